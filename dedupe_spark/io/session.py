@@ -1,0 +1,118 @@
+"""Start Spark: quietly, on loopback when local, and with a heap that suits the machine."""
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import pyspark
+from pyspark.sql import SparkSession
+
+from dedupe_spark.errors import DedupeError
+
+GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-{}:0.12.3".format(
+    "spark3_2.12" if pyspark.__version__.startswith("3.") else "spark4_2.13"
+)
+_LOOPBACK = "127.0.0.1"
+_MEBIBYTE = 1 << 20
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this process, and so has already chosen the master, jars and memory."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def start_session(
+    master: str | None = None,
+    driver_memory: str | None = None,
+    *,
+    graphframes: bool = False,
+    packages: Sequence[str] = (),
+    settings: Mapping[str, str] | None = None,
+) -> SparkSession:
+    """The running session if there is one, or a new one with these Maven packages and Spark settings."""
+    if (active := SparkSession.getActiveSession()) is not None:
+        return active
+    chosen = {"spark.app.name": "dedupe-spark", "spark.ui.showConsoleProgress": "false"}
+    if is_submitted():
+        session = SparkSession.builder.config(map={**chosen, **(settings or {})}).getOrCreate()
+        session.sparkContext.setLogLevel("ERROR")
+        return session
+    _require_java()
+    chosen |= _launch_settings(master or "local[*]", driver_memory)
+    if wanted := [*packages, *([GRAPHFRAMES_PACKAGE] if graphframes else [])]:
+        chosen["spark.jars.packages"] = ",".join(wanted)
+    logging.getLogger("DataFrameQueryContextLogger").disabled = True
+    with _captured_output() as log:
+        try:
+            return SparkSession.builder.config(map={**chosen, **(settings or {})}).getOrCreate()
+        except Exception as error:
+            log.seek(0)
+            raise DedupeError(_launch_failure(log.read().decode(errors="replace"), error, wanted)) from error
+
+
+def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
+    log_config = Path(__file__).with_name("log4j2.properties").as_uri()
+    settings = {
+        "spark.master": master,
+        "spark.driver.memory": driver_memory or f"{_heap_mebibytes()}m",
+        "spark.driver.extraJavaOptions": f"-XX:+UseParallelGC -Dlog4j2.configurationFile={log_config}",
+        "spark.ui.enabled": "false",
+    }
+    if master.startswith("local"):
+        os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+    return settings
+
+
+def _heap_mebibytes() -> int:
+    """A sixth of the memory on offer: the Python workers, which do the matching, need the rest."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1024, memory // 6 // _MEBIBYTE)
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        place = f"in JAVA_HOME ({home})" if home else "on PATH"
+        raise DedupeError(
+            f"Spark needs Java 17 or 21, and there is no java {place}. Install it, for example with "
+            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`, or point JAVA_HOME at it."
+        )
+
+
+def _launch_failure(log: str, error: Exception, packages: Sequence[str]) -> str:
+    if "unresolved dependency" in log:
+        return f"Spark could not fetch {', '.join(packages)} from Maven. Check the network or the proxy settings."
+    if "UnsupportedClassVersionError" in log:
+        return "This Java is too old for Spark. Install Java 17 or 21, or point JAVA_HOME at it."
+    return "Spark did not start: " + "\n".join([*str(error).splitlines()[:2], *log.strip().splitlines()[-5:]])
+
+
+@contextlib.contextmanager
+def _captured_output() -> Iterator[IO[bytes]]:
+    """The JVM inherits these descriptors, so its banners and Ivy's report stay out of sight for its whole life."""
+    if os.environ.get("DEDUPE_SPARK_DEBUG"):
+        descriptors: tuple[int, ...] = ()
+    else:
+        descriptors = (1, 2)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    originals = [os.dup(descriptor) for descriptor in descriptors]
+    with tempfile.TemporaryFile() as log:
+        try:
+            for descriptor in descriptors:
+                os.dup2(log.fileno(), descriptor)
+            yield log
+        finally:
+            for descriptor, original in zip(descriptors, originals, strict=True):
+                os.dup2(original, descriptor)
+                os.close(original)

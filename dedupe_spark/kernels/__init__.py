@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: no Spark, no I/O and no config objects."""

@@ -1,0 +1,1 @@
+"""DataFrames in, DataFrames out. No stage imports another."""
