@@ -1,0 +1,218 @@
+"""Files on any Hadoop file system. A path is always a plain name: never a glob, never percent-encoded."""
+
+import io
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import pyspark
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql.types import StructType
+
+_SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+):/")
+_TRANSFER_BYTES = 1 << 20
+
+
+def scheme_of(path: str) -> str | None:
+    return match[1].lower() if (match := _SCHEME.match(path)) else None
+
+
+def as_local(path: str) -> Path | None:
+    """The absolute place of a path that has no scheme, or has `file:`."""
+    if scheme_of(path) not in (None, "file"):
+        return None
+    return Path(os.path.normpath(Path(re.sub("^file:(//(localhost)?)?(?=/)", "", path)).expanduser().absolute()))
+
+
+def packages_for(path: str) -> list[str]:
+    """The Maven packages that Spark needs to reach this path."""
+    if scheme_of(path) != "s3a":
+        return []
+    # hadoop-aws works only with the very Hadoop that Spark ships. A cluster's own Spark brings its own connector.
+    jars = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent, "jars")
+    if any(jars.glob("hadoop-aws-*.jar")):
+        return []
+    versions = [jar.stem.removeprefix("hadoop-client-api-") for jar in jars.glob("hadoop-client-api-*.jar")]
+    return [f"org.apache.hadoop:hadoop-aws:{version}" for version in versions[:1]]
+
+
+def load_files(reader: DataFrameReader, paths: list[str]) -> DataFrame:
+    """Load these very paths, taking brackets and stars in them as they are."""
+    if len(paths) == 1:
+        return reader.option("__globPaths__", "false").load(paths)
+    # With globbing off Spark reads some of several paths twice, so these are escaped instead.
+    return reader.load([re.sub(r"[][{}*?\\]", r"\\\g<0>", path) for path in paths])
+
+
+class Storage:
+    """A path without a scheme is on Hadoop's default file system, which is the local disk unless configured."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        self._spark = spark
+        self._hadoop = cast(Any, spark._jvm).org.apache.hadoop.fs
+        self._settings = spark._jsparkSession.sessionState().newHadoopConf()
+        self._default_is_local = self._settings.get("fs.defaultFS", "file:").startswith("file:")
+
+    def local_path(self, path: str) -> Path | None:
+        return as_local(path) if self._default_is_local or scheme_of(path) else None
+
+    def absolute(self, path: str) -> str:
+        if local := self.local_path(path):
+            return str(local) if self._default_is_local else f"file:{local}"
+        system, place = self._locate(path)
+        return system.makeQualified(place).toString()
+
+    def exists(self, path: str) -> bool:
+        if local := self.local_path(path):
+            return os.path.lexists(local)
+        system, place = self._locate(path)
+        return system.exists(place)
+
+    def open(self, path: str) -> BinaryIO:
+        """A seekable stream of the file's bytes."""
+        if local := self.local_path(path):
+            return local.open("rb")
+        system, place = self._locate(path)
+        return io.BufferedReader(_HadoopStream(system.open(place), system.getFileStatus(place).getLen()))
+
+    def read_text(self, path: str) -> str:
+        with self.open(path) as stream:
+            return stream.read().decode()
+
+    def write_text(self, path: str, text: str) -> None:
+        self.write_chunks(path, iter([text.encode()]))
+
+    def write_chunks(self, path: str, chunks: Iterator[bytes]) -> None:
+        """Write beside the file and then rename, so that a reader sees the old file or all of the new one."""
+        folder, _, name = self.absolute(path).rpartition("/")
+        draft = f"{folder}/.{name}.{uuid.uuid4().hex}"
+        try:
+            with self._create(draft) as stream:
+                stream.writelines(chunks)
+            self._replace(draft, path)
+        except BaseException:
+            self.delete(draft)
+            raise
+
+    def list_names(self, path: str) -> list[str]:
+        """The sorted names in a folder; none if there is no such folder."""
+        if local := self.local_path(path):
+            return sorted(child.name for child in local.iterdir()) if local.is_dir() else []
+        system, place = self._locate(path)
+        if not system.isDirectory(place):
+            return []
+        return sorted(status.getPath().getName() for status in system.listStatus(place))
+
+    def list_files(self, path: str) -> dict[str, int]:
+        """The size of this file, or of every file at any depth in this folder, by absolute path."""
+        system, place = self._locate(path)
+        found, statuses = {}, system.listFiles(place, True)
+        while statuses.hasNext():
+            status = statuses.next()
+            found[status.getPath().toString()] = status.getLen()
+        return found
+
+    def glob(self, pattern: str) -> list[str]:
+        system, place = self._locate(pattern)
+        return sorted(status.getPath().toString() for status in system.globStatus(place) or ())
+
+    def delete(self, path: str) -> None:
+        """Remove a file, or a folder with all it holds, if it is there."""
+        if (local := self.local_path(path)) is None:
+            system, place = self._locate(path)
+            system.delete(place, True)
+        elif local.is_dir() and not local.is_symlink():
+            shutil.rmtree(local)
+        else:
+            local.unlink(missing_ok=True)
+
+    def make_folder(self, path: str) -> None:
+        if local := self.local_path(path):
+            local.mkdir(parents=True, exist_ok=True)
+        else:
+            system, place = self._locate(path)
+            system.mkdirs(place)
+
+    def read_parquet(self, path: str, schema: StructType | str | None = None) -> DataFrame:
+        reader = self._spark.read if schema is None else self._spark.read.schema(schema)
+        return load_files(reader.format("parquet"), [self.absolute(path)])
+
+    def _locate(self, path: str) -> tuple[Any, Any]:
+        place = self._hadoop.Path(path)
+        return place.getFileSystem(self._settings), place
+
+    def _create(self, path: str) -> BinaryIO:
+        if local := self.local_path(path):
+            local.parent.mkdir(parents=True, exist_ok=True)
+            return local.open("wb")
+        system, place = self._locate(path)
+        return io.BufferedWriter(_HadoopSink(system.create(place, True)), _TRANSFER_BYTES)
+
+    def _replace(self, draft: str, path: str) -> None:
+        if (local_draft := self.local_path(draft)) and (local := self.local_path(path)):
+            local_draft.replace(local)
+            return
+        system, source = self._locate(draft)
+        target = self._hadoop.Path(path)
+        if system.getUri().getScheme() == "hdfs":
+            rename = getattr(self._hadoop, "Options$Rename")
+            options = self._spark.sparkContext._gateway.new_array(rename, 1)  # type: ignore[union-attr]
+            options[0] = rename.OVERWRITE
+            self._hadoop.FileContext.getFileContext(system.getUri(), self._settings).rename(source, target, options)
+        elif not system.exists(target):
+            if not system.rename(source, target):
+                raise OSError(f"could not rename {draft} to {path}")
+        else:
+            # Object stores refuse to rename over a file, but show an upload only once it is whole.
+            self._hadoop.FileUtil.copy(system, source, system, target, True, True, self._settings)
+
+
+class _HadoopStream(io.RawIOBase):
+    def __init__(self, stream: Any, size: int) -> None:
+        self._stream, self._size, self._position = stream, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position >= self._size:
+            return 0
+        self._stream.seek(self._position)
+        chunk = self._stream.readNBytes(min(len(buffer), _TRANSFER_BYTES))
+        buffer[: len(chunk)] = chunk
+        self._position += len(chunk)
+        return len(chunk)
+
+    def close(self) -> None:
+        if not self.closed:
+            self._stream.close()
+        super().close()
+
+
+class _HadoopSink(io.RawIOBase):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, buffer: Any) -> int:
+        chunk = bytes(buffer[:_TRANSFER_BYTES])
+        self._stream.write(chunk)
+        return len(chunk)
+
+    def close(self) -> None:
+        if not self.closed:
+            self._stream.close()
+        super().close()
