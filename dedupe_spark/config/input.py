@@ -17,8 +17,6 @@ _PASSWORD_IN_URL = re.compile(r"(?:password|pwd)\s*=|//[^/@;?]*:[^/@;?]*@|:thin:
 class Database(Section):
     """A JDBC connection. It holds the name of the password's variable, so a saved config holds no secret."""
 
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     url: str
     user: str | None = None
     password_env: str | None = None
@@ -37,6 +35,8 @@ class Database(Section):
 
 class InputConfig(Section):
     """Every key is optional; a key left out is worked out from the input."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)  # a refused URL may hold a password
 
     paths: OneOrMore = ()
     format: Format | None = None

@@ -14,6 +14,8 @@ _ADVICE = {
     "Unexpected end of input stream": "The archive is truncated.",
     'No FileSystem for scheme "s3"': "Write s3a:// for S3.",
     "No FileSystem for scheme": "Give Spark that file system's connector with --packages.",
+    "DeltaCatalog": "Give Spark the Delta jar with --packages.",
+    "No suitable driver": "Set the database's driver and package in the config.",
     "S3AFileSystem not found": "Give Spark hadoop-aws with --packages.",
 }
 

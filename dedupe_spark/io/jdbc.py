@@ -28,7 +28,7 @@ def check(database: Database) -> None:
 
 
 def packages_for(database: Database) -> list[str]:
-    return [database.package] if database.package else [_POSTGRESQL_PACKAGE] * _is_postgresql(database)
+    return [database.package] if database.package else [_POSTGRESQL_PACKAGE] * is_postgresql(database)
 
 
 def read_table(
@@ -58,8 +58,8 @@ class Server:
         properties = {
             "user": database.user,
             "password": os.environ[database.password_env] if database.password_env else None,
-            "driver": database.driver or ("org.postgresql.Driver" if _is_postgresql(database) else None),
-            "reWriteBatchedInserts": "true" if _is_postgresql(database) else None,
+            "driver": database.driver or ("org.postgresql.Driver" if is_postgresql(database) else None),
+            "reWriteBatchedInserts": "true" if is_postgresql(database) else None,
             "fetchsize": _ROWS_AT_A_TIME,
             "batchsize": _ROWS_AT_A_TIME,
         }
@@ -73,7 +73,7 @@ class Server:
             # Spark writes the column names into its SQL, and older releases do not escape a quote in one.
             if self.quote_mark in name and self._dialect.quoteIdentifier(name) != quoted(name, self.quote_mark):
                 raise InputError(f"This Spark cannot quote the column name {name} for JDBC. Rename the column.")
-            if _is_postgresql(self._database) and len(name.encode()) > _POSTGRESQL_NAME_BYTES:
+            if is_postgresql(self._database) and len(name.encode()) > _POSTGRESQL_NAME_BYTES:
                 raise InputError(f"The column name {name} is too long for PostgreSQL. Rename it in input.columns.")
 
     def partition_predicates(self, table: str, field: T.StructField) -> list[str] | None:
@@ -86,7 +86,7 @@ class Server:
             cuts = sorted({low + (high - low + 1) * index // count for index in range(1, count)})
             between = (f"{column} >= {start} AND {column} < {end}" for start, end in itertools.pairwise(cuts))
             return [f"{column} < {cuts[0]} OR {column} IS NULL", *between, f"{column} >= {cuts[-1]}"]
-        if _is_postgresql(self._database):
+        if is_postgresql(self._database):
             bucket = f"(hashtext(coalesce({column}::text, '')) & 2147483647) % {count}"
             return [f"{bucket} = {index}" for index in range(count)]
         return None
@@ -124,5 +124,5 @@ def _is_whole_number(field: T.StructField) -> bool:
     return isinstance(kind, T.IntegralType) or (isinstance(kind, T.DecimalType) and kind.scale == 0)
 
 
-def _is_postgresql(database: Database) -> bool:
+def is_postgresql(database: Database) -> bool:
     return database.url.startswith("jdbc:postgresql:")

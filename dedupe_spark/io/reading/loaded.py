@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dedupe_spark.errors import InputError
+from dedupe_spark.io.columns import as_flat, column_named
 from dedupe_spark.io.reading.names import Renames, match_key, rename, union_of, unique_names
 
 ORIGIN = "__dedupe_origin"
@@ -50,10 +51,6 @@ class Rejects(NamedTuple):
                 f"{summary}, which is more than input.max_rejected_share ({limit:g}) allows. First, {self.example}."
             )
         return [f"{summary}; they are in the table `rejected`. First, {self.example}."]
-
-
-def column_named(name: str) -> Column:
-    return F.col("`" + name.replace("`", "``") + "`")
 
 
 def typed_part(frame: DataFrame, name: str, source: str, origin: Column, renames: Renames) -> Part:
@@ -115,9 +112,5 @@ def _common_type(kinds: list[T.DataType]) -> T.DataType:
 def _as_type(field: T.StructField | None, kind: T.DataType) -> Column:
     if field is None:
         return F.lit(None)  # the union gives it its type
-    column = column_named(field.name)
-    if field.dataType.simpleString() == kind.simpleString():
-        return column
-    return (
-        F.to_json(column) if isinstance(field.dataType, T.StructType | T.ArrayType | T.MapType) else column.cast(kind)
-    )
+    is_alike = field.dataType.simpleString() == kind.simpleString()
+    return column_named(field.name) if is_alike else as_flat(field).cast(kind)

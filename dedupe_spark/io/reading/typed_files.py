@@ -16,8 +16,9 @@ from pyspark.sql import types as T
 
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.errors import InputError
+from dedupe_spark.io.columns import column_named, local_time_of
 from dedupe_spark.io.reading.files import InputFile
-from dedupe_spark.io.reading.loaded import Materialise, Part, column_named, typed_part
+from dedupe_spark.io.reading.loaded import Materialise, Part, typed_part
 from dedupe_spark.io.reading.names import unique_names
 from dedupe_spark.io.reading.records import MAX_NESTING, Fault, check_width
 from dedupe_spark.io.storage import load_files
@@ -103,12 +104,7 @@ def _with_timestamps(frame: DataFrame, scan: list[TypedFile]) -> DataFrame:
         if isinstance(frame.schema[name].dataType, T.LongType):
             nanoseconds = column_named(name)
             microseconds = F.call_function("div", nanoseconds - F.pmod(nanoseconds, F.lit(1000)), F.lit(1000))
-            if kind.tz:
-                instant = F.timestamp_micros(microseconds)
-            else:
-                since_epoch = microseconds * F.expr("INTERVAL '0.000001' SECOND")
-                instant = F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'") + since_epoch
-            frame = frame.withColumn(name, instant)
+            frame = frame.withColumn(name, (F.timestamp_micros if kind.tz else local_time_of)(microseconds))
     return frame
 
 
