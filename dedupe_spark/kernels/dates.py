@@ -42,6 +42,7 @@ _ISO_FORMS = {_ISO % ("", "?"): None, _ISO % (r"(?:Z|[-+]\d\d:?\d\d)", ""): "UTC
 _FIRST_TWO_DIGIT_YEAR = 1950
 _LONGEST_DATE = 80
 _EPOCH = datetime.date(1970, 1, 1)
+_SPREADSHEET_EPOCH_DAY = 25_569
 _SECOND = 1_000_000
 
 
@@ -101,6 +102,8 @@ def _each(texts: pa.Array, microseconds_of: Callable[[str], int | None]) -> NDAr
 def _day(text: str, day_first: bool) -> int | None:
     if re.fullmatch(r"1[0-9]{9}(?:[0-9]{3})?", text):  # Unix time, in seconds or milliseconds
         return int(text.ljust(16, "0"))
+    if re.fullmatch(r"[2-6][0-9]{4}(?:\.[0-9]+)?", text):  # a spreadsheet's day number, from 1954 to 2091
+        return round((float(text) - _SPREADSHEET_EPOCH_DAY) * 86_400) * _SECOND
     first, second = _readings(text)
     date = (first or second) if day_first else (second or first)
     return None if date is None else (date - _EPOCH).days * 86_400 * _SECOND

@@ -71,6 +71,8 @@ def test_unreadable_rows_are_rejected_with_their_line(path):
 @pytest.mark.parametrize(
     ("content", "config", "columns", "rows"),
     [
+        ("Item,,Cost\nid,title,price\na,b,5\n", {}, ["id", "title", "price"], [["a", "b", "5"]]),
+        (",title\n0,a\n1,b\n", {}, ["column_1", "title"], [["0", "a"], ["1", "b"]]),
         ("id,title\n", {}, ["id", "title"], []),
         ("title\nred; big\nblue\n", {}, ["title"], [["red; big"], ["blue"]]),
         ("id;price\n1;2,5\n2;3,5\n", {}, ["id", "price"], [["1", "2,5"], ["2", "3,5"]]),

@@ -5,11 +5,14 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from dedupe_spark.io.reading.decoding import check_decoding, read_lines, reject
 from dedupe_spark.io.reading.header import is_blank
 from dedupe_spark.io.reading.records import MAX_FIELD_CHARACTERS, Fault, Record, Rejection, Tally, too_long
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _BACKSLASHED = re.compile(r'\\(["\\])')
 
@@ -20,7 +23,7 @@ class Dialect:
     is_spaced: bool = False  # a space follows each delimiter
     is_backslashed: bool = False  # \" for a quote, as Spark writes by default
 
-    def split(self, lines: Iterator[str], strict: bool = True) -> Iterator[list[str]]:
+    def split(self, lines: Iterator[str], strict: bool = True) -> "Reader":
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
         if self.is_backslashed:
             lines = map(_double_the_quotes, lines)

@@ -61,15 +61,23 @@ def _under_titles(rows: Sequence[Row]) -> Row:
     margin = min(len(row.cells) - extent(row.cells[::-1]) for row in rows)  # empty columns on the left
     extents = Counter(extent(row.cells) - margin for row in rows)
     usual = max(extents, key=lambda columns: (extents[columns] * columns, columns))
-    for row, following in zip(rows, [*rows[1:], None], strict=True):
+    for index, (row, following) in enumerate(zip(rows, [*rows[1:], None], strict=True)):
         columns = extent(row.cells) - margin
         stands_apart = following is not None and following.first_line > row.last_line + 1
         is_comment = row.cells[0].startswith("#") and len(row.cells[0]) > 1
         is_title = columns < usual and (columns * 2 <= usual or stands_apart or is_comment)
-        if not is_title:
+        if not is_title and not _labels_groups(rows[index:], usual):
             # A header with many blanks looks like a title, but then what follows it is a record.
             return rows[0] if _first_number(row) and len(rows[0].cells) == len(row.cells) else row
     return rows[0]
+
+
+def _labels_groups(rows: Sequence[Row], usual: int) -> bool:
+    """Whether the first row is a few labels over the true header, which shows by heading a column of numbers."""
+    if len(rows) < 3 or _first_number(rows[1]):
+        return False
+    labels, names = (sum(bool(cell.strip()) for cell in row.cells) for row in rows[:2])
+    return labels * 3 <= usual * 2 and names >= usual and _first_number(rows[2]) is not None
 
 
 def _first_number(row: Row) -> str | None:

@@ -1,8 +1,8 @@
 """Work out a delimited file's dialect and header from its first lines."""
 
+import contextlib
 import csv
 import io
-import itertools
 import re
 from collections import Counter
 
@@ -43,24 +43,15 @@ def sniff_delimited(text: str, encoding: str, settings: InputConfig, usual: str,
 
 
 def _sample(lines: list[str], dialect: Dialect, skipped: int = 0) -> list[Row]:
-    counter = itertools.count(skipped + 1)
-    last_line = skipped
-    current = [skipped]
-
-    def counted(line: str) -> str:
-        current[0] = next(counter)
-        return line
-
-    rows = []
-    try:
-        for cells in dialect.split(map(counted, lines), strict=False):
+    rows, last_line = [], skipped
+    reader = dialect.split(iter(lines), strict=False)
+    with contextlib.suppress(csv.Error):  # the parser proper reports it, with its line
+        for cells in reader:
+            first_line, last_line = last_line + 1, skipped + reader.line_num
             if not is_blank(cells):
-                rows.append(Row(last_line + 1, current[0], cells))
-            last_line = current[0]
+                rows.append(Row(first_line, last_line, cells))
             if len(rows) == SAMPLE_ROWS:
                 break
-    except csv.Error:
-        pass  # the parser proper reports it, with its line
     return rows
 
 
