@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +19,7 @@ from dedupe_spark.io.reading.names import Renames, free_name, match_key, rename
 from dedupe_spark.io.reading.records import PREFIX_BYTES, Fault, Layout, Record, Rejection, Tally
 from dedupe_spark.io.reading.text_files import TextFile
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 8192
 _BATCH_BYTES = 8 << 20
 _READ_BYTES = 1 << 16
 _LATE = pa.map_(pa.string(), pa.string())
@@ -109,6 +109,16 @@ def column_names(layout: Layout, found: Sequence[str], renames: Renames) -> list
     return names
 
 
+@dataclass
+class _Held:
+    """The rows of one batch. Their cells share a list, since a list for each keeps the garbage collector busy."""
+
+    lines: list[int] = field(default_factory=list)
+    cells: list[str] = field(default_factory=list)
+    late_cells: dict[int, list[str]] = field(default_factory=dict)
+    rejections: list[tuple[int, Rejection]] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class PieceParser:
     slots: list[str]  # the match key of each cell column
@@ -121,36 +131,34 @@ class PieceParser:
         try:
             with open_stream() as stream, unpacked(stream, piece.text.is_gzip) as content:
                 records = piece.text.layout.records(content, tally, is_start=piece.start == 0)
-                for rows, rejections in _in_batches(records):
-                    if rejections:
-                        yield self._rejection_batch(index, rejections, tally)
-                    if rows:
-                        yield self._row_batch(index, rows, piece.text.layout, tally)
+                for held in _in_batches(records, len(piece.text.layout.columns)):
+                    if held.rejections:
+                        yield self._rejection_batch(index, held.rejections, tally)
+                    if held.lines:
+                        yield self._row_batch(index, held, piece.text.layout, tally)
         except Fault as fault:
             tally.fault = fault
         except OSError as error:
             tally.fault = Fault(f"an executor cannot read it ({error.strerror}). Put it where every machine can.")
 
-    def _row_batch(self, index: int, rows: list[Any], layout: Layout, tally: Tally) -> pa.RecordBatch:
-        lines, cells = zip(*rows, strict=True)
+    def _row_batch(self, index: int, held: _Held, layout: Layout, tally: Tally) -> pa.RecordBatch:
         keys = [match_key(name) for name in column_names(layout, tally.columns, self.renames)]
         width = len(layout.columns)
-        columns = {"line": pa.array(lines, pa.int64())}
-        if len(keys) > width:
-            late = [[pair for pair in zip(keys[width:], row[width:], strict=False) if pair[1]] for row in cells]
-            columns["late"] = pa.array(late, _LATE)
-            cells = tuple(row[:width] for row in cells)
-        flat = pa.array(list(itertools.chain.from_iterable(cells)), pa.string())
+        columns = {"line": pa.array(held.lines, pa.int64())}
+        if held.late_cells:
+            pairs = (zip(keys[width:], held.late_cells.get(row, ()), strict=False) for row in range(len(held.lines)))
+            columns["late"] = pa.array([[pair for pair in row if pair[1]] for row in pairs], _LATE)
+        flat = pa.array(held.cells, pa.string())
         flat = pc.if_else(pc.equal(flat, ""), None, flat)
         slots = {key: slot for slot, key in enumerate(self.slots)}
         for position, name in enumerate(layout.columns):
             values = columns[f"cell_{slots[keys[position]]}"] = flat.take(np.arange(position, len(flat), width))
             if values.null_count < len(values):
                 tally.filled.add(name)
-        tally.rows += len(rows)
+        tally.rows += len(held.lines)
         return self._batch(index, columns)
 
-    def _rejection_batch(self, index: int, rejections: list[Any], tally: Tally) -> pa.RecordBatch:
+    def _rejection_batch(self, index: int, rejections: list[tuple[int, Rejection]], tally: Tally) -> pa.RecordBatch:
         lines, raws, reasons = zip(*((line, *rejection) for line, rejection in rejections), strict=True)
         tally.rejected += len(lines)
         tally.first_rejection = tally.first_rejection or (lines[0], reasons[0])
@@ -159,20 +167,23 @@ class PieceParser:
     def _batch(self, index: int, columns: dict[str, pa.Array]) -> pa.RecordBatch:
         size, schema = len(columns["line"]), batch_schema(len(self.slots))
         columns["piece"] = pa.array(np.full(size, index, np.int32))
-        arrays = [columns[field.name] if field.name in columns else pa.nulls(size, field.type) for field in schema]
+        arrays = [columns[each.name] if each.name in columns else pa.nulls(size, each.type) for each in schema]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _in_batches(records: Iterator[Record]) -> Iterator[tuple[list[Record], list[Record]]]:
-    """Rows and rejections, in batches bounded both in rows and in characters."""
-    rows: list[Record] = []
-    rejections: list[Record] = []
-    size = 0
-    for record in records:
-        cells = record[1]
-        (rejections if isinstance(cells, Rejection) else rows).append(record)
+def _in_batches(records: Iterator[Record], width: int) -> Iterator[_Held]:
+    """Batches bounded both in rows and in characters."""
+    held, size = _Held(), 0
+    for line, cells in records:
         size += len("".join(cells)) + 8 * len(cells)
-        if size > _BATCH_BYTES or len(rows) == _BATCH_ROWS:
-            yield rows, rejections
-            rows, rejections, size = [], [], 0
-    yield rows, rejections
+        if isinstance(cells, Rejection):
+            held.rejections.append((line, cells))
+        else:
+            if len(cells) > width:
+                cells, held.late_cells[len(held.lines)] = cells[:width], cells[width:]
+            held.lines.append(line)
+            held.cells += cells
+        if size > _BATCH_BYTES or len(held.lines) == _BATCH_ROWS:
+            yield held
+            held, size = _Held(), 0
+    yield held
