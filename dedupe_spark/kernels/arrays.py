@@ -1,0 +1,148 @@
+"""Ragged arrays, grouping and hashing: the vocabulary that the other kernels are written in."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def contiguous(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def to_numpy(values: pa.Array | pa.ChunkedArray, fill: object = None) -> Array:
+    return contiguous(values if fill is None else values.fill_null(fill)).to_numpy(zero_copy_only=False)
+
+
+def matches(values: pa.Array, pattern: str) -> Array:
+    return to_numpy(pc.match_substring_regex(values, pattern), False)
+
+
+def map_distinct(values: pa.Array, change: Callable[[str], str | None], where: Array | None = None) -> pa.Array:
+    """Apply a Python function once for each distinct value, and only to the rows in `where`."""
+    if where is not None:
+        if not where.any():
+            return values
+        mask = pa.array(where)
+        return pc.replace_with_mask(values, mask, map_distinct(values.filter(mask), change))
+    encoded = values.dictionary_encode()
+    return pa.array([change(value) for value in encoded.dictionary.to_pylist()], values.type).take(encoded.indices)
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def spread(starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """Every position in the ranges `start .. start + length`, with the number of the range that holds it."""
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    return owners, np.arange(len(owners)) + (starts - offsets_of(lengths)[:-1])[owners]
+
+
+def run_starts(*columns: Array) -> Array:
+    """True where a row differs from the one before it."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def rank_in_run(starts: Array) -> Array:
+    positions = np.arange(len(starts))
+    return positions - np.maximum.accumulate(np.where(starts, positions, 0))
+
+
+def distinct(values: Array) -> Array:
+    """`np.unique`, by a plain sort: several times faster than its hash table on large integer arrays."""
+    ordered = np.sort(values)
+    return ordered[run_starts(ordered)]
+
+
+def cross(left_owners: Array, right_owners: Array, owners: int) -> tuple[Array, Array]:
+    """All pairs of a left and a right position with one owner. The right owners must be sorted."""
+    counts = np.bincount(right_owners, minlength=owners)
+    return spread(offsets_of(counts)[left_owners], counts[left_owners])
+
+
+def slices_by_cost(costs: Array, budget: int) -> Iterator[slice]:
+    """Consecutive slices that each cost about `budget`, so that temporaries stay small."""
+    cuts = np.flatnonzero(run_starts(np.cumsum(costs) // budget))
+    for start, end in zip(cuts, [*cuts[1:], len(costs)], strict=False):
+        yield slice(int(start), int(end))
+
+
+def ratio(part: Array, whole: Array, otherwise: float = np.nan) -> Array:
+    return np.divide(part, whole, out=np.full(np.shape(part), otherwise, float), where=whole > 0)
+
+
+def mix(values: Array) -> Array:
+    """SplitMix64's finaliser: scatters 64-bit integers one to one."""
+    mixed = values.astype(np.uint64) + GOLDEN
+    mixed ^= mixed >> np.uint64(30)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def combine(first: Array, second: Array | int) -> Array:
+    """A hash of two hashes, in that order."""
+    return mix(mix(first) + np.asarray(second).astype(np.uint64))
+
+
+def sum_ranges(values: Array, offsets: Array) -> Array:
+    """The sum of each range of unsigned integers, wrapping on overflow. An empty range gives 0."""
+    totals = np.concatenate((np.zeros(1, values.dtype), np.cumsum(values, dtype=values.dtype)))
+    return totals[offsets[1:]] - totals[offsets[:-1]]
+
+
+def string_bytes(values: pa.Array) -> tuple[Array, Array]:
+    """The UTF-8 bytes of all the strings, and the offsets between them."""
+    values = values.cast(pa.large_string()).fill_null("")
+    if not len(values):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offset_buffer, data = values.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def hash_strings(values: pa.Array) -> Array:
+    """A 64-bit hash that is the same in every process. Null and the empty string give 0."""
+    data, offsets = string_bytes(values)
+    positions = np.arange(len(data)) - np.repeat(offsets[:-1], np.diff(offsets))
+    return sum_ranges(mix((positions << 8) | data), offsets)
+
+
+def is_in(values: Array, among: Array) -> Array:
+    """`np.isin`, by Arrow's hash table: several times faster on 64-bit keys."""
+    return to_numpy(pc.is_in(pa.array(values), pa.array(among)))
+
+
+def order_by(keys: Array, tiebreak: Array) -> Array:
+    """`np.lexsort((tiebreak, keys))`, at the price of one plain sort when ties are few."""
+    order = np.argsort(keys)
+    fresh = run_starts(keys[order])
+    tied = np.flatnonzero(~(fresh & np.append(fresh[1:], True)))
+    order[tied] = order[tied][np.lexsort((tiebreak[order[tied]], keys[order[tied]]))]
+    return order
+
+
+def from_matrix(matrix: Array) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(pa.array(matrix.ravel()), matrix.shape[1])
+
+
+def as_matrix(rows: pa.Array | pa.ChunkedArray) -> Array:
+    return to_numpy(contiguous(rows).flatten()).reshape(-1, rows.type.list_size)
+
+
+def positions_in(known: Array | pa.ChunkedArray, wanted: Array | pa.ChunkedArray) -> Array:
+    """Where each wanted value stands among the known ones, or -1."""
+    known, wanted = (pa.array(values) if isinstance(values, np.ndarray) else values for values in (known, wanted))
+    return to_numpy(pc.index_in(wanted, contiguous(known)), -1).astype(np.int64)

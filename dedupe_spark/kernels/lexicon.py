@@ -1,0 +1,60 @@
+"""The word lists that normalising and comparing rely on."""
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(pair.split("=") for pair in text.split())
+
+
+PLACEHOLDERS = (
+    *("n/a", "n.a.", "n/a.", "na", "#n/a", "<na>", "nan", "nil", "none", "null", "(null)", "(none)", "\\n"),
+    *("tba", "tbd", "unknown", "undefined", "unspecified", "not available", "not applicable", "does not apply"),
+)
+
+# What a scraper stores when it was served an error page. Matched against split text.
+ERROR_PAGE = (
+    r"^(?:(?:error |http )?[45]0[0-4] ?(?:error)? ?)?(?:(?:product|page|item|listing|article) )?"
+    r"(?:not found|unavailable|not available|no longer available|access denied|forbidden|untitled|no title)$"
+)
+
+# "a" and "in" are left out: vitamin A, 32 in.
+STOP_WORDS = ("the", "an", "and", "of", "for", "with", "by")
+
+TITLE_SPELLINGS = _pairs(
+    "two=2 three=3 four=4 five=5 six=6 seven=7 eight=8 nine=9 ten=10 twelve=12 first=1st second=2nd third=3rd "
+    "fourth=4th fifth=5th sixth=6th seventh=7th eighth=8th ninth=9th tenth=10th gray=grey colour=color "
+    "mens=men womens=women ladies=women"
+)
+
+ADDRESS_SPELLINGS = _pairs(
+    "street=st avenue=ave av=ave road=rd boulevard=blvd drive=dr lane=ln court=ct place=pl square=sq highway=hwy "
+    "parkway=pkwy terrace=ter suite=ste apartment=apt floor=fl north=n south=s east=e west=w saint=st strasse=str "
+    "first=1st second=2nd third=3rd fourth=4th fifth=5th sixth=6th seventh=7th eighth=8th ninth=9th tenth=10th"
+)
+
+HONORIFICS = ("mr", "mrs", "ms", "miss", "dr", "prof", "sir", "and")
+
+# The words of one group exclude each other. Colours come first.
+CHOICES = tuple(
+    tuple(group.split())
+    for group in (
+        "black white silver red blue green grey yellow orange pink purple brown gold beige navy violet",
+        "men women kids boys girls",
+        "small medium large",
+        "left right",
+        "front rear",
+        "wired wireless",
+        "hardcover paperback",
+    )
+)
+
+# A title with one of these words added names an accessory or another edition, not the same thing in more words.
+QUALIFIERS = """
+    accessory accessories adapter bag battery bracket bundle cable cap cartridge case charger compatible cover dock
+    filter holder kit lid mount pad part parts pouch protector refill remote replacement set skin sleeve spare stand
+    strap air deluxe junior lite max mini nano plus premium pro refurbished se ultra upgrade used
+""".split()
+
+# Short marks that tell variants of one product apart, as single letters do.
+VARIANT_MARKS = "xs xl xxl xxxl ii iii iv vi vii viii ix aa aaa".split()
+
+TRACKING_PARAMETERS = r"utm_\w+|gclid|dclid|gbraid|wbraid|fbclid|msclkid|yclid|igshid|mc_cid|mc_eid|_ga|_gl"

@@ -1,0 +1,142 @@
+"""One normal form for each type of field. Every form is text, and a value that says nothing is null."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.kernels import lexicon
+from dedupe_spark.kernels.amounts import parse_amounts
+from dedupe_spark.kernels.arrays import Array, map_distinct, matches, to_numpy
+from dedupe_spark.kernels.dates import parse_dates
+from dedupe_spark.kernels.folding import fold
+from dedupe_spark.kernels.words import drop_phrases, split_words
+
+_NULL = pa.scalar(None, pa.string())
+_TRACKING = re.compile(lexicon.TRACKING_PARAMETERS, re.I)
+_SIGNED = r"[-+]?\d+(?:[.,]\d+)?(?:e-?\d+)?"
+_PHONE_DIGITS = 10  # enough to tell subscribers apart, and few enough to shed a country prefix
+
+
+class Spelling(NamedTuple):
+    """How one column is written."""
+
+    stop_words: Sequence[str] = ()
+    placeholders: Sequence[str] = ()
+    decimal: str = "."
+    day_first: bool = True
+
+
+_PLAIN_SPELLING = Spelling()
+
+
+def normalise(values: pa.Array, kind: str, spelling: Spelling = _PLAIN_SPELLING) -> pa.Array:
+    values = pc.utf8_trim_whitespace(values.cast(pa.string()))
+    normal = _NORMALISERS[kind](pc.if_else(pa.array(is_blank(values, spelling.placeholders)), _NULL, values), spelling)
+    # Punctuation can hide a placeholder, as in "[unknown]".
+    return pc.if_else(pa.array(is_blank(normal)), _NULL, normal)
+
+
+def is_blank(values: pa.Array, placeholders: Sequence[str] = ()) -> Array:
+    """Whether each value is null, empty, nothing but punctuation, or a placeholder such as `N/A`."""
+    known = pa.array([*lexicon.PLACEHOLDERS, *(placeholder.strip().lower() for placeholder in placeholders)])
+    listed = to_numpy(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), known))
+    return listed | ~matches(values, r"[^\s\p{Z}\-–—_.?!*/]")
+
+
+def _words(replacements: Mapping[str, str], *, measures: bool) -> Callable[[pa.Array, Spelling], pa.Array]:
+    def normalise_words(values: pa.Array, spelling: Spelling) -> pa.Array:
+        def split(text: pa.Array) -> pa.Array:
+            return split_words(fold(text), replacements=replacements, measures=measures)
+
+        phrases = split(pa.array(spelling.stop_words, pa.string())).to_pylist()
+        return drop_phrases(split(values), [phrase for phrase in phrases if phrase])
+
+    return normalise_words
+
+
+def _code(values: pa.Array, _: Spelling) -> pa.Array:
+    """Leading zeros stay: `0042` and `42` are different SKUs. So do a dot between digits and a closing plus."""
+    folded = pc.replace_substring_regex(fold(values), r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", "")
+    dotted = pc.replace_substring_regex(folded, r"(\d)\.(\d)", "\\1\x01\\2")
+    code = pc.replace_substring(pc.replace_substring_regex(dotted, r"^[+#]+|[^\pL\pN\pM+#\x01]+", ""), "\x01", ".")
+    return pc.if_else(pc.match_substring_regex(code, r"^[0.+#]*$"), _NULL, code)
+
+
+def _phone(values: pa.Array, _: Spelling) -> pa.Array:
+    number = pc.replace_substring_regex(fold(values), r"(?:ext\.?|x) ?\d{1,5}$|\.0$|\(0\)", "")
+    digits = pc.utf8_slice_codeunits(pc.replace_substring_regex(number, r"\D", ""), -_PHONE_DIGITS)
+    digits = pc.utf8_ltrim(digits, "0")
+    return pc.if_else(pc.match_substring_regex(digits, r"^(?:\d{0,4}|1+|9+)$"), _NULL, digits)
+
+
+def _email(values: pa.Array, _: Spelling) -> pa.Array:
+    return pc.replace_substring_regex(fold(values), r"^(?:mailto:)+|[\s<>]", "")
+
+
+def _url(values: pa.Array, _: Spelling) -> pa.Array:
+    return map_distinct(values, _canonical_url)
+
+
+def _canonical_url(url: str) -> str | None:
+    """Without the scheme, `www.`, a fragment and tracking parameters. A path keeps its case."""
+    try:
+        parts = urlsplit(url if re.match(r"(?:\w+:)?//", url) else f"//{url}")
+        host = (parts.hostname or "").removeprefix("www.")
+        port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
+    except ValueError:
+        return None
+    query = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not _TRACKING.fullmatch(pair[0]))
+    route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""  # a single-page site's real path
+    path = parts.path.rstrip("/").lower() if host.endswith("doi.org") else parts.path.rstrip("/")
+    return f"{host}{port}{path}{'?' if query else ''}{urlencode(query)}{route}".replace(" ", "%20")
+
+
+def _date(values: pa.Array, spelling: Spelling) -> pa.Array:
+    """`yyyymmdd`. An impossible date keeps its digits, as it is most often one slip from the true one."""
+    days = parse_dates(values, spelling.day_first).astype("datetime64[D]")
+    read = pc.replace_substring(pa.array(days, from_pandas=True).cast(pa.string()), "-", "")
+    digits = pc.replace_substring_regex(values, r"\D", "")
+    has_eight = pc.and_(pc.equal(pc.utf8_length(digits), 8), pc.not_equal(digits, "00000000"))
+    return pc.coalesce(read, pc.if_else(has_eight, digits, _NULL))
+
+
+def _number(values: pa.Array, spelling: Spelling) -> pa.Array:
+    return pa.array(parse_amounts(values, spelling.decimal), from_pandas=True).cast(pa.string())
+
+
+def _price(values: pa.Array, spelling: Spelling) -> pa.Array:
+    amounts = parse_amounts(values, spelling.decimal)
+    return pa.array(amounts, mask=np.isnan(amounts) | (amounts == 0)).cast(pa.string())  # shops write 0 for "ask us"
+
+
+def _coordinates(values: pa.Array, _: Spelling) -> pa.Array:
+    """`latitude longitude`. Exactly 0, 0 is what a failed geocoder returns."""
+    found = pc.extract_regex(pc.ascii_lower(values), rf"^[(\[]?(?P<north>{_SIGNED})[,; ] *(?P<east>{_SIGNED})[)\]]?$")
+    north, east = (pc.replace_substring(pc.struct_field(found, side), ",", ".").cast(pa.float64()) for side in (0, 1))
+    latitude, longitude = to_numpy(north, np.nan), to_numpy(east, np.nan)
+    on_earth = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 360) & ((latitude != 0) | (longitude != 0))
+    joined = pc.binary_join_element_wise(north.cast(pa.string()), east.cast(pa.string()), " ")
+    return pc.if_else(pa.array(on_earth), joined, _NULL)
+
+
+_PROSE = _words(lexicon.TITLE_SPELLINGS | dict.fromkeys(lexicon.STOP_WORDS, ""), measures=True)
+_NORMALISERS: dict[str, Callable[[pa.Array, Spelling], pa.Array]] = {
+    "title": _PROSE,
+    "text": _PROSE,
+    "category": _PROSE,
+    "name": _words(dict.fromkeys(lexicon.HONORIFICS, ""), measures=False),
+    "address": _words(lexicon.ADDRESS_SPELLINGS, measures=False),
+    "code": _code,
+    "phone": _phone,
+    "email": _email,
+    "url": _url,
+    "date": _date,
+    "number": _number,
+    "price": _price,
+    "coordinates": _coordinates,
+}
