@@ -1,0 +1,132 @@
+"""Give every column that the config leaves open a type, and settle how its numbers and dates are written."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dedupe_spark.config.models import Config, FieldConfig
+from dedupe_spark.errors import InputError
+from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_type
+from dedupe_spark.inference.notes import Notes, inline
+from dedupe_spark.inference.references import find_column, named_fields
+from dedupe_spark.kernels.amounts import detect_decimal
+from dedupe_spark.kernels.dates import detect_day_first
+from dedupe_spark.matching.features import SPELLED, WORDED
+
+
+def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -> dict[str, FieldConfig]:
+    taken = {column for name in config.fields for column in config.columns_of(name)}
+    needed = _needed_columns(config, list(columns))
+    bookkeeping = {config.id, config.source, config.newest_copy, config.merge.seen_at}
+    open_columns = {
+        name: column
+        for name, column in columns.items()
+        if name not in taken and name not in config.fields
+        if name in needed or (name not in bookkeeping and config.other_columns == "infer")
+    }
+    fields = dict(config.fields)
+    if place := _coordinate_columns({name: column for name, column in open_columns.items() if name not in needed}):
+        name = next(name for name in ("place", "coordinates", " ".join(place)) if name not in (*columns, *fields))
+        fields[name] = FieldConfig(type="coordinates", columns=place)
+        notes.explain(f"fields.{name}", "latitude, then longitude")
+    guesses = {name: guess_type(column) for name, column in open_columns.items() if name not in place}
+    for name in needed:
+        if name in guesses and guesses[name].type == "ignore":
+            guesses[name] = Guess("category" if columns[name].mean_words > 2 else "code", "the config relies on it")
+    _choose_title(guesses, columns, fields)
+    for column, guess in guesses.items():
+        name = needed.get(column, column)
+        fields[name] = FieldConfig(type=guess.type, columns=() if name == column else (column,))
+        notes.explain(f"fields.{name}", guess.why)
+        if not guess.is_sure:
+            other = "title" if guess.type == "category" else "date" if "time" in guess.why else "code"
+            notes.warn(f"guessed that {column!r} is {guess.why}", f"fields: {inline({name: other})}")
+    return {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
+
+
+def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
+    """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
+    names = [name for _, name in named_fields(config)]
+    for signal in (signal for rule in config.rules or () for signal in rule.bounds):
+        parts = signal.split("_")
+        stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))
+        names += [stem for stem in stems if stem in config.fields or find_column(stem, columns)][:1]
+    return {column: name for name in names if name not in config.fields and (column := find_column(name, columns))}
+
+
+def _coordinate_columns(columns: Mapping[str, Profile]) -> tuple[str, ...]:
+    degrees = [column for column in columns.values() if column.could_be_degrees]
+    named = [column for column in degrees if column.hints_at("latitude") or column.hints_at("longitude")]
+    if len(pair := named if len(named) == 2 else degrees) != 2:
+        return ()
+    latitude, longitude = sorted(
+        pair, key=lambda column: (np.mean(np.abs(column.amounts) > 90) > 0.01, not column.hints_at("latitude"))
+    )
+    return (latitude.name, longitude.name) if np.mean(np.abs(latitude.amounts) <= 90) > 0.95 else ()
+
+
+def _choose_title(guesses: dict[str, Guess], columns: Mapping[str, Profile], fields: Mapping[str, FieldConfig]) -> None:
+    """The column that names the thing is the fullest and most varied one with words."""
+    if any(field.type == "title" for field in fields.values()):
+        return
+
+    def merit(name: str) -> float:
+        column = columns[name]
+        hint = 0.25 * column.hints_at("title") - 0.5 * column.hints_at("category")
+        variety = column.variety if len(column.sample) >= FEW_ROWS else 0.5
+        return column.filled**2 * (variety**0.25 + 0.1 * np.log(min(column.mean_words, 10) + 1e-9)) + hint
+
+    labels = sorted((name for name, guess in guesses.items() if guess.type == "category"), key=merit, reverse=True)
+    people = [name for name, guess in guesses.items() if guess.type == "name"]
+    has_people = bool(people) or any(field.type == "name" for field in fields.values())
+    # Beside people's names, a short label is a surname, a town or a job.
+    labels = [
+        name for name in labels if not has_people or columns[name].mean_words > 2.5 or columns[name].hints_at("title")
+    ]
+    if labels and (not has_people or merit(labels[0]) > 0.8 * max(map(merit, people), default=0)):
+        guesses[labels[0]] = Guess("title", "the words that name each record")
+    elif not has_people and not any(field.type == "address" for field in fields.values()):
+        texts = [name for name, guess in guesses.items() if guess.type == "text"]
+        if all(guess.type == "ignore" for guess in guesses.values()):  # a table of copies of one row
+            texts = [name for name in guesses if columns[name].distinct == 1 and columns[name].mean_words > 0]
+        if texts:
+            guesses[texts[0]] = Guess("title", "the only words that describe each record")
+
+
+def _with_spelling(
+    name: str, field: FieldConfig, config: Config, columns: Mapping[str, Profile], notes: Notes
+) -> FieldConfig:
+    values = columns[(field.columns or (name,))[0]].values
+    if field.type in ("price", "number") and field.decimal is None:
+        if (decimal := config.input.decimal or detect_decimal(values)) is None:
+            notes.warn(f"guessed that a point marks the decimals in {name!r}", "input: {decimal: ','}")
+        return field.model_copy(update={"decimal": "," if decimal == "," else None})
+    if field.type == "date" and field.day_first is None:
+        if (
+            day_first := detect_day_first(values) if config.input.day_first is None else config.input.day_first
+        ) is None:
+            notes.warn(f"guessed that the day comes before the month in {name!r}", "input: {day_first: false}")
+        return field.model_copy(update={"day_first": False if day_first is False else None})
+    return field
+
+
+def require_comparable(config: Config, columns: Mapping[str, Profile], notes: Notes) -> None:
+    """A table whose columns are merely empty is fine: it has no duplicates."""
+    if (
+        config.keys
+        or config.candidates.blocks
+        or any(field.type in (*WORDED, *SPELLED) for field in config.fields.values())
+    ):
+        return
+    others = [column for name, column in columns.items() if name not in (config.id, config.source)]
+    if max((len(column.sample) for column in columns.values()), default=0) <= 1 or (
+        others and not any(len(column.values) for column in others)
+    ):
+        return
+    found = "; ".join(
+        f"{name}: {notes.comments.get(f'fields.{name}', field.type)}" for name, field in config.fields.items()
+    )
+    raise InputError(
+        f"The table has no comparable column: none holds text, codes or dates ({found or 'it has only an id'}). "
+        "If one does, give its type in a config, as in `fields: {name: title}`."
+    )

@@ -1,0 +1,88 @@
+"""Check the columns, fields and signals that a config names against the table's header."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from dedupe_spark.config.loader import suggestion
+from dedupe_spark.config.models import Config, FieldConfig
+from dedupe_spark.errors import ConfigError
+from dedupe_spark.matching.features import SPELLED, WORDED
+from dedupe_spark.matching.signals import signal_names
+
+_ID_NAMES = ("id", "record_id")
+
+
+def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
+    """The config with each column spelled as the table spells it, and with the id column found."""
+
+    def column(name: str | None, place: str) -> str | None:
+        if name is None or (found := find_column(name, columns)) is not None:
+            return name and found
+        raise ConfigError(f"{place}: the input has no column {name!r}. {suggestion(name, columns)}")
+
+    fields = {}
+    for name, field in config.fields.items():
+        bound = tuple(column(each, f"fields.{name}") for each in config.columns_of(name))
+        fields[name] = field.model_copy(update={"columns": () if bound == (name,) else bound})
+    for place, name in named_fields(config):
+        if name not in fields:
+            column(name, place)
+    prefer = config.merge.prefer and tuple(
+        each.model_copy(update={each.choice: column(each.column, "merge.prefer")}) if each.column else each
+        for each in config.merge.prefer
+    )
+    if config.one_per_source and not config.source:
+        raise ConfigError("one_per_source needs to know each record's source: name its column with --source")
+    usual_id = next(filter(None, (find_column(name, columns) for name in _ID_NAMES)), None)
+    bound_config = config.model_copy(
+        update={
+            "id": column(config.id, "id") or usual_id,
+            "source": column(config.source, "source"),
+            "newest_copy": column(config.newest_copy, "newest_copy"),
+            "fields": fields,
+            "merge": config.merge.model_copy(
+                update={"prefer": prefer, "seen_at": column(config.merge.seen_at, "merge.seen_at")}
+            ),
+        }
+    )
+    # The other columns have no type yet, so any signal that some type would give them passes for now.
+    possible = [{name: FieldConfig(type=kind) for name in columns} | fields for kind in ("title", "coordinates")]
+    _check_signals(config, {name for guess in possible for name in signal_names(Config(fields=guess))}, loosely=True)
+    return bound_config
+
+
+def check_resolved(config: Config) -> None:
+    for place, name in named_fields(config):
+        if name not in config.compared:
+            raise ConfigError(f"{place}: the field {name!r} has the type `ignore`, so it cannot be used here")
+    for name in config.candidates.similar or ():
+        if config.fields[name].type not in (*WORDED, *SPELLED):
+            raise ConfigError(
+                f"candidates.similar: {name!r} is a {config.fields[name].type}, which has no words to hash"
+            )
+    _check_signals(config, set(signal_names(config)), loosely=False)
+
+
+def named_fields(config: Config) -> Iterator[tuple[str, str]]:
+    """Each field that keys and candidates rely on, and where it is named."""
+    for number, key in enumerate(config.keys or ()):
+        yield from ((f"keys.{number}", name) for name in key.fields)
+    yield from (("candidates.similar", name) for name in config.candidates.similar or ())
+    for number, block in enumerate(config.candidates.blocks or ()):
+        yield from ((f"candidates.blocks.{number}", part.field) for part in block)
+
+
+def find_column(name: str, columns: Sequence[str]) -> str | None:
+    return name if name in columns else next((column for column in columns if _loose(column) == _loose(name)), None)
+
+
+def _check_signals(config: Config, known: set[str], *, loosely: bool) -> None:
+    accepted = set(map(_loose, known)) if loosely else known
+    for number, rule in enumerate(config.rules or ()):
+        for signal in rule.bounds:
+            if (_loose(signal) if loosely else signal) not in accepted:
+                raise ConfigError(f"rules.{number}: there is no signal {signal!r}. {suggestion(signal, sorted(known))}")
+
+
+def _loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).upper().casefold().split())

@@ -1,0 +1,92 @@
+"""Fill in whatever a config leaves open. Resolving a resolved config changes nothing."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Merge, Preference, Rule
+from dedupe_spark.inference.column_types import Profile
+from dedupe_spark.inference.fields import infer_fields, require_comparable
+from dedupe_spark.inference.keys import identifying_fields, infer_keys
+from dedupe_spark.inference.notes import Notes
+from dedupe_spark.inference.references import check_resolved
+from dedupe_spark.kernels.arrays import contiguous
+from dedupe_spark.matching.features import SPELLED, WORDED
+
+DEFAULT_THRESHOLD = 0.5
+SAMPLE_ROWS = 20_000
+_VETOES = {
+    "size_conflict": "the titles give different sizes",
+    "number_conflict": "the titles give different numbers",
+    "code_conflict": "the titles give different model codes",
+    "variant_conflict": "the titles name different variants",
+}
+
+
+def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[Config, Notes]:
+    """From a config bound to the table's columns, and some of its rows as text."""
+    notes = Notes()
+    columns = {name: Profile(name, contiguous(sample[name]), table_rows) for name in sample.column_names}
+    config = config.model_copy(update={"fields": infer_fields(config, columns, notes)})
+    require_comparable(config, columns, notes)
+    check_resolved(config)
+    wanted = config.candidates
+    if config.keys is None:
+        provisional = config.model_copy(update={"keys": ()})
+        provisional = provisional.model_copy(update={"candidates": _candidates(provisional, wanted, columns, Notes())})
+        config = config.model_copy(update={"keys": infer_keys(provisional, columns, notes)})
+    config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
+    return _with_merge(_with_rules(config, notes), columns, notes), notes
+
+
+def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profile], notes: Notes) -> Candidates:
+    keyed = {key.fields[0] for key in config.keys or () if len(key.fields) == 1 and key.exact}
+    identifying = [name for name in identifying_fields(config, columns) if name not in keyed]
+    chosen: dict[str, object] = {}
+    if wanted.similar is None:
+        usable = [
+            name for name, field in config.compared.items() if field.type in (*WORDED, *SPELLED) and name not in keyed
+        ]
+        # What few records have would pull a record that has it away from its duplicates that lack it.
+        usual = [
+            name
+            for name in usable
+            if config.fields[name].type not in ("text", "url")
+            if columns[config.columns_of(name)[0]].filled >= 0.4 or name == config.main_title
+        ]
+        chosen["similar"] = tuple(usual or usable)
+        notes.explain("candidates.similar", "records with similar words in these are compared")
+    if wanted.blocks is None:
+        # With `similar` given, a user has said where candidates come from.
+        blocks = () if wanted.similar is not None else tuple((BlockPart(field=name),) for name in identifying)
+        chosen["blocks"] = blocks
+        notes.explain("candidates.blocks", "and so are records that share one of these" if blocks else "")
+    return wanted.model_copy(update=chosen)
+
+
+def _with_rules(config: Config, notes: Notes) -> Config:
+    rules = config.rules
+    if rules is None:
+        vetoes = _VETOES if config.main_title else {}
+        rules = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in vetoes.items())
+        notes.explain("rules", "vetoes, which hold whatever the score" if rules else "no vetoes: the score decides")
+    goes_by_score = not any(rule.duplicate for rule in rules)
+    threshold = DEFAULT_THRESHOLD if config.threshold is None and goes_by_score else config.threshold
+    notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
+    consistency = config.consistency or ("average" if goes_by_score else "every_pair")
+    notes.explain("consistency", "how the pairs between two groups must agree for the groups to join")
+    return config.model_copy(update={"rules": rules, "threshold": threshold, "consistency": consistency})
+
+
+def _with_merge(config: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
+    prefer, seen_at = config.merge.prefer, config.merge.seen_at
+    if prefer is None:
+        named = [name for kind in ("title", "name") for name, field in config.fields.items() if field.type == kind]
+        quiet = [Preference(least_capitals=config.columns_of(name)[0]) for name in named[:1]]
+        prefer = (Preference(most_complete=True), *quiet)
+        notes.explain("merge.prefer", "which record of a cluster leads; then the lowest id")
+    if seen_at is None:
+        times = (name for name in columns if "was recorded" in notes.comments.get(f"fields.{name}", ""))
+        if seen_at := next(times, None):
+            notes.explain("merge.seen_at", "gives first_seen and last_seen")
+    return config.model_copy(update={"merge": Merge(prefer=prefer, seen_at=seen_at)})

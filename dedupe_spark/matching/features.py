@@ -1,0 +1,181 @@
+"""The table that matching works on: each record's identity, normalised values and key hashes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.config.models import BlockPart, Config, FieldConfig, Key
+from dedupe_spark.kernels import lexicon
+from dedupe_spark.kernels.arrays import (
+    Array,
+    combine,
+    contiguous,
+    hash_strings,
+    is_in,
+    matches,
+    mix,
+    offsets_of,
+    run_starts,
+    sum_ranges,
+    to_numpy,
+)
+from dedupe_spark.kernels.normalise import Spelling, is_blank, normalise
+from dedupe_spark.kernels.tokens import Tokens, tokenise
+
+WORDED = ("title", "text", "name", "address", "category")
+SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
+NO_KEY = np.uint64(0)
+
+
+def raw_name(column: str) -> str:
+    return f"raw:{column}"
+
+
+def value_name(field: str) -> str:
+    return f"value:{field}"
+
+
+def key_name(key: Key) -> str:
+    return f"key:{key}"
+
+
+def raw_values(raw: pa.Table, config: Config, field: str) -> pa.Array:
+    columns = [contiguous(raw[raw_name(column)]) for column in config.columns_of(field)]
+    if len(columns) == 1:
+        return columns[0]
+    present = [pc.if_else(pa.array(is_blank(column)), "", column) for column in columns]
+    return pc.binary_join_element_wise(*present, " ")
+
+
+def watched_keys(config: Config) -> list[Key]:
+    """The keys, and the main title even if it is none: a value too common in any of them is set aside."""
+    title = [Key(normalised=(config.main_title,))] if config.main_title else []
+    return list(dict.fromkeys([*(config.keys or ()), *title]))
+
+
+def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
+    """From `number`, `id`, `source` and the raw columns as text."""
+    texts = {name: raw_values(raw, config, name) for name in config.compared}
+    values = {name: normalise(texts[name], field.type, _spelling(field)) for name, field in config.compared.items()}
+    columns = {name: raw[name] for name in ("number", "id", "source")}
+    columns |= {value_name(name): column for name, column in values.items()}
+    for key in watched_keys(config):
+        parts = [_key_part(key, config.fields[name], texts[name], values[name]) for name in key.fields]
+        columns[key_name(key)] = _composite(parts)
+    return pa.table(columns)
+
+
+def set_aside(records: pa.Table, config: Config, common: Mapping[Key, Array]) -> tuple[pa.Table, dict[Key, Array]]:
+    """Take values that identify nothing out of the keys. Also returns the rows struck from each key.
+
+    A common code is no evidence at all, so it becomes null. A common title still tells "Intro" from the next
+    track, so it stays, and the record is marked `generic`.
+    """
+    columns = {name: contiguous(records[name]) for name in records.column_names}
+    struck = {key: is_in(to_numpy(columns[key_name(key)]), common[key]) for key in watched_keys(config)}
+    generic = np.zeros(len(records), bool)
+    unusable = {}
+    if (title := config.main_title) is not None:
+        unusable[title] = matches(columns[value_name(title)], lexicon.ERROR_PAGE) & (config.max_count != "off")
+        struck[Key(normalised=(title,))] |= unusable[title]
+        generic = struck[Key(normalised=(title,))]
+    for key, rows in struck.items():
+        if len(key.fields) == 1 and (name := key.fields[0]) != title:
+            unusable[name] = rows | unusable.get(name, False)
+    for name, rows in unusable.items():
+        columns[value_name(name)] = pc.if_else(pa.array(rows), pa.scalar(None, pa.string()), columns[value_name(name)])
+    for key, rows in struck.items():
+        void = np.logical_or.reduce([rows, *(unusable[name] for name in key.fields if name in unusable)])
+        columns[key_name(key)] = np.where(void, NO_KEY, to_numpy(columns[key_name(key)]))
+    columns["generic"] = generic
+    columns["lone_source"] = _lone_sources(columns["source"], config)
+    columns["content"] = _content(columns, config)
+    return pa.table(columns), struck
+
+
+def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[str, pa.Array]:
+    """By field, the values that are not blank and yet are no date, amount or the like. They count as unknown."""
+    found = {}
+    for name, field in config.compared.items():
+        if field.type in ("date", "price", "number", "coordinates", "phone", "url"):
+            values = raw_values(raw, config, name).filter(contiguous(records[value_name(name)].is_null())).drop_null()
+            values = values.filter(~is_blank(values, field.placeholders) & matches(values, r"[1-9\pL]"))
+            if len(values):
+                found[name] = values
+    return found
+
+
+def token_fields(config: Config) -> list[str]:
+    """The fields that hold tokens. Long text comes last, so that a token counts in its short field first."""
+    names = [name for name, field in config.compared.items() if field.type in (*WORDED, *SPELLED)]
+    return sorted(names, key=lambda name: (config.fields[name].type == "text", name != config.main_title))
+
+
+def tokens_of(records: pa.Table, fields: list[str]) -> Tokens:
+    return tokenise([contiguous(records[value_name(name)]) for name in fields], len(records))
+
+
+def block_buckets(records: pa.Table, block: tuple[BlockPart, ...]) -> Array:
+    parts = []
+    for part in block:
+        values = contiguous(records[value_name(part.field)])
+        if part.word:
+            values = _one_word(values, longest=part.word == "longest")
+        parts.append(hash_strings(pc.utf8_slice_codeunits(values, 0, part.letters) if part.letters else values))
+    return _composite(parts)
+
+
+def _spelling(field: FieldConfig) -> Spelling:
+    return Spelling(field.stop_words, field.placeholders, field.decimal or ".", field.day_first is not False)
+
+
+def _key_part(key: Key, field: FieldConfig, text: pa.Array, values: pa.Array) -> Array:
+    if field.type not in WORDED:
+        return hash_strings(values)
+    if key.exact:
+        return np.where(to_numpy(values.is_valid()), hash_strings(pc.utf8_trim_whitespace(text)), NO_KEY)
+    if field.keep_order or (field.keep_order is None and field.type == "address"):
+        return hash_strings(values)
+    words = pc.split_pattern(values, " ")
+    encoded = words.flatten().dictionary_encode()
+    hashes = mix(hash_strings(encoded.dictionary))[to_numpy(encoded.indices)]
+    return sum_ranges(hashes, offsets_of(to_numpy(pc.list_value_length(words), 0)))
+
+
+def _composite(parts: list[Array]) -> Array:
+    """One hash of all the parts, or NO_KEY where any is empty."""
+    hashes = parts[0]
+    for part in parts[1:]:
+        hashes = combine(hashes, part)
+    return np.where(np.all([part != NO_KEY for part in parts], axis=0), mix(hashes), NO_KEY)
+
+
+def _one_word(values: pa.Array, *, longest: bool) -> pa.Array:
+    lists = pc.split_pattern(values.fill_null(""), " ")
+    words, rows = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+    if longest:  # ties go by the alphabet, so that word order does not matter
+        keys = pa.table({"row": rows, "length": pc.negate(pc.utf8_length(words)), "word": words})
+        words = words.take(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
+    return words.filter(run_starts(rows))
+
+
+def _lone_sources(sources: pa.Array, config: Config) -> Array:
+    """A hash of each source that a cluster may hold only once; 0 for the others."""
+    if isinstance(config.one_per_source, bool):
+        return hash_strings(sources) * config.one_per_source
+    return hash_strings(sources) * to_numpy(pc.is_in(sources, pa.array(config.one_per_source, pa.string())))
+
+
+def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
+    """Equal for records that matching cannot tell apart, so that one can stand for the rest. 0 if empty."""
+    content, filled = np.zeros(len(columns["generic"]), np.uint64), False
+    for name in config.compared:
+        hashes = hash_strings(columns[value_name(name)])
+        content, filled = combine(content, hashes), filled | (hashes != 0)
+    for key in config.keys or ():
+        content = combine(content, columns[key_name(key)])
+    # Copies within a lone source are rivals, so each must find its own partners.
+    content = np.where(columns["lone_source"] != 0, combine(content, to_numpy(columns["number"])), content)
+    return np.where(filled, content, NO_KEY)

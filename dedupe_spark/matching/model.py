@@ -1,0 +1,110 @@
+"""The score, as log odds that add up: one curve for each input, so each input's part in a score can be read off.
+
+There are three sets of curves. `alone` sees only the pair, and gives its strength. `among_rivals` also sees the
+strengths of both records' other candidates, and gives the soft labels that the table is fitted to. `in_table`
+also sees that fit, and gives the score.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from dedupe_spark.config.models import Config
+from dedupe_spark.kernels.arrays import Array
+from dedupe_spark.kernels.conflicts import CONFLICTS
+from dedupe_spark.kernels.neighbourhoods import WEAKEST
+from dedupe_spark.matching.features import SPELLED
+from dedupe_spark.matching.signals import Signals, field_signal
+from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs
+
+CURVES_FILE = Path(__file__).with_name("curves.json")
+_PASSED_ON = (
+    *("similarity", "containment", "evidence", "shared_code", "qualifier", "replaced", "added", *CONFLICTS),
+    *("_trigrams", "_code_in_part", "_rarest_shared", "_shared_tokens"),
+    *(f"_{what}_{sides}" for what in ("missed", "rarest_missed", "code_missed") for sides in ("both", "either")),
+    *(f"_{what}_{sides}" for what in ("title_words_missed", "marks_missed") for sides in ("both", "either")),
+)
+_IN_CONTEXT = ("margin", "rival_margin", "stranger_margin", "unshared", "shared", "bridge", "crowd")
+
+
+@dataclass(frozen=True)
+class Curves:
+    bias: float
+    points: dict[str, tuple[list[float], list[float]]]  # each input's knots, and the log odds at them
+
+    def log_odds(self, inputs: Signals) -> Array:
+        total = np.full(len(inputs["similarity"]), self.bias, np.float32)
+        for name, (knots, heights) in self.points.items():
+            for start, end, rise in zip(knots, knots[1:], np.diff(heights), strict=False):
+                if rise:
+                    total += (np.clip(inputs[name], start, end) - np.float32(start)) * np.float32(rise / (end - start))
+        return total
+
+
+@dataclass(frozen=True)
+class Model:
+    alone: Curves
+    among_rivals: Curves
+    in_table: Curves
+
+    def strength(self, signals: Signals, config: Config) -> Array:
+        return np.clip(self.alone.log_odds(pair_inputs(signals, config)), WEAKEST, -WEAKEST)
+
+    def fit(self, signals: Signals, records: float, config: Config) -> TableFit:
+        inputs = pair_inputs(signals, config) | context_inputs(signals)
+        return fit_table(signals, expit(self.among_rivals.log_odds(inputs)), records, config)
+
+    def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
+        scores = expit(self.in_table.log_odds(all_inputs(signals, fit, config)))
+        # A title that many records share says nothing, so the other fields must single the record out.
+        has_evidence = signals["evidence"] >= np.where(signals["_generic"] > 0, 1, 1e-6)
+        return np.where(has_evidence, scores, 0).round(6).astype(np.float32)
+
+
+@cache
+def default_model() -> Model:
+    stored = json.loads(CURVES_FILE.read_text())
+    return Model(**{stage: Curves(**curves) for stage, curves in stored.items()})
+
+
+def pair_inputs(signals: Signals, config: Config) -> Signals:
+    """The signals in a form that is the same for every table: fields are pooled by type."""
+
+    def of(*types: str, prefix: str = "") -> Array:
+        names = [name for name, field in config.compared.items() if field.type in types]
+        rows = [signals[prefix + name if prefix else field_signal(name)] for name in names]
+        return np.array([*rows, np.full(len(signals["similarity"]), np.nan, np.float32)])
+
+    def gaps(values: Array) -> Array:
+        return np.fmax(1 - values, 0)
+
+    naming = ("title", "name", "address")
+    return {name.strip("_"): signals[name] for name in _PASSED_ON} | {
+        "amount_gap": gaps(of("price", "number")).max(axis=0),
+        "place_gap": gaps(of("coordinates")).max(axis=0),
+        "place_nearness": np.fmax(of("coordinates"), 0).max(axis=0),
+        "name_gap": gaps(of(*naming)).max(axis=0),
+        "name_not_contained": gaps(of(*naming, prefix="_contained:")).max(axis=0),
+        "text_contained": np.fmax(of("text", prefix="_contained:"), 0).max(axis=0),
+        "code_gaps": gaps(of(*SPELLED)).sum(axis=0),
+        "code_evidence": np.fmax(of(*SPELLED, prefix="_bits:"), 0).sum(axis=0),
+        "category_gaps": gaps(of("category")).sum(axis=0),
+    }
+
+
+def context_inputs(signals: Signals) -> Signals:
+    inputs = {f"{name}_{end}": signals[f"_{name}_{end}"] for name in _IN_CONTEXT for end in ("least", "most")}
+    beats_rivals = (signals["_rival_margin_least"] > 0).astype(np.float32)
+    return inputs | {"strength": signals["_strength"], "beats_rivals": beats_rivals}
+
+
+def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
+    inputs = pair_inputs(signals, config) | context_inputs(signals) | fitted_inputs(signals, fit)
+    # Where most records have a duplicate, a record's clear favourite is probably it, however unlike they are.
+    inputs["expected_partner"] = inputs["beats_rivals"] * inputs["match_rate"]
+    inputs["expected_favourite"] = np.clip(inputs["stranger_margin_least"], 0, 2) * inputs["match_rate"]
+    return inputs

@@ -1,0 +1,105 @@
+"""How hard to look for candidates, and the pairs that one share of the buckets gives."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.config.models import Config
+from dedupe_spark.kernels import buckets, minhash
+from dedupe_spark.kernels.arrays import Array, combine, mix, order_by, run_starts, to_numpy
+from dedupe_spark.kernels.frequencies import Frequencies
+from dedupe_spark.kernels.sketches import sketch
+from dedupe_spark.matching.features import block_buckets, key_name, tokens_of
+
+RUNGS = ("identical", "exact", "normalised", "block", "minhash")  # a pair found by several keeps the first
+# For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.
+REACH = {"exact": (2, 6), "normalised": (2, 6), "block": (5, 20)}
+SMALL_TABLE = 100_000
+_FEWEST_HASHES = 32
+
+
+@dataclass(frozen=True)
+class Search:
+    bands: int
+    rows: int
+    window: int
+    keep: int
+    share_of_best: float
+    least_agreement: int
+    coefficients: Array
+
+    @property
+    def hashes(self) -> int:
+        return self.coefficients.shape[1]
+
+
+def plan_search(config: Config, records: int) -> Search:
+    """A small table can afford to look far down each record's list of partners; a large one cannot."""
+    wanted, is_small = config.candidates, records <= SMALL_TABLE
+    bands, rows = (128, 2) if is_small else (24, 2)
+    if wanted.jaccard:
+        bands, rows = minhash.bands_for(wanted.jaccard, bands * rows)
+    bands, rows = wanted.bands or bands, wanted.rows or rows
+    hashes = max(-(-bands * rows // 8) * 8, _FEWEST_HASHES)
+    share_of_best = (0.3 if is_small else 0.5) if wanted.share_of_best is None else wanted.share_of_best
+    window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 6)
+    # Chance agreements grow with the number of records, and so must the floor under them.
+    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.15))
+    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes))
+
+
+def sketch_records(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> Array:
+    tokens = tokens_of(records, list(config.candidates.similar or ()))
+    return sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
+
+
+def bucket_sources(records: pa.Table, config: Config) -> Iterator[tuple[str, tuple[str, ...], Array]]:
+    """The rung, fields and each record's bucket, for every candidate source but MinHash."""
+    yield "identical", tuple(config.compared), to_numpy(records["content"])
+    for key in config.keys or ():
+        yield key.choice, key.fields, to_numpy(records[key_name(key)])
+    for block in config.candidates.blocks or ():
+        yield "block", tuple(part.field for part in block), block_buckets(records, block)
+
+
+def first_copies(content: Array, numbers: Array) -> Array:
+    """For each record, the position of the lowest-numbered record with the same content."""
+    order = order_by(content, numbers)
+    starts = run_starts(content[order])
+    firsts = np.empty(len(order), np.int64)
+    firsts[order] = order[starts][np.cumsum(starts) - 1]
+    return firsts
+
+
+def shard_of(sketches: Array, band: int, search: Search, shards: int) -> Array:
+    return mix(buckets.band_buckets(sketches, band, search.rows)) % np.uint64(shards)
+
+
+def similar_pairs(
+    sketches: Array, content: Array, sources: Array, search: Search, bands: Iterable[int], shard: int, shards: int
+) -> tuple[Array, Array, Array]:
+    """Each record, its best partners from these bands, and how far their sketches agree."""
+    best = np.zeros(len(sketches), np.int16)
+    found: list[Array] = []
+    for band in bands:
+        here = np.flatnonzero(shard_of(sketches, band, search, shards) == shard) if shards > 1 else None
+        some, tiebreak = (sketches, content) if here is None else (sketches[here], content[here])
+        in_band = buckets.band_buckets(some, band, search.rows)
+        order = buckets.likeness_order(some, (band + 1) * search.rows)
+        for pairs in buckets.neighbours(in_band, order, combine(tiebreak, band), search.window):
+            left, right = pairs if here is None else here[pairs]
+            agreed = buckets.agreement(sketches, left, right)
+            kept = np.flatnonzero(agreed >= search.least_agreement)
+            kept = kept[(sources[left[kept]] != sources[right[kept]]) | (sources[left[kept]] == 0)]
+            left, right, agreed = left[kept], right[kept], agreed[kept]
+            for side in (left, right):  # no record is twice on one side of a step
+                best[side] = np.maximum(best[side], agreed)
+            for one, other in ((left, right), (right, left)):
+                hopeful = agreed >= search.share_of_best * best[one]
+                found.append(buckets.pack_partners(one[hopeful], other[hopeful], agreed[hopeful]))
+        if sum(map(len, found)) > 3 * search.keep * len(sketches):
+            found = [buckets.best_partners(np.concatenate(found), search.keep, search.share_of_best)]
+    packed = np.concatenate([np.zeros(0, np.int64), *found])
+    return buckets.unpack_partners(buckets.best_partners(packed, search.keep, search.share_of_best))
