@@ -116,3 +116,15 @@ def _captured_output() -> Iterator[IO[bytes]]:
             for descriptor, original in zip(descriptors, originals, strict=True):
                 os.dup2(original, descriptor)
                 os.close(original)
+
+
+@contextlib.contextmanager
+def checkpoints_in(spark: SparkSession, folder: str) -> Iterator[None]:
+    """Use this checkpoint folder for a while. PySpark has no call that puts the earlier setting back."""
+    context = spark.sparkContext._jsc.sc()
+    earlier = context.checkpointDir()
+    context.setCheckpointDir(folder)
+    try:
+        yield
+    finally:
+        getattr(context, "checkpointDir_$eq")(earlier)

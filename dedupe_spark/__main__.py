@@ -1,0 +1,5 @@
+import sys
+
+from dedupe_spark.cli import main
+
+sys.exit(main())

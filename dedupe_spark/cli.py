@@ -1,0 +1,100 @@
+"""The `dedupe-spark` command."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from dedupe_spark.errors import DedupeError
+from dedupe_spark.progress import log
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 bad config or input, 1 anything else."""
+    arguments = _parser().parse_args(argv)
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        # Imported only now, so that --help and a mistyped flag answer at once.
+        getattr(importlib.import_module(f"dedupe_spark.commands.{arguments.module}"), arguments.command)(arguments)
+    except DedupeError as error:
+        log.error("error: %s", error)
+        return error.exit_status
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return _INTERRUPTED
+    except Exception as error:
+        if os.environ.get("DEDUPE_SPARK_DEBUG"):
+            raise
+        log.error("error: the job failed: %s\nSet DEDUPE_SPARK_DEBUG=1 for the full trace.", _cause(error))
+        return 1
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    """The last line that names an error: Spark wraps the real cause in pages of stack frames."""
+    lines = [line for line in str(error).splitlines() if "Error" in line or "Exception" in line]
+    named = [line for line in lines if not line.startswith(("\t", " "))]
+    return (named[-1] if named else f"{type(error).__name__}: {error}")[:600]
+
+
+def _probability(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
+    return value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="dedupe-spark", description="Find and merge duplicate records.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def reading(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        command.set_defaults(module=module)
+        add = command.add_argument
+        add("inputs", nargs="*", metavar="INPUT", help="files, folders or globs; by default, the config's input")
+        add("--config", metavar="FILE", help="YAML; whatever it leaves out is inferred")
+        add("--id", metavar="COLUMN", help="by default `id` or `record_id`, or else a hash of the row")
+        add("--source", metavar="COLUMN", help="where each record came from; ids need be unique only within a source")
+        add("--one-per-source", action="store_true", default=None, help="no cluster holds two records of one source")
+        add(
+            "--threshold",
+            type=_probability,
+            metavar="P",
+            help="the least probability of a match; raise it for fewer wrong merges",
+        )
+        add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
+        add("--driver-memory", metavar="SIZE", help="such as 8g; by default, a sixth of this machine's memory")
+        return command
+
+    add = reading("run", "run", "deduplicate a table and publish the result").add_argument
+    add("--output", required=True, metavar="DIR")
+    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
+    add("--export", choices=["csv"], help="also write each table as one CSV file")
+    add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
+    add(
+        "--components",
+        choices=["auto", "graphframes", "driver"],
+        default="auto",
+        help="how to find connected components",
+    )
+    reading("init", "preview", "print the config that `run` would infer")
+    reading("check", "preview", "validate a config and estimate the pairs, without running")
+    return parser
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when asked: under spark-submit the package may be on the path without metadata."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"dedupe-spark {version('dedupe-spark')}")
+        parser.exit()

@@ -1,0 +1,35 @@
+"""Time each stage, and tell the user how the run is going."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+log = logging.getLogger("dedupe_spark")
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.stages: dict[str, dict[str, Any]] = {}
+        self.warnings: list[str] = []
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[dict[str, Any]]:
+        """Yields a dict for the stage's counts."""
+        counts: dict[str, Any] = {}
+        start = time.monotonic()
+        yield counts
+        seconds = round(time.monotonic() - start, 2)
+        self.stages[name] = {"seconds": seconds, **counts}
+        shown = [
+            f"{key.replace('_', ' ')} {value:,}" if isinstance(value, int) else f"{key} {value}"
+            for key, value in counts.items()
+            if isinstance(value, int | str)
+        ]
+        log.info("%-12s %6.1f s  %s", name, seconds, ", ".join(shown))
+
+    def warn(self, *messages: str) -> None:
+        for message in messages:
+            self.warnings.append(message)
+            log.warning("warning: %s", message)

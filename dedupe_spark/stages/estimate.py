@@ -1,0 +1,82 @@
+"""Count what each candidate source would put in its buckets, without making the pairs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.blocks import Blocks, Inbox, Parcel
+from dedupe_spark.config.models import Config
+from dedupe_spark.kernels.arrays import Array, mix, to_numpy
+from dedupe_spark.kernels.buckets import band_buckets
+from dedupe_spark.matching.features import NO_KEY, value_name
+from dedupe_spark.matching.search import REACH, Search, bucket_sources, sketch_records
+
+_LARGEST_SHOWN = 3
+_EXAMPLE_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class SourceEstimate:
+    source: str
+    most_pairs: int
+    largest: list[tuple[int, str]]  # each bucket's size, and one of its values
+
+
+def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: Search) -> list[SourceEstimate]:
+    bucketed = records.step(partial(_buckets, config, frequencies, search)).deliver()
+    found = bucketed.step(partial(_sizes, search)).collect("sizes")
+    by_source: dict[str, list[dict[str, Any]]] = {}
+    for row in found["sizes"].sort_by("position").to_pylist() if "sizes" in found else ():
+        by_source.setdefault(row["source"], []).append(row)
+    estimates = []
+    for source, rows in by_source.items():
+        pairs = sum(row["pairs"] for row in rows)
+        if rows[0]["rung"] == "minhash":
+            pairs = min(pairs * search.bands, frequencies.value.records * search.keep)
+        buckets = (bucket for row in rows for bucket in zip(row["sizes"], row["examples"], strict=True))
+        estimates.append(SourceEstimate(source, pairs, sorted(buckets, reverse=True)[:_LARGEST_SHOWN]))
+    return estimates
+
+
+def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:
+    records = inbox["records"]
+    first_band = band_buckets(sketch_records(records, config, frequencies.value, search), 0, search.rows)
+    sources = [*bucket_sources(records, config), ("minhash", config.candidates.similar or (), first_band)]
+    for position, (rung, fields, buckets) in enumerate(sources):
+        filled = buckets != NO_KEY
+        if filled.any():
+            values = (records[value_name(field)].filter(filled).fill_null("") for field in fields)
+            example = pc.utf8_slice_codeunits(pc.binary_join_element_wise(*values, " "), 0, _EXAMPLE_CHARACTERS)
+            source = "identical rows" if rung == "identical" else f"{rung} on {' + '.join(fields)}"
+            labels = {"position": position, "rung": rung, "source": source}
+            columns = {name: pa.repeat(label, len(example)) for name, label in labels.items()}
+            rows = pa.table(columns | {"bucket": buckets[filled], "example": example})
+            yield from inbox.send("buckets", rows, mix(buckets[filled]))
+
+
+def _sizes(search: Search, inbox: Inbox) -> Iterator[Parcel]:
+    labels = ["position", "rung", "source"]
+    buckets = (
+        inbox["buckets"]
+        .group_by([*labels, "bucket"], use_threads=False)
+        .aggregate([("example", "min"), ([], "count_all")])
+    )
+    for position in buckets["position"].unique():
+        some = buckets.filter(pc.equal(buckets["position"], position)).sort_by(
+            [("count_all", "descending"), ("example_min", "descending")]
+        )
+        row, largest = some.select(labels).slice(0, 1).to_pylist()[0], some.slice(0, _LARGEST_SHOWN)
+        window, whole_up_to = {**REACH, "identical": (1, 0), "minhash": (search.window, 0)}[row["rung"]]
+        row["pairs"] = _pairs(to_numpy(some["count_all"]), window, whole_up_to)
+        row |= {"sizes": largest["count_all"].to_pylist(), "examples": largest["example_min"].to_pylist()}
+        yield Parcel("sizes", pa.Table.from_pylist([row]))
+
+
+def _pairs(sizes: Array, window: int, whole_up_to: int) -> int:
+    reach = np.minimum(sizes - 1, np.where(sizes <= whole_up_to, sizes, window))
+    return int((reach * sizes - reach * (reach + 1) // 2).sum())
