@@ -21,7 +21,7 @@ _ALIKE = 0.45
 
 
 class Case:
-    """The first `candidates` pairs are candidates. The rest are two links apart, as the consistency stage meets them."""
+    """The first `candidates` pairs are candidates. The rest are two links apart, as clustering meets them."""
 
     def __init__(self, labelled: LabelledSet, variant: str) -> None:
         self.name, self.variant = labelled.name, variant

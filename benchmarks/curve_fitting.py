@@ -1,6 +1,7 @@
 """Logistic regression whose every input has a piecewise linear curve that may only rise, or only fall."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -16,9 +17,7 @@ _NEWTON_STEPS = 9
 
 
 def fit_curves(inputs: Signals, truth: np.ndarray, weights: np.ndarray, shapes: Shapes, shrinkage: float) -> Curves:
-    ramps = [
-        (name, start, end) for name, (_, knots) in shapes.items() for start, end in zip(knots, knots[1:], strict=False)
-    ]
+    ramps = [(name, start, end) for name, (_, knots) in shapes.items() for start, end in pairwise(knots)]
     columns = [np.clip((inputs[name] - start) / (end - start), 0, 1) for name, start, end in ramps]
     design = np.stack([*columns, np.ones(len(truth))], axis=1).astype(np.float32)
     directions = np.array([*(shapes[name][0] for name, _, _ in ramps), FREE])

@@ -99,7 +99,8 @@ def _businesses(rng: random.Random, fake: Faker) -> Iterator[Callable[[], Row]]:
 
             def vary(place: Row = place) -> Row:
                 full = f"{place['name']}{rng.choice(('', *[' ' + str(place['kind'])] * 3))}{rng.choice(_SUFFIXES)}"
-                street = f"{place['address']}{rng.choice(('',) * 5 + (f', Suite {rng.randint(1, 40)}', f' near {rng.choice(streets)}'))}"
+                details = ("",) * 5 + (f", Suite {rng.randint(1, 40)}", f" near {rng.choice(streets)}")
+                street = f"{place['address']}{rng.choice(details)}"
                 return (
                     place
                     | {"name": full, "address": street}

@@ -8,39 +8,12 @@ import pandas as pd
 
 from benchmarks.invented import with_typo
 
-_GOODS = [
-    "mixer",
-    "grinder",
-    "sofa",
-    "desk",
-    "rucksack",
-    "projector",
-    "mower",
-    "saw",
-    "radio",
-    "purifier",
-    "bicycle",
-    "duvet",
-    "pan",
-    "torch",
-    "tablet",
-    "vacuum",
-]
-_FEATURES = [
-    "ceramic",
-    "titanium",
-    "ergonomic",
-    "travel",
-    "heavy-duty",
-    "smart",
-    "classic",
-    "turbo",
-    "silent",
-    "eco",
-    "folding",
-    "magnetic",
-    "padded",
-]
+_GOODS = """
+    mixer grinder sofa desk rucksack projector mower saw radio purifier bicycle duvet pan torch tablet vacuum
+""".split()
+_FEATURES = """
+    ceramic titanium ergonomic travel heavy-duty smart classic turbo silent eco folding magnetic padded
+""".split()
 _COLOURS = ("black", "white", "grey", "red", "blue")
 _PATTER = ("", "", "", "", "clearance", "fast delivery", "official", "2-year guarantee")
 _SIZES = (("{} ml", (250, 330, 750)), ("{}W", (40, 600, 1200)), ("{} cm", (30, 45, 120)), ("{}GB", (64, 128, 512)))

@@ -148,7 +148,8 @@ def _warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, lis
         )
     for entry in normalised.unreadable:
         progress.warn(
-            f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, such as {entry['examples'][0][:60]!r}."
+            f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, "
+            f"such as {entry['examples'][0][:60]!r}."
         )
     return by_field
 
@@ -157,5 +158,5 @@ def _check_nothing_is_lost(merged: DataFrame, clusters: int, records: int) -> No
     found = tuple(merged.agg(F.count("*"), F.coalesce(F.sum("cluster_size"), F.lit(0))).first() or ())
     if found != (clusters, records):
         raise DedupeError(
-            f"Expected {records:,} records in {clusters:,} rows, but merging gave {found[1]:,} in {found[0]:,}. Nothing was published."
+            f"Expected {records:,} records in {clusters:,} rows, but merging gave {found[1]:,} in {found[0]:,}."
         )

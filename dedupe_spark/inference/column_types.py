@@ -33,7 +33,10 @@ _HINTS = {
     "latitude": r"lat|latitude|y",
     "longitude": r"lon|lng|long|longitude|x",
 }
-_STREET = r"(?:^| )(?:st|ave|rd|blvd|dr|ln|ct|pl|sq|hwy|pkwy|ter|way|close|crescent|circuit|rue|via|calle|\w*(?:str|weg|straat|gatan))(?: |$)"
+_STREET = (
+    r"(?:^| )(?:st|ave|rd|blvd|dr|ln|ct|pl|sq|hwy|pkwy|ter|way|close|crescent|circuit|rue|via|calle"
+    r"|\w*(?:str|strasse|weg|straat|gatan))(?: |$)"
+)
 _POINT = r"^[(\[]?-?\d{1,2}\.\d{3,}[,; ] *-?\d{1,3}\.\d{3,}[)\]]?$"
 
 
@@ -145,9 +148,9 @@ def _as_number(column: Profile) -> Guess | None:
         return Guess("price", "amounts with two decimals") if has_cents else Guess("number", "measurements")
     is_run = column.variety == 1 and column.filled == 1 and len(amounts) > 2
     span = np.ptp(amounts) + 1
-    if is_run and (span == len(amounts) if column.is_whole_table else span <= 1.05 * column.table_rows):
-        if amounts.min() <= 1 or len(amounts) >= FEW_ROWS:
-            return Guess("ignore", "a row number")
+    has_no_gaps = span == len(amounts) if column.is_whole_table else span <= 1.05 * column.table_rows
+    if is_run and has_no_gaps and (amounts.min() <= 1 or len(amounts) >= FEW_ROWS):
+        return Guess("ignore", "a row number")
     return Guess("code", "whole numbers, such as years or postcodes, that are equal or not")
 
 

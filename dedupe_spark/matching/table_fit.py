@@ -58,12 +58,14 @@ def unfitted(config: Config) -> TableFit:
 
 def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
     """Each pair as seen against the table's matches."""
-    inputs = {"match_rate": np.full(len(signals["similarity"]), fit.match_rate, np.float32)}
+    inputs: Signals = {"match_rate": np.full(len(signals["similarity"]), fit.match_rate, np.float32)}
     for name, (mean, spread) in fit.typical.items():
         inputs[f"unusual_{name.strip('_')}"] = (_scaled(signals, name) - mean) / spread
     grades = {field: _grades(signals[field_signal(field)]) for field in fit.field_weights}
-    weights = np.array([np.float32([*fit.field_weights[field], 0])[grade] for field, grade in grades.items()])
-    surprises = np.array([np.float32([*fit.field_surprises[field], 0])[grade] for field, grade in grades.items()])
+    weights = np.array([np.array([*fit.field_weights[field], 0], np.float32)[grade] for field, grade in grades.items()])
+    surprises = np.array(
+        [np.array([*fit.field_surprises[field], 0], np.float32)[grade] for field, grade in grades.items()]
+    )
     return inputs | {
         "fields_for": np.maximum(weights, 0).sum(axis=0),
         "fields_against": np.maximum(-weights, 0).sum(axis=0),

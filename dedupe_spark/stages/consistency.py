@@ -25,7 +25,7 @@ _TALLIES = ("clusters", "clustered_records", "links_cut", "review_pairs", "stray
 
 @dataclass(frozen=True)
 class Clustered:
-    tables: Blocks  # "membership" of the records in clusters of two or more, their "weakest" links, "pairs", and "undecided"
+    tables: Blocks  # "membership" of the clustered records, their "weakest" links, "pairs", and "undecided"
     counts: dict[str, int]
 
 

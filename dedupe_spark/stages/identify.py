@@ -99,6 +99,7 @@ def _refuse_repeated_ids(frame: DataFrame, config: Config) -> None:
     places = " and ".join(dict.fromkeys([repeat["first"], repeat["last"]]))
     by_source = "" if config.source else "If ids are unique only within a source, name its column with --source. "
     raise InputError(
-        f"The id {repeat.id!r}{within} is repeated: column {config.id!r} has it in {repeat.rows} rows ({places}). {by_source}"
+        f"The id {repeat.id!r}{within} is repeated: column {config.id!r} has it in {repeat.rows} rows "
+        f"({places}). {by_source}"
         "To keep the newest copy of each id, name a time or version column in the config, as `newest_copy: COLUMN`."
     )

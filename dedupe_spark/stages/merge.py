@@ -16,7 +16,7 @@ _PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"
 
 
 def merge(records: Records, membership: DataFrame, config: Config, set_aside: Mapping[str, Sequence[str]]) -> DataFrame:
-    """`membership` has the `number` and `cluster` of records that are not alone. `source_ids` is in order of preference."""
+    """`membership` has the `number` and `cluster` of records not alone. `source_ids` is in order of preference."""
     names = records.columns.names
     seen = (
         [records.time(config.merge.seen_at, day_first=config.input.day_first).alias("seen")]
