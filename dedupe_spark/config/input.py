@@ -47,9 +47,9 @@ class InputConfig(Section):
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
-    header_row: int | None = Field(None, ge=0)
+    header_row: int | None = Field(default=None, ge=0)
     short_rows: Literal["reject", "pad"] = "reject"
-    max_rejected_share: float | None = Field(None, ge=0, le=1)
+    max_rejected_share: float | None = Field(default=None, ge=0, le=1)
 
     columns: dict[str, OneOrMore] = Field(default_factory=dict)
     source_per_file: bool = False

@@ -25,11 +25,11 @@ TableName = Literal[
 class OutputConfig(Section):
     model_config = ConfigDict(hide_input_in_errors=True)  # a refused URL may hold a password
 
-    catalog: str | None = Field(None, min_length=1)  # a schema, or catalog.schema
-    delta: str | None = Field(None, min_length=1)  # a folder
+    catalog: str | None = Field(default=None, min_length=1)  # a schema, or catalog.schema
+    delta: str | None = Field(default=None, min_length=1)  # a folder
     jdbc: Database | None = None
     prefix: str = ""  # of each table's name; for JDBC it may start with a schema, as in `staging.`
-    tables: tuple[TableName, ...] = Field(("merged", "members"), min_length=1)
+    tables: tuple[TableName, ...] = Field(default=("merged", "members"), min_length=1)
 
     @model_validator(mode="after")
     def _names_one_place(self) -> Self:

@@ -113,6 +113,9 @@ def _data_files(root: str, sizes: dict[str, int], format: Format | None, warning
     if skipped := sorted(set(visible) - set(chosen)):
         examples = ", ".join(path.removeprefix(f"{root}/") for path in skipped[:3])
         warnings.append(f"{root_name}: skipped {len(skipped)} file(s) not named as data, such as {examples}.")
+    is_text = {path: (format or _format_by_name(path)) not in ("parquet", "orc", None) for path in chosen}
+    if any(is_text[path] and "=" in path.removeprefix(root).rpartition("/")[0] for path in chosen):
+        warnings.append(f"{root_name}: folders named key=value become columns only for Parquet and ORC, not here.")
     for path in chosen:
         name = root_name + path.removeprefix(root)
         yield InputFile(path, sizes[path], format or _format_by_name(path), name, _dataset(path, root))
