@@ -8,14 +8,14 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from dedupe_spark.errors import DedupeError
+from dedupe_spark.errors import DedupeError, describe
 from dedupe_spark.progress import log
 
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 2 bad config or input, 1 anything else."""
+    """Returns the exit status: 0 done, 2 bad config or input, 3 a gate refused to publish, 1 anything else."""
     arguments = _parser().parse_args(argv)
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
@@ -32,18 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("DEDUPE_SPARK_DEBUG"):
             raise
-        log.error("error: the job failed: %s\nSet DEDUPE_SPARK_DEBUG=1 for the full trace.", _cause(error))
+        log.error("error: the job failed: %s\nSet DEDUPE_SPARK_DEBUG=1 for the full trace.", describe(error))
         return 1
     finally:
         log.removeHandler(handler)
     return 0
-
-
-def _cause(error: Exception) -> str:
-    """The last line that names an error: Spark wraps the real cause in pages of stack frames."""
-    lines = [line for line in str(error).splitlines() if "Error" in line or "Exception" in line]
-    named = [line for line in lines if not line.startswith(("\t", " "))]
-    return (named[-1] if named else f"{type(error).__name__}: {error}")[:600]
 
 
 def _probability(text: str) -> float:
@@ -78,6 +71,8 @@ def _parser() -> argparse.ArgumentParser:
 
     add = reading("run", "run", "deduplicate a table and publish the result").add_argument
     add("--output", required=True, metavar="DIR")
+    add("--decisions", metavar="FILE", help="CSV of people's verdicts: left_id, right_id, verdict; they last")
+    add("--force", action="store_true", help="publish even if a gate refuses")
     add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
     add("--export", choices=["csv"], help="also write each table as one CSV file")
     add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
@@ -89,6 +84,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     reading("init", "preview", "print the config that `run` would infer")
     reading("check", "preview", "validate a config and estimate the pairs, without running")
+    purpose = "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL"
+    notify = commands.add_parser("notify", help=purpose, description=purpose, allow_abbrev=False)
+    notify.set_defaults(module="notify")
+    notify.add_argument("output", metavar="DIR")
+    notify.add_argument("--run-id", required=True, metavar="ID")
     return parser
 
 

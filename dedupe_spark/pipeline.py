@@ -1,27 +1,32 @@
 """The order of the stages."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from dedupe_spark import tables
+from dedupe_spark import continuity, tables
 from dedupe_spark.blocks import Blocks
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
 from dedupe_spark.io.session import GRAPHFRAMES_PACKAGE
+from dedupe_spark.io.state import State, decisions_table, ends_of
+from dedupe_spark.io.workspace import Store
+from dedupe_spark.matching.decisions import Decision, Ruling
 from dedupe_spark.matching.model import default_model
 from dedupe_spark.matching.pairs import Matcher
 from dedupe_spark.matching.search import plan_search
 from dedupe_spark.preparation import Prepared
 from dedupe_spark.progress import Progress
-from dedupe_spark.stages import components, merge, score
+from dedupe_spark.stages import changes, components, merge, rulings, score
 from dedupe_spark.stages.candidates import find_candidates
 from dedupe_spark.stages.consistency import Clustered, make_consistent
+from dedupe_spark.stages.lineage import CHANGES, Lineage
 from dedupe_spark.stages.normalise import Normalised, normalise
 from dedupe_spark.stages.review import review_queue
 
@@ -45,9 +50,26 @@ class Matched:
     normalised: Normalised
     matcher: Matcher
     clustered: Clustered
+    records: Blocks  # with their neighbourhoods
+    decided: pa.Table | None  # the rulings, scored
 
 
-def match(raw: Blocks, records: int, cores: int, config: Config, options: Options, progress: Progress) -> Matched:
+@dataclass(frozen=True)
+class Deduplicated:
+    tables: dict[str, DataFrame]
+    report: dict[str, Any]
+    state: State
+
+
+def match(
+    raw: Blocks,
+    records: int,
+    cores: int,
+    config: Config,
+    options: Options,
+    progress: Progress,
+    ruled: Sequence[Ruling] = (),
+) -> Matched:
     with progress.stage("normalise") as counts:
         normalised = normalise(raw, config, records)
         frequencies, model = raw.share(normalised.frequencies), default_model()
@@ -69,64 +91,156 @@ def match(raw: Blocks, records: int, cores: int, config: Config, options: Option
             "by_rung": judged.by_rung,
             "by_reason": judged.by_reason,
         }
-    with progress.stage("components") as counts:
-        links = judged.by_verdict.get("duplicate", 0)
-        counts |= {"links": links, "method": _component_method(raw, options.components, links)}
-        labels = (components.by_graphframes if counts["method"] == "graphframes" and links else components.on_driver)(
-            judged.pairs
-        )
-    with progress.stage("consistency") as counts:
         around = normalised.records + compared.around
-        clustered = make_consistent(around, judged.pairs, labels, matcher, keep_distinct=options.keep_distinct)
+        decided = rulings.score_rulings(around, ruled, matcher.value) if ruled else None
+        pairs = rulings.with_decided(judged.pairs, decided, matcher.value) if ruled else judged.pairs
+    with progress.stage("components") as counts:
+        links = judged.by_verdict.get("duplicate", 0) + sum(ruling.verdict == "duplicate" for ruling in ruled)
+        counts |= {"links": links, "method": _component_method(raw, options.components, links)}
+        by_graphframes = counts["method"] == "graphframes" and links
+        labels = components.by_graphframes(pairs) if by_graphframes else components.on_driver(pairs)
+    with progress.stage("consistency") as counts:
+        clustered = make_consistent(around, pairs, labels, matcher, keep_distinct=options.keep_distinct)
         counts |= clustered.counts
-    return Matched(normalised, matcher.value, clustered)
+    return Matched(normalised, matcher.value, clustered, around, decided)
 
 
 def deduplicate_records(
     prepared: Prepared,
     options: Options,
-    store: Callable[[dict[str, DataFrame]], dict[str, DataFrame]],
+    store: Store,
     progress: Progress,
-) -> tuple[dict[str, DataFrame], dict[str, Any]]:
-    """The tables and the report. `store` materialises some tables, and returns them as stored."""
+    decisions: Sequence[Decision] = (),
+    previous: State | None = None,
+) -> Deduplicated:
     records, config = prepared.records, prepared.config
-    matched = match(prepared.raw_blocks(), records.count, prepared.cores, config, options, progress)
-    found, totals = matched.clustered.tables, matched.clustered.counts
+    recalled = continuity.recall(prepared, decisions, previous, progress)
+    matched = match(prepared.raw_blocks(), records.count, prepared.cores, config, options, progress, recalled.rulings)
+    lineage = None
+    if previous:
+        with progress.stage("lineage") as counts:
+            lineage = continuity.inherit_ids(prepared, matched.clustered.tables, previous)
+            counts |= {change: lineage.counts[change] for change in CHANGES}
+    queue = _queue(matched, recalled, lineage, options, progress)
+    report = _report(prepared, matched, queue, lineage, previous, progress)
+    stored = _merge(prepared, matched, queue, lineage, store, progress)
+    history = continuity.with_signals(recalled.history, matched.decided, config)
+    with progress.stage("trace") as counts:
+        stored |= store({"decisions": decisions_table(history)})
+        stored |= _trace(stored, matched, recalled, lineage, previous, store)
+        _check_nothing_is_lost(stored["merged"], report["rows_out"], records.count)
+        counts["members"] = records.count
+    state = State(
+        runs=previous.runs + 1 if previous else 1,
+        identity=(config.id, config.source),
+        records=records,
+        members=stored["members"],
+        clusters=stored["clusters"],
+        redirects=stored["redirects"],
+        decisions=history,
+        departed=list(map(ends_of, queue.departed)),
+    )
+    return Deduplicated({name: stored[name] for name in tables.TABLES}, report, state)
+
+
+def _queue(
+    matched: Matched, recalled: continuity.Recalled, lineage: Lineage | None, options: Options, progress: Progress
+) -> rulings.Settled:
+    found, departed = matched.clustered, [*recalled.departed, *(lineage.departed if lineage else ())]
+    if not departed and all(ruling.verdict == "duplicate" for ruling in recalled.rulings):
+        return rulings.Settled(found.tables, found.counts["review_pairs"], [])
+    with progress.stage("queue") as counts:
+        queue = rulings.settle_queue(
+            matched.records,
+            found.tables,
+            recalled.rulings,
+            departed,
+            matched.matcher,
+            keep_distinct=options.keep_distinct,
+        )
+        counts |= {"parted_by_edits": len(queue.departed), "review_pairs": queue.review_pairs}
+    return queue
+
+
+def _merge(
+    prepared: Prepared,
+    matched: Matched,
+    queue: rulings.Settled,
+    lineage: Lineage | None,
+    store: Store,
+    progress: Progress,
+) -> dict[str, DataFrame]:
+    records, totals = prepared.records, matched.clustered.counts
     set_aside = _warn_of_values(matched.normalised, progress)
     with progress.stage("merge") as counts:
-        membership = found.to_frame("membership", _MEMBERSHIP)
-        membership = F.broadcast(membership) if totals["clustered_records"] <= _MOST_BROADCAST_MEMBERS else membership
-        stored = store(
+        membership = (lineage or matched.clustered).tables.to_frame("membership", _MEMBERSHIP)
+        members = lineage.counts["membership_rows"] if lineage else totals["clustered_records"]
+        membership = F.broadcast(membership) if members <= _MOST_BROADCAST_MEMBERS else membership
+        counts["rows"] = records.count - totals["clustered_records"] + totals["clusters"]
+        return store(
             {
-                "merged": merge.merge(records, membership, config, set_aside),
-                "pairs": found.to_frame("pairs", tables.PAIRS),
-                "review": review_queue(found.to_frame("undecided", _UNDECIDED), totals["review_pairs"], records),
+                "merged": merge.merge(records, membership, prepared.config, set_aside),
+                "pairs": queue.tables.to_frame("pairs", tables.PAIRS),
+                "review": review_queue(queue.tables.to_frame("undecided", _UNDECIDED), queue.review_pairs, records),
                 "rejected": prepared.rejected,
             }
         )
-        counts["rows"] = rows_out = records.count - totals["clustered_records"] + totals["clusters"]
-    with progress.stage("trace") as counts:
-        merged, now = stored["merged"], F.lit(datetime.now(UTC))
-        clusters = merge.clusters_of(merged, found.to_frame("weakest", _WEAKEST), now)
-        stored |= store(
-            {"members": merge.members_of(merged), "provenance": merge.provenance_of(merged), "clusters": clusters}
-        )
-        _check_nothing_is_lost(merged, rows_out, records.count)
-        counts["members"] = records.count
+
+
+def _trace(
+    stored: dict[str, DataFrame],
+    matched: Matched,
+    recalled: continuity.Recalled,
+    lineage: Lineage | None,
+    previous: State | None,
+    store: Store,
+) -> dict[str, DataFrame]:
+    """The tables that follow from `merged`."""
+    merged, weakest = stored["merged"], (lineage or matched.clustered).tables.to_frame("weakest", _WEAKEST)
+    members, clusters = merge.members_of(merged), merge.clusters_of(merged, weakest, F.lit(datetime.now(UTC)))
+    has_series = any(ruling.verdict == "series" for ruling in recalled.rulings)
+    traced = {
+        "members": members,
+        "provenance": merge.provenance_of(merged),
+        "relations": changes.relations_of(stored["pairs"], members) if has_series else tables.empty(tables.RELATIONS),
+    }
+    if not (lineage and previous):
+        unchanged = {"changes": tables.empty(tables.CHANGES), "redirects": tables.empty(tables.REDIRECTS)}
+        return store({**traced, "clusters": clusters, **unchanged})
+    traced = store({"changes": continuity.changes_table(lineage, merged), **traced})
+    return traced | store(
+        {
+            "clusters": changes.with_earlier_dates(clusters, previous.clusters, traced["changes"]),
+            "redirects": changes.redirects_of(previous.redirects, traced["changes"]),
+        }
+    )
+
+
+def _report(
+    prepared: Prepared,
+    matched: Matched,
+    queue: rulings.Settled,
+    lineage: Lineage | None,
+    previous: State | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    records, totals = prepared.records.count, matched.clustered.counts
     report = {
-        "rows_in": records.count + prepared.rejected_count,
-        "rows_out": rows_out,
-        "members": records.count,
+        "rows_in": records + prepared.rejected_count,
+        "rows_out": records - totals["clustered_records"] + totals["clusters"],
+        "members": records,
         "rejected": prepared.rejected_count,
         "clusters": totals["clusters"],
-        "review_pairs": totals["review_pairs"],
+        "largest_cluster": totals["largest_cluster"],
+        "review_pairs": queue.review_pairs,
         "set_aside": matched.normalised.set_aside,
         "unreadable": matched.normalised.unreadable,
         "fit": asdict(matched.matcher.fit),
-        "stages": progress.stages,
-        "warnings": progress.warnings,
     }
-    return {name: stored[name] for name in tables.TABLES}, report
+    if lineage and previous:
+        report["previous"] = {"members": previous.records.count, "kept_id": lineage.counts["kept_id"]}
+        report["changes"] = {change: lineage.counts[change] for change in CHANGES}
+    return report | {"stages": progress.stages, "warnings": progress.warnings}
 
 
 def _component_method(blocks: Blocks, asked: ComponentMethod, links: int) -> str:

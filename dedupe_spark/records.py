@@ -25,6 +25,7 @@ class Records:
     frame: DataFrame
     columns: T.StructType  # the input's own names and types
     count: int
+    salt: int = 0  # of the hash; raised only if two numbers collide
 
     def value(self, name: str) -> Column:
         return F.col(f"c{self.columns.names.index(name)}")

@@ -1,67 +1,150 @@
 """`run`: deduplicate the input and publish the result."""
 
 import argparse
+import contextlib
 import json
 import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+from py4j.protocol import Py4JError
+from pyspark.sql import DataFrame, SparkSession
+
+from dedupe_spark.commands import notify
+from dedupe_spark.commands.gates import failed_gates
 from dedupe_spark.commands.opening import config_from, open_checked, read_and_prepare, spark_for
+from dedupe_spark.config.models import Config
+from dedupe_spark.errors import GateError, describe
 from dedupe_spark.inference.notes import render
-from dedupe_spark.io import sinks
+from dedupe_spark.io import sinks, webhook
+from dedupe_spark.io.decisions_file import read_decisions
 from dedupe_spark.io.export import export_csv
-from dedupe_spark.io.publishing import RunFolder, check_output, new_run_id
+from dedupe_spark.io.locking import locked
+from dedupe_spark.io.publishing import REPORT, WORK, Output, check_output, new_run_id
+from dedupe_spark.io.reading import Input
 from dedupe_spark.io.session import GRAPHFRAMES_PACKAGE, checkpoints_in
-from dedupe_spark.io.storage import Storage, packages_for
-from dedupe_spark.pipeline import Options, deduplicate_records
+from dedupe_spark.io.state import load_state, save_state
+from dedupe_spark.io.storage import Storage, as_local, packages_for
+from dedupe_spark.io.workspace import Folder
+from dedupe_spark.matching.decisions import Decision
+from dedupe_spark.pipeline import Deduplicated, Options, deduplicate_records
 from dedupe_spark.progress import Progress
 from dedupe_spark.stages.components import require_graphframes
 
 
 def run(arguments: argparse.Namespace) -> None:
+    run_id = arguments.run_id or new_run_id()
+    try:
+        report = _run(arguments, run_id)
+    except Exception as error:
+        webhook.post(notify.failure(run_id, arguments.output, describe(error)))
+        raise
+    if report is None:
+        print(f"Run {run_id} was already published in {arguments.output}; nothing to do.")
+    else:
+        print(notify.summary(report, arguments.output))
+        webhook.post(notify.success(report, arguments.output))
+
+
+def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
+    """The report, unless the run was published before."""
     started, progress = time.monotonic(), Progress()
     source, config = open_checked(arguments.inputs, config_from(arguments))
-    run_id = arguments.run_id or new_run_id()
     check_output(arguments.output, run_id, source.local_paths)
     sinks.check_outputs(config.outputs)
-    options = Options(keep_distinct=arguments.keep_pairs == "all", components=arguments.components)
+    is_remote = arguments.decisions and as_local(arguments.decisions) is None
+    decisions = [] if is_remote else read_decisions(arguments.decisions, None)
+    with _spark(arguments, source, config, progress) as spark:
+        storage = Storage(spark)
+        decisions = read_decisions(arguments.decisions, storage) if is_remote else decisions
+        output = Output(storage, arguments.output)
+        with locked(storage, output.path) as confirm_lock:
+            published = output.published_runs()
+            output.recover()
+            if run_id in published:
+                return None
+            attempt = _Attempt(spark, arguments, output, [*published, run_id], progress, started)
+            return attempt.run(source, config, decisions, confirm_lock)
+
+
+@contextlib.contextmanager
+def _spark(arguments: argparse.Namespace, source: Input, config: Config, progress: Progress) -> Iterator[SparkSession]:
+    paths = (arguments.output, arguments.decisions or "")
     with spark_for(
         arguments,
         source,
         progress,
-        graphframes=options.components == "graphframes",
-        packages=[*packages_for(arguments.output), *sinks.packages_for_outputs(config.outputs)],
+        graphframes=arguments.components == "graphframes",
+        packages=[
+            *(each for path in paths for each in packages_for(path)),
+            *sinks.packages_for_outputs(config.outputs),
+        ],
         settings=sinks.spark_settings_for_outputs(config.outputs),
     ) as spark:
-        if options.components == "graphframes":
+        if arguments.components == "graphframes":
             require_graphframes(spark, GRAPHFRAMES_PACKAGE)
         sinks.reach_outputs(spark, config.outputs)
-        storage = Storage(spark)
-        folder = RunFolder(storage, arguments.output, run_id)
-        if folder.is_finished:
-            print(f"Run {run_id} was already published in {arguments.output}; nothing to do.")
-            return
+        yield spark
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    spark: SparkSession
+    arguments: argparse.Namespace
+    output: Output
+    run_ids: list[str]  # the published runs, and last this one
+    progress: Progress
+    started: float
+
+    def run(
+        self, source: Input, config: Config, decisions: list[Decision], confirm_lock: Callable[[], None]
+    ) -> dict[str, Any]:
+        run_id = self.run_ids[-1]
+        folder = self.output.begin(run_id)
         try:
-            prepared = read_and_prepare(spark, source, config, folder.work.materialise, progress)
-            with checkpoints_in(spark, f"{folder.work.path}/checkpoints"):
-                tables, report = deduplicate_records(prepared, options, folder.tables.store, progress)
-            with progress.stage("publish"):
-                for name, table in tables.items() if arguments.export else ():
-                    export_csv(table, f"{folder.tables.path}/{name}.csv", storage)
-                folder.write_text("config.yaml", render(prepared.config, prepared.notes))
-                sinks.write_outputs(spark, config.outputs, tables, run_id)
+            result = self._deduplicate(folder, source, config, decisions)
+            refused = failed_gates(result.report, config.publish)
+            if self.arguments.force:
+                self.progress.warn(*(f"published by --force, though {reason}" for reason in refused))
+                refused = []
+            with self.progress.stage("publish"):
+                for name, table in result.tables.items() if self.arguments.export else ():
+                    export_csv(table, f"{folder.path}/{name}.csv", folder.storage)
+                confirm_lock()
+                if not refused:
+                    sinks.write_outputs(self.spark, config.outputs, result.tables, run_id)
+                folder.storage.delete(f"{folder.path}/{WORK}")
+            seconds = round(time.monotonic() - self.started, 2)
+            report = {"run_id": run_id, "seconds": seconds, "refused": refused, **result.report}
+            folder.storage.write_text(
+                f"{folder.path}/{REPORT}", json.dumps(report, indent=2, ensure_ascii=False) + "\n"
+            )
         except BaseException:
-            folder.discard()
+            with contextlib.suppress(Exception):  # the first error is the one to tell, and the next run clears up
+                confirm_lock()
+                self.output.discard(run_id)
             raise
-        report = {"run_id": run_id, "seconds": round(time.monotonic() - started, 2), **report}
-        folder.publish(json.dumps(report, indent=2, ensure_ascii=False) + "\n")
-    print(_summary(report, f"{arguments.output.rstrip('/')}/runs/{run_id}"))
+        if refused:
+            raise GateError(f"{notify.refusal(refused)} Inspect the run in {folder.path}; --force publishes it.")
+        confirm_lock()
+        self.output.publish(run_id)
+        try:
+            self.output.tidy(config.publish.keep_runs)
+        except (OSError, Py4JError) as error:
+            self.progress.warn(f"the run is published, but moving `current` or pruning failed: {describe(error)}")
+        return report
 
+    def _deduplicate(self, folder: Folder, source: Input, config: Config, decisions: list[Decision]) -> Deduplicated:
+        def materialise(frame: DataFrame, name: str) -> DataFrame:
+            return folder.materialise(frame, f"{'state' if name == 'records' else WORK}/{name}")
 
-def _summary(report: dict[str, Any], path: str) -> str:
-    duplicates = report["members"] - report["rows_out"]
-    return (
-        f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
-        f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
-        f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
-        f"Output: {path}"
-    )
+        previous = load_state(self.output.run(self.run_ids[-2])) if len(self.run_ids) > 1 else None
+        options = Options(keep_distinct=self.arguments.keep_pairs == "all", components=self.arguments.components)
+        prepared = read_and_prepare(self.spark, source, config, materialise, self.progress)
+        with checkpoints_in(self.spark, f"{folder.path}/{WORK}/checkpoints"):
+            result = deduplicate_records(prepared, options, folder.store, self.progress, decisions, previous)
+        folder.storage.write_text(f"{folder.path}/config.yaml", render(prepared.config, prepared.notes))
+        resolved = prepared.config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})
+        save_state(folder, result.state, self.run_ids, resolved, result.report["fit"])
+        return result

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 from dedupe_spark.config.base import Section
 from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.outputs import OutputConfig
+from dedupe_spark.config.publishing import PublishConfig
 
 FieldType = Literal[
     "title", "text", "name", "address", "category", "code", "phone", "email", "url",
@@ -178,6 +179,7 @@ class Config(Section):
     consistency: Literal["every_pair", "average", "off"] | None = None
     merge: Merge = Merge()
 
+    publish: PublishConfig = PublishConfig()
     outputs: tuple[OutputConfig, ...] = ()
     partitions: PositiveInt | None = None
 

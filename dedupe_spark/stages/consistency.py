@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
+from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
-from dedupe_spark.kernels.arrays import Array, as_matrix, mix, positions_in, to_numpy
+from dedupe_spark.kernels.arrays import Array, mix, positions_in, to_numpy
 from dedupe_spark.kernels.consistency import spanning_links
-from dedupe_spark.matching.clusters import cluster_labels
-from dedupe_spark.matching.pairs import Matcher, published_map
-from dedupe_spark.matching.search import RUNGS
-from dedupe_spark.matching.verdicts import Outcome, has_verdict, outcomes_of
+from dedupe_spark.matching import pair_rows
+from dedupe_spark.matching.clusters import Decided, cluster_labels, with_links_of_copies
+from dedupe_spark.matching.pairs import Matcher
 
-_CUT = Outcome("review", "kept apart by consistency: other members of the two clusters differ")
-_TAKEN = Outcome("distinct", "one per source: the two clusters hold records of the same source")
 _TALLIES = ("clusters", "clustered_records", "links_cut", "review_pairs", "stray_links")
+_PAIR_KINDS = ("judged", "decided")
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,8 @@ class Clustered:
 def make_consistent(
     records: Blocks, judged: Blocks, components: Blocks, matcher: Any, *, keep_distinct: bool
 ) -> Clustered:
-    """`records` has "records" and "around"."""
-    gathered = (records + judged.only("judged") + components).step(_gather).deliver()
+    """`records` has "records" and "around"; `judged` has "judged" pairs, and any that people have "decided"."""
+    gathered = (records + judged.only(*_PAIR_KINDS) + components).step(_gather).deliver()
     tables = gathered.step(partial(_resolve, matcher, keep_distinct)).keep()
     tally = tables.collect("tally")
     totals = tally["tally"].to_pydict() if "tally" in tally else {}
@@ -42,7 +40,7 @@ def make_consistent(
         raise DedupeError(
             f"The connected components are wrong: {stray:,} links cross between them. Nothing was published."
         )
-    return Clustered(tables, counts | {"largest_cluster": max(totals.get("largest_cluster", [1]))})
+    return Clustered(tables, counts | {"largest_cluster": max([1, *totals.get("largest_cluster", ())])})
 
 
 def _gather(inbox: Inbox) -> Iterator[Parcel]:
@@ -54,52 +52,60 @@ def _gather(inbox: Inbox) -> Iterator[Parcel]:
         linked = positions_in(records["number"], inbox["components"]["number"])
         homes[linked] = components = to_numpy(inbox["components"]["component"])
         rows = records.take(linked).append_column("component", pa.array(components))
-        around = inbox["around"].drop_columns(["lone_source"])
-        around = around.take(positions_in(around["number"], rows["number"])).drop_columns(["number"])
-        for name in around.column_names:
-            rows = rows.append_column(name, around[name])
-        yield from inbox.send("members", rows, mix(components))
-    if "judged" in inbox:
-        pairs = inbox["judged"]
-        yield from inbox.send("judged", pairs, mix(homes[positions_in(records["number"], pairs["left"])]))
+        yield from inbox.send("members", pair_rows.beside_neighbourhoods(rows, inbox["around"]), mix(components))
+    for kind in _PAIR_KINDS:
+        if kind in inbox:
+            pairs = inbox[kind]
+            yield from inbox.send(kind, pairs, mix(homes[positions_in(records["number"], pairs["left"])]))
 
 
 def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
     matcher: Matcher = shared.value
-    if "judged" not in inbox:
+    config = matcher.config
+    if not (found := [inbox[kind] for kind in _PAIR_KINDS if kind in inbox]):
         return
-    pairs = inbox["judged"]
-    outcomes, scores = to_numpy(pairs["outcome"]).copy(), to_numpy(pairs["score"])
-    links = np.flatnonzero(has_verdict(outcomes, matcher.config, "duplicate"))
-    together = np.zeros(len(pairs), bool)
-    if len(links):
-        members = inbox["members"].sort_by("number") if "members" in inbox else None
-        left, right = (
-            positions_in(members["number"], pairs[side]) if members else np.full(len(pairs), -1)
-            for side in ("left", "right")
-        )
-        components = np.append(to_numpy(members["component"]) if members else np.zeros(0, np.int64), 0)
-        if (
-            members is None
-            or (
-                stray := (np.minimum(left, right)[links] < 0) | (components[left[links]] != components[right[links]])
-            ).any()
-        ):
-            yield Parcel("tally", _tally(stray_links=len(links) if members is None else int(stray.sum())))
+    members = inbox["members"].sort_by("number") if "members" in inbox else None
+    if len(found) == 2 and members:
+        found[0] = with_links_of_copies(found[0], found[1], members, config)
+    pairs = pa.concat_tables(found, promote_options="default").combine_chunks()
+    by_person, overruled = _decided_and_overruled(pairs)
+    outcomes, together = to_numpy(pairs["outcome"]).copy(), np.zeros(len(pairs), bool)
+    is_link = pair_rows.says(outcomes, config, "duplicate")
+    if is_link.any():
+        if members is None:
+            yield Parcel("tally", _tally(stray_links=int(is_link.sum())))
             return
-        labels = cluster_labels(members, left[links], right[links], outcomes[links], scores[links], matcher)
-        together = (left >= 0) & (right >= 0) & (labels[left] == labels[right])
-        cut = links[~together[links]]
+        left, right = (positions_in(members["number"], pairs[side]) for side in ("left", "right"))
+        components = to_numpy(members["component"])
+        within = (left >= 0) & (right >= 0) & (components[left] == components[right])
+        if stray := int((is_link & ~within).sum()):
+            yield Parcel("tally", _tally(stray_links=stray))
+            return
+        links, ruled = is_link & ~by_person, by_person & within
+        decided = Decided(left[ruled], right[ruled], is_link[ruled]) if ruled.any() else None
+        scores = to_numpy(pairs["score"])
+        labels = cluster_labels(members, left[links], right[links], outcomes[links], scores[links], matcher, decided)
+        together = within & (labels[left] == labels[right])
+        cut = np.flatnonzero(is_link & ~together & ~overruled)
         is_taken = _share_a_source(labels, to_numpy(members["lone_source"]), left[cut], right[cut])
-        outcomes[cut] = len(outcomes_of(matcher.config)) + is_taken
-        yield from _describe_clusters(members, labels, pairs, links[together[links]], left, right, matcher, len(cut))
-    rows = _pair_rows(pairs, outcomes, together, matcher, keep_distinct)
-    undecided = rows.filter(to_numpy(pc.equal(rows["verdict"], "review")) & ~to_numpy(rows["together"]))
-    yield from (
-        Parcel("pairs", rows),
-        Parcel("undecided", undecided),
-        Parcel("tally", _tally(review_pairs=len(undecided))),
-    )
+        outcomes[cut] = np.where(is_taken, *map(pair_rows.all_outcomes(config).index, (pair_rows.TAKEN, pair_rows.CUT)))
+        holding = np.flatnonzero(is_link & together & ~overruled)
+        yield from _describe_clusters(members, labels, pairs, holding, left, right, config)
+        yield Parcel("tally", _tally(links_cut=len(cut)))
+    kept = ~overruled & (keep_distinct | ~pair_rows.says(outcomes, config, "distinct"))
+    rows = pair_rows.pair_rows(pairs.filter(kept), outcomes[kept], together[kept], config)
+    undecided = pair_rows.undecided_among(rows)
+    yield from (Parcel("pairs", rows), Parcel("undecided", undecided))
+    yield Parcel("tally", _tally(review_pairs=len(undecided)))
+
+
+def _decided_and_overruled(pairs: pa.Table) -> tuple[Array, Array]:
+    """The rows that are a person's, and the automatic rows about the same pairs."""
+    if "person" not in pairs.column_names:
+        return np.zeros(len(pairs), bool), np.zeros(len(pairs), bool)
+    by_person, left, right = to_numpy(pairs["person"].is_valid()), to_numpy(pairs["left"]), to_numpy(pairs["right"])
+    decided = set(zip(left[by_person].tolist(), right[by_person].tolist(), strict=True))
+    return by_person, pair_rows.are_among(left, right, decided) & ~by_person
 
 
 def _share_a_source(labels: Array, sources: Array, left: Array, right: Array) -> Array:
@@ -113,14 +119,7 @@ def _share_a_source(labels: Array, sources: Array, left: Array, right: Array) ->
 
 
 def _describe_clusters(
-    members: pa.Table,
-    labels: Array,
-    pairs: pa.Table,
-    links: Array,
-    left: Array,
-    right: Array,
-    matcher: Matcher,
-    cut: int,
+    members: pa.Table, labels: Array, pairs: pa.Table, links: Array, left: Array, right: Array, config: Config
 ) -> Iterator[Parcel]:
     numbers, sizes = to_numpy(members["number"]), np.bincount(labels)
     clustered = sizes[labels] > 1
@@ -130,57 +129,16 @@ def _describe_clusters(
     needed = links[spanning_links(len(labels), left[links], right[links])][::-1]
     weakest = needed[np.unique(labels[left[needed]], return_index=True)[1]]
     rows = pairs.take(weakest)
+    described = {
+        "cluster": numbers[labels[left[weakest]]],
+        "weakest_score": pair_rows.scores_of(rows),
+        "signals": pair_rows.signals_of(rows, config),
+        "decided_by": pair_rows.deciders_of(rows, to_numpy(rows["outcome"]), config),
+    }
+    yield Parcel("weakest", pa.table(described))
     yield Parcel(
-        "weakest",
-        pa.table(
-            {
-                "cluster": numbers[labels[left[weakest]]],
-                "weakest_score": _scores(rows),
-                "signals": published_map(as_matrix(rows["signals"]), matcher.config),
-                "decided_by": _deciders(to_numpy(rows["outcome"]), matcher),
-            }
-        ),
+        "tally", _tally(clusters=len(weakest), clustered_records=int(clustered.sum()), largest_cluster=int(sizes.max()))
     )
-    yield Parcel(
-        "tally",
-        _tally(
-            clusters=len(weakest),
-            clustered_records=int(clustered.sum()),
-            links_cut=cut,
-            largest_cluster=int(sizes.max()),
-        ),
-    )
-
-
-def _pair_rows(pairs: pa.Table, outcomes: Array, together: Array, matcher: Matcher, keep_distinct: bool) -> pa.Table:
-    possible = [*outcomes_of(matcher.config), _CUT, _TAKEN]
-    kept = keep_distinct | np.array([outcome.verdict != "distinct" for outcome in possible])[outcomes]
-    pairs, outcomes, together = pairs.filter(kept), outcomes[kept], together[kept]
-    key_rungs = np.array([RUNGS.index(outcome.rung) if outcome.rung else -1 for outcome in possible])[
-        to_numpy(pairs["outcome"])
-    ]
-    columns = {name: pairs[name] for name in ("left", "right", "left_id", "left_source", "right_id", "right_source")}
-    return pa.table(
-        columns
-        | {
-            "rung": pa.array(RUNGS).take(np.where(key_rungs >= 0, key_rungs, to_numpy(pairs["rung"]))),
-            "score": _scores(pairs),
-            "signals": published_map(as_matrix(pairs["signals"]), matcher.config),
-            "verdict": pa.array([outcome.verdict for outcome in possible]).take(outcomes),
-            "reason": pa.array([outcome.reason for outcome in possible]).take(outcomes),
-            "decided_by": _deciders(outcomes, matcher),
-            "together": together,
-        }
-    )
-
-
-def _scores(pairs: pa.Table) -> Array:
-    return to_numpy(pairs["score"]).astype(float).round(6)
-
-
-def _deciders(outcomes: Array, matcher: Matcher) -> pa.Array:
-    names = ["key" if outcome.rung else "rule" for outcome in outcomes_of(matcher.config)]
-    return pa.array([*names, "consistency", "one_per_source"]).take(outcomes)
 
 
 def _tally(**counts: int) -> pa.Table:

@@ -24,7 +24,7 @@ def identify(rows: DataFrame, origin: str | None, config: Config, materialise: M
     columns = T.StructType([field for field in rows.schema if field.name != origin])
     positional = rows.toDF(*("origin" if name == origin else f"c{columns.names.index(name)}" for name in rows.columns))
     records = Records(positional if origin else positional.withColumn("origin", F.lit("the DataFrame")), columns, 0)
-    frame = _with_ids(records, config).withColumn("number", _number(0))
+    frame = _with_ids(records, config).withColumn("number", record_number(0))
     frame = materialise(frame.withColumn("reason", _reason(records, config)), "records")
 
     for salt in count(1):
@@ -37,7 +37,7 @@ def identify(rows: DataFrame, origin: str | None, config: Config, materialise: M
         if kept == numbers:
             break
         _refuse_repeated_ids(frame.where(is_kept), config)
-        frame = frame.withColumn("number", _number(salt))  # two ids had one hash
+        frame = frame.withColumn("number", record_number(salt))  # two ids had one hash
     if total and not kept:
         raise InputError(f"The id column {config.id!r} is empty in every row. Name another with --id.")
 
@@ -48,9 +48,8 @@ def identify(rows: DataFrame, origin: str | None, config: Config, materialise: M
     rejected = rejected.select(
         raw.alias("raw"), F.col("origin").alias("location"), "reason", "source", F.col("id").alias("record_id")
     )
-    return Identified(
-        replace(records, frame=frame.where(is_kept).drop("origin", "reason"), count=kept), rejected, total - kept
-    )
+    records = replace(records, frame=frame.where(is_kept).drop("origin", "reason"), count=kept, salt=salt - 1)
+    return Identified(records, rejected, total - kept)
 
 
 def _with_ids(records: Records, config: Config) -> DataFrame:
@@ -68,7 +67,7 @@ def _row_hash(records: Records) -> Column:
     return F.substring(F.sha2(F.to_json(F.array(*cells)), 256), 1, 24)
 
 
-def _number(salt: int) -> Column:
+def record_number(salt: int) -> Column:
     """Not negative, so that signed and unsigned arithmetic agree on it."""
     return F.shiftrightunsigned(
         F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1

@@ -1,0 +1,131 @@
+"""What a run leaves for the next: its private `state/`, and the published tables that the next run reads."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from dedupe_spark import tables
+from dedupe_spark.errors import InputError
+from dedupe_spark.io.failures import reported_as
+from dedupe_spark.io.workspace import Folder
+from dedupe_spark.matching.decisions import Decision, RecordKey, latest
+from dedupe_spark.records import Records
+
+# Raise this when an older release would misread the state, and keep reading every earlier version.
+VERSION = 1
+_MANIFEST = "state/manifest.json"
+_DEPARTED = tables.schema(**dict.fromkeys(("left_source", "left_id", "right_source", "right_id"), T.StringType()))
+
+
+@dataclass(frozen=True)
+class State:
+    runs: int  # this one and those before it
+    identity: tuple[str | None, str | None]  # the id and source columns
+    records: Records
+    members: DataFrame
+    clusters: DataFrame
+    redirects: DataFrame
+    decisions: list[Decision]  # oldest first
+    departed: list[tuple[RecordKey, RecordKey]]  # pairs that an edit parted, and that nobody has joined again
+
+
+def save_state(folder: Folder, state: State, run_ids: list[str], config: dict[str, Any], fit: dict[str, Any]) -> None:
+    """`state/records` is there already: the run worked from it."""
+    if state.departed:
+        rows = [dict(zip(_DEPARTED.names, (*one, *other), strict=True)) for one, other in state.departed]
+        folder.write_small(pa.Table.from_pylist(rows, to_arrow_schema(_DEPARTED)), "state/departed")
+    manifest = {
+        "version": VERSION,
+        "runs": run_ids,
+        "records": state.records.count,
+        "departed": len(state.departed),
+        "identity": state.identity,
+        "columns": state.records.columns.jsonValue(),
+        "config": config,
+        "fit": fit,
+    }
+    folder.storage.write_text(f"{folder.path}/{_MANIFEST}", json.dumps(manifest, indent=1) + "\n")
+
+
+def read_manifest(folder: Folder) -> dict[str, Any]:
+    path = f"{folder.path}/{_MANIFEST}"
+    try:
+        manifest = json.loads(folder.storage.read_text(path) if folder.storage.exists(path) else "")
+        version = int(manifest["version"])
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(folder, _MANIFEST) from None
+    if version > VERSION:
+        raise InputError(
+            f"{folder.path} was written by a newer dedupe-spark: its state has version {version}, "
+            f"and this release reads up to {VERSION}. Upgrade, or choose another --output."
+        )
+    if not {"runs", "records", "departed", "identity", "columns"} <= manifest.keys():
+        raise _damaged(folder, _MANIFEST)
+    return manifest
+
+
+def load_state(folder: Folder) -> State:
+    manifest = read_manifest(folder)
+    columns = T.StructType.fromJson(manifest["columns"])
+    positional = {f"c{at}": field.dataType for at, field in enumerate(columns)}
+    stored = tables.schema(source=T.StringType(), id=T.StringType(), reason=T.StringType(), **positional)
+
+    def read(name: str, schema: T.StructType | str) -> DataFrame:
+        if not any(file.endswith(".parquet") for file in folder.storage.list_names(f"{folder.path}/{name}")):
+            raise _damaged(folder, name)
+        return folder.storage.read_parquet(f"{folder.path}/{name}", schema)
+
+    def read_small(name: str) -> list[dict[str, Any]]:
+        try:
+            with reported_as(InputError, f"Could not read {folder.path}/{name}"):
+                return folder.read_small(name).to_pylist()
+        except (OSError, pa.ArrowInvalid):
+            raise _damaged(folder, name) from None
+
+    decided = sorted(read_small("decisions"), key=lambda row: row["decided_at"])
+    return State(
+        len(manifest["runs"]),
+        tuple(manifest["identity"]),
+        Records(read("state/records", stored).where(F.col("reason").isNull()), columns, manifest["records"]),
+        read("members", "source string, record_id string, cluster_id string, is_preferred boolean"),
+        read("clusters", "cluster_id string, decided_at timestamp"),
+        read("redirects", tables.REDIRECTS),
+        [_decision(row) for row in decided],
+        [ends_of(row) for row in read_small("state/departed")] if manifest["departed"] else [],
+    )
+
+
+def decisions_table(history: list[Decision]) -> pa.Table:
+    newest = latest(history)
+    rows = [
+        {
+            **dict(zip(_DEPARTED.names, (*each.left, *each.right), strict=True)),
+            **{name: getattr(each, name) for name in ("verdict", "decided_by", "decided_at")},
+            "signals": None if each.signals is None else list(each.signals.items()),
+            "is_current": newest[each.pair] is each and each.verdict != "undecided",
+        }
+        for each in history
+    ]
+    return pa.Table.from_pylist(rows, to_arrow_schema(tables.DECISIONS))
+
+
+def ends_of(row: dict[str, Any]) -> tuple[RecordKey, RecordKey]:
+    return RecordKey(row["left_source"], row["left_id"]), RecordKey(row["right_source"], row["right_id"])
+
+
+def _decision(row: dict[str, Any]) -> Decision:
+    signals = None if row["signals"] is None else dict(row["signals"])
+    return Decision(*ends_of(row), row["verdict"], row["decided_by"], row["decided_at"], signals)
+
+
+def _damaged(folder: Folder, name: str) -> InputError:
+    return InputError(
+        f"The previous run cannot be continued: {folder.path}/{name} is missing or damaged. Restore it, put an "
+        "earlier run's id in LATEST, or start again with new cluster ids in another --output."
+    )

@@ -1,0 +1,153 @@
+"""People's verdicts on pairs: their history, which of them hold, and whether those agree."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from dedupe_spark.errors import InputError
+
+VERDICTS = ("duplicate", "distinct", "series", "undecided")
+
+
+class RecordKey(NamedTuple):
+    source: str | None
+    id: str
+
+    def __str__(self) -> str:
+        return repr(self.id) if self.source is None else f"{self.id!r} of {self.source!r}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    left: RecordKey
+    right: RecordKey
+    verdict: str
+    decided_by: str
+    decided_at: datetime | None  # None until a run dates it
+    signals: Mapping[str, float] | None = field(default=None, compare=False)
+    origin: str | None = field(default=None, compare=False)  # the file and line; None once it is stored
+
+    @property
+    def pair(self) -> frozenset[RecordKey]:
+        return frozenset((self.left, self.right))
+
+    def __str__(self) -> str:
+        return f"{self.left} and {self.right}: {self.verdict} ({self.origin or 'from an earlier run'})"
+
+
+class Ruling(NamedTuple):
+    """A verdict that holds between two of today's records, by number. `left` is the lower."""
+
+    left: int
+    right: int
+    verdict: str
+    decided_by: str
+
+
+def with_sources(decisions: Iterable[Decision], present: Iterable[RecordKey], *, has_sources: bool) -> list[Decision]:
+    """A record named by its id alone gets the one source that has that id."""
+    by_id = defaultdict(list)
+    for key in present:
+        by_id[key.id].append(key)
+
+    def completed(key: RecordKey, decision: Decision) -> RecordKey:
+        if not has_sources and decision.origin:
+            return RecordKey(None, key.id)
+        if key.source is not None or key in (found := by_id.get(key.id, [key])):
+            return key
+        if len(found) > 1 and not decision.origin:
+            return key  # stored while its record was absent: nobody can mend it now, so it must not stop the run
+        if len(found) > 1:
+            sources = " and ".join(sorted(repr(each.source) for each in found))
+            raise InputError(f"{decision.origin}: the id {key} is in {sources}. Give left_source and right_source.")
+        return found[0]
+
+    named = [replace(each, left=completed(each.left, each), right=completed(each.right, each)) for each in decisions]
+    if lone := next((each for each in named if each.left == each.right and each.origin), None):
+        raise InputError(f"{lone.origin}: a decision needs two records, but names {lone.left} twice.")
+    return named
+
+
+def extended(history: Sequence[Decision], given: Iterable[Decision], now: datetime) -> list[Decision]:
+    """The history, oldest first, with the given decisions that it lacks. Giving a file again adds nothing."""
+    known, offered = defaultdict(list), defaultdict(list)
+    for decision in history:
+        known[decision.pair].append(decision)
+    for decision in given:
+        offered[decision.pair].append(decision)
+    added = [each for pair, decisions in offered.items() for each in _news(known[pair], decisions, now)]
+    return sorted([*history, *added], key=lambda decision: decision.decided_at or now)
+
+
+def latest(history: Iterable[Decision]) -> dict[frozenset[RecordKey], Decision]:
+    return {decision.pair: decision for decision in history}
+
+
+def rulings_of(history: Iterable[Decision], numbers: Mapping[RecordKey, int]) -> list[Ruling]:
+    """What the decisions mean for the records that are present. Refuses decisions that contradict each other."""
+    holding = [decision for decision in latest(history).values() if decision.verdict != "undecided"]
+    links: dict[RecordKey, dict[RecordKey, Decision]] = defaultdict(dict)
+    for decision in holding:
+        if decision.verdict == "duplicate":
+            links[decision.left][decision.right] = links[decision.right][decision.left] = decision
+    # An absent record still ties its duplicates together, so one of them that is present speaks for it.
+    speakers: dict[RecordKey, RecordKey] = {}
+    for key in links:
+        if key not in speakers:
+            group = _reached(key, links)
+            speakers |= dict.fromkeys(group, min((each for each in group if each in numbers), key=str, default=key))
+    rulings = {}
+    for decision in sorted(holding, key=lambda each: each.left in numbers and each.right in numbers):
+        ends = decision.left, decision.right
+        if decision.verdict != "duplicate" and ends[0] in speakers and speakers[ends[0]] == speakers.get(ends[1]):
+            raise _contradiction(decision, links)
+        one, other = (numbers.get(key if key in numbers else speakers.get(key, key)) for key in ends)
+        if one is not None and other is not None and one != other:
+            left, right = sorted((one, other))
+            rulings[left, right] = Ruling(left, right, decision.verdict, decision.decided_by)
+    return sorted(rulings.values())
+
+
+def _news(known: list[Decision], offered: list[Decision], now: datetime) -> list[Decision]:
+    """Of the decisions offered about one pair, those not yet known, dated."""
+    stored = {(each.verdict, each.decided_at) for each in known}
+    dated = [each for each in offered if each.decided_at and (each.verdict, each.decided_at) not in stored]
+    undated = [each for each in offered if not each.decided_at]
+    unheard = [each for each in undated if all(each.verdict != old.verdict for old in known)]
+    # Of lines that were all heard before, the last may be a change of mind back, unless a dated line outranks it.
+    if len(undated) == len(offered) and (unheard or undated[-1].verdict != known[-1].verdict):
+        unheard = [*unheard, undated[-1]]
+    news = list({(each.verdict, each.decided_at): each for each in [*dated, *unheard]}.values())
+    at_once: dict[datetime | None, Decision] = {}
+    for decision in (each for each in news if each.verdict != "undecided"):
+        if (rival := at_once.setdefault(decision.decided_at, decision)) is not decision:
+            raise InputError(
+                f"Decisions contradict each other:\n  {rival}\n  {decision}\n"
+                "Remove one, or say which is newer in the column decided_at."
+            )
+    newest = max([now, *(each.decided_at for each in (*known, *dated) if each.decided_at)])
+    news.sort(key=lambda each: each is offered[-1])
+    return [replace(each, decided_at=each.decided_at or newest) for each in news]
+
+
+def _reached(start: RecordKey, links: Mapping[RecordKey, Mapping[RecordKey, Decision]]) -> dict[RecordKey, RecordKey]:
+    """Each record tied to `start`, with the one before it on a shortest chain."""
+    before, queue = {start: start}, deque([start])
+    while queue:
+        key = queue.popleft()
+        for partner in links[key]:
+            if partner not in before:
+                before[partner] = key
+                queue.append(partner)
+    return before
+
+
+def _contradiction(apart: Decision, links: Mapping[RecordKey, Mapping[RecordKey, Decision]]) -> InputError:
+    before, key, chain = _reached(apart.right, links), apart.left, []
+    while key != apart.right:
+        chain.append(links[key][before[key]])
+        key = before[key]
+    lines = "".join(f"\n  {decision}" for decision in (*chain, apart))
+    return InputError(f"Decisions contradict each other:{lines}\nChange one, or withdraw it with `undecided`.")

@@ -1,0 +1,45 @@
+"""The tables that tie a run to the previous one, and clusters to each other."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from dedupe_spark.tables import CHANGES, RELATIONS
+
+
+def changes_of(lineage: DataFrame, gone: DataFrame, merged: DataFrame) -> DataFrame:
+    preferred = F.col("source_ids")[0]
+    leaders = merged.select(
+        "cluster_id", preferred["source"].alias("preferred_source"), preferred["id"].alias("preferred_id")
+    )
+    is_same = F.col("preferred_source").eqNullSafe(F.col("previous_preferred_source")) & (
+        F.col("preferred_id") == F.col("previous_preferred_id")
+    )
+    living = leaders.join(lineage, "cluster_id", "inner").where((F.col("change") != "preferred") | ~is_same)
+    return living.unionByName(gone, allowMissingColumns=True).select(*CHANGES.names)
+
+
+def redirects_of(earlier: DataFrame, changes: DataFrame) -> DataFrame:
+    """An id that led to a cluster now retired follows it; if that cluster is gone, it leads to null."""
+    retired = changes.where(F.col("change").isin("joined", "gone"))
+    onward = retired.select(F.col("previous_cluster_id").alias("via"), F.col("cluster_id").alias("target"))
+    followed = earlier.join(onward, F.col("cluster_id") == F.col("via"), "left").select(
+        "previous_cluster_id", F.when(F.col("via").isNull(), F.col("cluster_id")).otherwise(F.col("target"))
+    )
+    return retired.where(F.col("change") == "joined").select("previous_cluster_id", "cluster_id").union(followed)
+
+
+def with_earlier_dates(clusters: DataFrame, earlier: DataFrame, changes: DataFrame) -> DataFrame:
+    """A cluster that has not changed keeps its `decided_at`."""
+    unchanged = earlier.select("cluster_id", F.col("decided_at").alias("since")).join(changes, "cluster_id", "anti")
+    dated = clusters.join(unchanged, "cluster_id", "left")
+    return dated.withColumn("decided_at", F.coalesce("since", "decided_at")).drop("since")
+
+
+def relations_of(pairs: DataFrame, members: DataFrame) -> DataFrame:
+    related = pairs.where(F.col("verdict") == "series")
+    for side in ("left", "right"):
+        ends = members.select("source", "record_id", F.col("cluster_id").alias(side))
+        is_end = (F.col(f"{side}_id") == F.col("record_id")) & F.col(f"{side}_source").eqNullSafe(F.col("source"))
+        related = related.join(ends, is_end, "inner").drop("source", "record_id")
+    rows = related.select(F.least("left", "right"), F.greatest("left", "right"), "verdict")
+    return rows.toDF(*RELATIONS.names).distinct()
