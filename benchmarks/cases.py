@@ -9,7 +9,8 @@ from benchmarks.labelled_sets import LabelledSet, pairwise
 from dedupe_spark.kernels.arrays import is_in, positions_in, to_numpy
 from dedupe_spark.kernels.neighbourhoods import strongest_partners
 from dedupe_spark.matching.clusters import cluster_labels
-from dedupe_spark.matching.model import Curves, Model
+from dedupe_spark.matching.curves import Gates
+from dedupe_spark.matching.model import Model
 from dedupe_spark.matching.pairs import Matcher, neighbourhood_columns, with_context
 from dedupe_spark.matching.search import plan_search
 from dedupe_spark.matching.signals import Comparer, Signals
@@ -50,7 +51,7 @@ class Case:
         copies = np.flatnonzero((content[self.left] == content[self.right])[: self.candidates])
         self._stand_ins[self.right[copies]] = self.left[copies]
 
-    def in_context(self, alone: Curves) -> tuple[Signals, pa.Table]:
+    def in_context(self, alone: Gates) -> tuple[Signals, pa.Table]:
         """The signals with their context, and the records with their neighbourhoods."""
         strength = Model(alone, alone, alone).strength(self.signals, self.config)
         unlike = np.flatnonzero(self.signals["_same_content"][: self.candidates] == 0)

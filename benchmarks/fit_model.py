@@ -8,6 +8,7 @@ so that the curves hold for tables unlike any of them.
 
 import argparse
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,22 +17,23 @@ import numpy as np
 
 from benchmarks import invented, listings
 from benchmarks.cases import Case
-from benchmarks.curve_fitting import FALLS, RISES, Shapes, fit_curves
+from benchmarks.curve_fitting import FALLS, RISES, Shapes, fit_gates
 from benchmarks.in_memory import load_table
 from benchmarks.labelled_sets import LabelledSet, read_sets
 from dedupe_spark.kernels.conflicts import CONFLICTS
+from dedupe_spark.matching.curves import Gates
 from dedupe_spark.matching.features import WORDED
-from dedupe_spark.matching.model import CURVES_FILE, Curves, Model, all_inputs, context_inputs, pair_inputs
+from dedupe_spark.matching.model import CURVES_FILE, Model, all_inputs, context_inputs, pair_inputs
 from dedupe_spark.matching.signals import Signals
 
-SHRINKAGE = 1e-4
 _SHARE, _FLAG, _BITS, _MARGIN = (0, 0.25, 0.5, 0.75, 0.9, 1), (0, 1), (0, 0.3, 0.6, 1, 2), (-6, -2, 0, 2, 5)
+_POOLED = ("title", "name", "address", "amount", "place", "date")
 ALONE: Shapes = {
     **dict.fromkeys(("similarity", "containment", "trigrams"), (RISES, _SHARE)),
     "evidence": (RISES, (0.3, 0.7, 1, 1.5, 2.5, 4)),
     "rarest_shared": (RISES, (0.3, 0.6, 0.9)),
     **dict.fromkeys(("shared_code", "code_in_part"), (RISES, (0, 0.5, 0.9))),
-    **dict.fromkeys((*CONFLICTS, "qualifier"), (FALLS, _FLAG)),
+    **dict.fromkeys((*CONFLICTS, "suffix_conflict", "qualifier"), (FALLS, _FLAG)),
     **{f"{what}_{sides}": (FALLS, _BITS) for what in ("missed", "title_words_missed") for sides in ("both", "either")},
     **{
         f"{what}_{sides}": (FALLS, (0, 0.5, 1))
@@ -40,10 +42,12 @@ ALONE: Shapes = {
     },
     **{f"marks_missed_{sides}": (FALLS, (0, 1, 2)) for sides in ("both", "either")},
     **dict.fromkeys(("replaced", "added"), (FALLS, (0, 0.5, 1))),
-    **dict.fromkeys(("amount_gap", "place_gap", "name_gap", "name_not_contained"), (FALLS, (0, 0.2, 0.5, 1))),
+    **{f"{kind}_gap": (FALLS, (0, 0.2, 0.5, 1)) for kind in _POOLED},
+    **{f"{kind}_agreement": (RISES, (0, 0.7, 1)) for kind in _POOLED},
+    **{f"{kind}_not_contained": (FALLS, (0, 0.2, 0.5, 1)) for kind in ("title", "name", "address")},
     **dict.fromkeys(("code_gaps", "category_gaps"), (FALLS, (0, 0.5, 1, 2))),
-    "place_nearness": (RISES, (0, 0.5, 1)),
     "text_contained": (RISES, (0.3, 1)),
+    "text_evidence": (RISES, (0, 1, 3)),
     "code_evidence": (RISES, (0, 0.5, 1, 2)),
 }
 AMONG_RIVALS: Shapes = {
@@ -62,7 +66,7 @@ AMONG_RIVALS: Shapes = {
 }
 IN_TABLE: Shapes = {
     **AMONG_RIVALS,
-    "match_rate": (RISES, (0, 0.03, 0.1, 0.3, 0.8)),
+    **dict.fromkeys(("match_rate", "mutual_rate"), (RISES, (0, 0.03, 0.1, 0.3, 0.6, 0.9))),
     **dict.fromkeys(("expected_partner", "expected_favourite"), (RISES, (0, 0.3, 1))),
     **dict.fromkeys(("unusual_similarity", "unusual_trigrams"), (RISES, (-5, -3, -1.5, 0, 1))),
     **dict.fromkeys(("unusual_missed_both", "unusual_missed_either"), (FALLS, (-1, 0, 1.5, 3, 5))),
@@ -70,6 +74,7 @@ IN_TABLE: Shapes = {
     "fields_against": (FALLS, (0, 1, 3, 8)),
     **dict.fromkeys(("greatest_surprise", "total_surprise"), (FALLS, (0, 1.5, 3, 6))),
 }
+_OF_THE_PAIR = ("strength", "unusual", "fields", "greatest", "total")
 # How much each variant of a set counts.
 VARIANTS = {
     "whole": 3,
@@ -78,10 +83,11 @@ VARIANTS = {
     "no sources": 1,
     "few, no sources": 0.7,
     "small": 0.3,
-    "tiny": 0.05,
+    "tiny": 0.1,
     "text": 1,
 }
-_PAIRS_PER_WEIGHT = 1500
+_PAIRS_PER_WEIGHT = 1000
+_PLAUSIBLE = 0.4
 
 
 def invented_sets() -> list[LabelledSet]:
@@ -106,8 +112,8 @@ def cases_of(labelled: LabelledSet) -> Iterator[Case]:
         yield Case(replace(medium, one_per_source=False), "no sources")
         yield Case(replace(medium.thinned(0.15, seed=1), one_per_source=False), "few, no sources")
     yield Case(replace(labelled.thinned(0.6).sampled(300), one_per_source=False), "small")
-    for seed in range(6):
-        if len((tiny := labelled.thinned(0.5, seed).sampled(25, seed + 10)).rows) > 4:
+    for seed in range(10):
+        if len((tiny := labelled.thinned(0.5, seed).sampled(8 + 4 * seed, seed + 10)).rows) > 4:
             yield Case(replace(tiny, one_per_source=False), "tiny")
     config = load_table(medium.records, medium.config).config
     columns = [name for name in config.candidates.similar or () if config.fields[name].type in (*WORDED, "date")]
@@ -132,18 +138,33 @@ def fit_model(cases: Sequence[Case]) -> Model:
     return Model(alone, among, _fit(cases, in_table, IN_TABLE))
 
 
-def _fit(cases: Sequence[Case], inputs_of: Callable[[Case], Signals], shapes: Shapes) -> Curves:
-    """On a sample of each case, so that a large set counts no more than a small one."""
+def _fit(cases: Sequence[Case], inputs_of: Callable[[Case], Signals], shapes: Shapes) -> Gates:
     samples, truths, weights = [], [], []
     for case in cases:
-        wanted = int(_PAIRS_PER_WEIGHT * VARIANTS[case.variant])
-        drawn = np.random.default_rng(1).permutation(len(case.truth))[:wanted]
+        drawn, weight = _draw(case)
         inputs = inputs_of(case)
         samples.append({name: inputs[name][drawn] for name in shapes})
         truths.append(case.truth[drawn])
-        weights.append(np.full(len(drawn), 0.5 if case.name.startswith("invented") else 1.0))
+        weights.append(weight)
     pooled = {name: np.concatenate([sample[name] for sample in samples]) for name in shapes}
-    return fit_curves(pooled, np.concatenate(truths), np.concatenate(weights), shapes, SHRINKAGE)
+    # The gates start as three questions: are they alike, is nothing against it, and does the pair stand out?
+    context = {name for name in shapes if name not in ALONE and not name.startswith(_OF_THE_PAIR)}
+    starts = [{name for name in shapes if shapes[name][0] == way} - context for way in (RISES, FALLS)]
+    return fit_gates(
+        pooled, np.concatenate(truths), np.concatenate(weights), shapes, [*starts, *filter(None, [context])]
+    )
+
+
+def _draw(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """Some pairs with their weights. A case counts by its variant, not by its size or its many hopeless pairs."""
+    budget, rng = int(_PAIRS_PER_WEIGHT * VARIANTS[case.variant]), np.random.default_rng(1)
+    plausible = case.truth | (case.signals["similarity"] > _PLAUSIBLE)
+    close, far = (
+        rng.permutation(np.flatnonzero(plausible))[:budget],
+        rng.permutation(np.flatnonzero(~plausible))[: budget // 2],
+    )
+    far_weight = (~plausible).sum() / max(len(far), 1) * (len(close) / plausible.sum() if len(close) else 1)
+    return np.concatenate((close, far)), np.repeat([1, far_weight], [len(close), len(far)])
 
 
 def report(name: str, cases: Sequence[Case], model: Model) -> dict[str, float]:
@@ -165,13 +186,8 @@ def report(name: str, cases: Sequence[Case], model: Model) -> dict[str, float]:
 
 
 def write_model(model: Model) -> None:
-    stages = []
-    for stage, curves in asdict(model).items():
-        points = ",\n".join(
-            f"      {json.dumps(name)}: {json.dumps(curve)}" for name, curve in curves["points"].items()
-        )
-        stages.append(f'  "{stage}": {{\n    "bias": {curves["bias"]},\n    "points": {{\n{points}\n    }}\n  }}')
-    CURVES_FILE.write_text("{\n" + ",\n".join(stages) + "\n}\n")
+    text = json.dumps({stage: gates["gates"] for stage, gates in asdict(model).items()}, indent=1)
+    CURVES_FILE.write_text(re.sub(r"\s+(?=[-\d\]]|\[\s+[-\d])", "", text) + "\n")  # a line for each curve
 
 
 def main() -> None:

@@ -25,14 +25,18 @@ rules:
   - {distinct: {colour_conflict: 1}, reason: different colours}
   - review: {qualifier: 1, similarity: 0.5}
     reason: one title adds a word that may name an accessory or an edition
+  - review: {added_number: 1, similarity: 0.5}
+    reason: one title adds a number or a letter
   - duplicate: {title_added_words: {at_most: 0}, title_shared_words: 3}
     reason: the same words, but for order, spacing or a typo
-  - duplicate: {title_added_words: {at_most: 0}, title_ratio: 0.9, evidence: 1.5}
-    reason: the same short title, but for spacing or a typo
+  - duplicate: {title_added_words: {at_most: 0}, title_ratio: 0.85, title: 1}
+    reason: the same short title, but for spacing
   - duplicate: {title_replaced_words: {at_most: 0}, title_added_words: {at_most: 1}, title_shared_words: 4}
     reason: a long title with one more word
-  - duplicate: {score: 0.9, title_shared_words: 4, replaced: {below: 0.35}}
-    reason: a high score, and the titles differ only in common words
+  - duplicate: {title_shared_words: 4, added: {below: 0.35}, score: 0.5}
+    reason: the titles differ only in words that are common in this table
+  - duplicate: {title_shared_words: 4, replaced: {below: 0.35}, score: 0.9}
+    reason: a high score, and no rare word stands in another's place
   - review: {score: 0.3}
 
 merge:

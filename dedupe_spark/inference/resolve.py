@@ -13,7 +13,9 @@ from dedupe_spark.inference.references import check_resolved
 from dedupe_spark.kernels.arrays import contiguous
 from dedupe_spark.matching.features import SPELLED, WORDED
 
-DEFAULT_THRESHOLD = 0.5
+_USUAL_THRESHOLD = 0.5
+# Rivals from one source split the probability between them, and as only one can win, errors do not chain.
+_ONE_PER_SOURCE_THRESHOLD = 0.3
 SAMPLE_ROWS = 20_000
 _VETOES = {
     "size_conflict": "the titles give different sizes",
@@ -71,7 +73,8 @@ def _with_rules(config: Config, notes: Notes) -> Config:
         rules = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in vetoes.items())
         notes.explain("rules", "vetoes, which hold whatever the score" if rules else "no vetoes: the score decides")
     goes_by_score = not any(rule.duplicate for rule in rules)
-    threshold = DEFAULT_THRESHOLD if config.threshold is None and goes_by_score else config.threshold
+    usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _USUAL_THRESHOLD
+    threshold = usual if config.threshold is None and goes_by_score else config.threshold
     notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
     consistency = config.consistency or ("average" if goes_by_score else "every_pair")
     notes.explain("consistency", "how the pairs between two groups must agree for the groups to join")

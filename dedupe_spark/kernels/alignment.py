@@ -7,16 +7,16 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA, Postfix, Prefix
 
-from dedupe_spark.kernels.arrays import GOLDEN, Array, cross, is_in, rank_in_run, run_starts, spread
+from dedupe_spark.kernels.arrays import GOLDEN, Array, cross, found_in_each_other, rank_in_run, run_starts, spread
 from dedupe_spark.kernels.frequencies import STEPS_PER_BIT
+from dedupe_spark.kernels.quantities import BASE_UNITS
 from dedupe_spark.kernels.tokens import Shape, Tokens, Vocabulary
 
 _MOST_LEFTOVERS = 24  # of one record; crossing them costs the square
 _LONGEST_JOIN = 3
-_SHORTEST_JOINED_NUMBER = 6  # "010 10702" is a spaced code, but "1 5" is not 15
+_SHORTEST_JOINED_NUMBER = 5  # "010 10702" is a spaced code, but "1 5" is not 15
 _CONVERSION_TOLERANCE = 0.03
-_ESTABLISHED = 4 * STEPS_PER_BIT  # a spelling in 16 records or more...
-_RIVAL = 3 * STEPS_PER_BIT  # ...and at least an eighth as common as its neighbour is a word of its own
+_RIVAL = 3 * STEPS_PER_BIT  # a spelling an eighth as common as its neighbour, or more, may be a word of its own
 
 
 class Match(IntEnum):
@@ -49,12 +49,12 @@ class Alignment:
 
 
 def align(tokens: Tokens, left: Array, right: Array, is_long_text: Array, log_counts: Array) -> Alignment:
-    """`is_long_text` has a flag for each field, and `log_counts` a frequency for each distinct token."""
+    """`is_long_text` has a flag for each field; `log_counts` is each token's `Frequencies.above_established`."""
     one, other = _side(tokens, left), _side(tokens, right)
-    one_keys, other_keys = one.pairs << 32 | one.ids, other.pairs << 32 | other.ids
-    one.match[is_in(one_keys, other_keys)] = Match.SAME
-    other.match[is_in(other_keys, one_keys)] = Match.SAME
     vocabulary = tokens.vocabulary
+    one_keys, other_keys = (side.pairs * len(vocabulary) + side.ids for side in (one, other))
+    mine, theirs = found_in_each_other(one_keys, other_keys)
+    one.match[mine] = other.match[theirs] = Match.SAME
     one_joins, other_joins = _joins(one, other, vocabulary), _joins(other, one, vocabulary)
     one.match[np.concatenate((one_joins[0], other_joins[1]))] = Match.SAME
     other.match[np.concatenate((one_joins[1], other_joins[0]))] = Match.SAME
@@ -94,12 +94,12 @@ def _joins(spaced: Side, joined: Side, vocabulary: Vocabulary) -> tuple[Array, A
         run_keys.append(runs + spaced.pairs[starts].astype(np.uint64) * GOLDEN)
         run_ends.append(np.stack((starts, np.full(len(starts), step + 1))))
     keys, (starts, lengths) = np.concatenate(run_keys), np.concatenate(run_ends, axis=1)
-    ambiguous = np.isin(vocabulary.shapes[joined.ids], (Shape.NUMBER, Shape.QUANTITY)) & (
-        vocabulary.lengths[joined.ids] < _SHORTEST_JOINED_NUMBER
-    )
-    found = np.flatnonzero(is_in(wanted, keys) & ~ambiguous)
-    used = is_in(keys, wanted[found])
-    return spread(starts[used], lengths[used])[1], found
+    shapes = vocabulary.shapes[joined.ids]
+    ambiguous = (shapes == Shape.NUMBER) | (shapes == Shape.QUANTITY)
+    ambiguous[ambiguous] = vocabulary.lengths[joined.ids[ambiguous]] < _SHORTEST_JOINED_NUMBER
+    usable = np.flatnonzero(~ambiguous)
+    found, used = found_in_each_other(wanted[usable], keys)
+    return spread(starts[used], lengths[used])[1], usable[found]
 
 
 def _forgive_bridging_grams(side: Side, vocabulary: Vocabulary) -> None:
@@ -133,7 +133,13 @@ def _likeness(vocabulary: Vocabulary, one: Array, other: Array, log_counts: Arra
     first, second = one[at], other[at]
     close = np.abs(sizes[first] - sizes[second]) <= _CONVERSION_TOLERANCE * np.maximum(sizes[first], sizes[second])
     converted = (dimensions[first] == dimensions[second]) & (units[first] != units[second]) & close
-    likeness[at] = np.where(converted, Match.SAME, Match.NONE)
+    smaller, larger = np.minimum(sizes[first], sizes[second]), np.maximum(sizes[first], sizes[second])
+    unit_size = np.array([unit.size for unit in BASE_UNITS.values()])[units[first]]
+    whole = np.floor(larger / unit_size + 1e-9)
+    cut_short = (
+        (units[first] == units[second]) & (whole >= 10) & np.isclose(smaller / unit_size, whole, rtol=1e-9)
+    )  # 15.6 as 15
+    likeness[at] = np.select([converted, cut_short], [Match.SAME, Match.PART], Match.NONE)
     return likeness
 
 
@@ -155,9 +161,13 @@ def _spelling_likeness(vocabulary: Vocabulary, one: Array, other: Array, log_cou
     whole_number = (digits[one] == digits[other]) | ((shorter >= 5) & (letters[one] != letters[other]))
     part = np.where(numeric, (starts_alike | ends_alike) & whole_number & (shorter >= 2), starts_alike)
     # A dropped, doubled or swapped letter seldom makes another word; a replaced one often does.
-    replaced = (shorter == longer) & (vocabulary.letter_sets[one] != vocabulary.letter_sets[other])
+    mine, theirs = vocabulary.letter_sets[one], vocabulary.letter_sets[other]
+    replaced = ((mine & ~theirs) != 0) & ((theirs & ~mine) != 0)
     rarer, commoner = np.minimum(log_counts[one], log_counts[other]), np.maximum(log_counts[one], log_counts[other])
-    both_words = (rarer >= _ESTABLISHED) & (commoner - rarer <= _RIVAL)
+    lopsided = commoner - rarer > _RIVAL
+    both_words = (rarer >= 0) & ~lopsided
+    one_slip = (edits == 1) & (longer >= np.where(replaced, 7, np.where(lopsided, 3, 4)))
+    two_slips = (edits == 2) & (longer >= 6) & (longer - shorter <= 1) & ~replaced
     is_mark = (shapes[0] == Shape.MARK) | (shapes[1] == Shape.MARK)
-    typo = (edits == 1) & ~numeric & ~is_mark & ~both_words & (longer >= np.where(replaced, 7, 4))
+    typo = (one_slip | two_slips) & ~numeric & ~is_mark & ~both_words
     return np.select([fixed, typo, part, near], [Match.NONE, Match.TYPO, Match.PART, Match.NEAR], Match.NONE)

@@ -125,6 +125,30 @@ def is_in(values: Array, among: Array) -> Array:
     return to_numpy(pc.is_in(pa.array(values), pa.array(among)))
 
 
+def found_in_each_other(one: Array, other: Array) -> tuple[Array, Array]:
+    """The positions in each array of the values that the other holds too.
+
+    A table with a slot for each hash settles nearly all of them; only values that lost their slot are searched for.
+    """
+    bits = max(len(one), len(other), 64).bit_length() + 1
+    slots = [(values.view(np.uint64) * GOLDEN >> np.uint64(64 - bits)).view(np.int64) for values in (one, other)]
+    found = []
+    for values, at, among, among_at in ((one, slots[0], other, slots[1]), (other, slots[1], one, slots[0])):
+        if not len(among):
+            found.append(np.zeros(0, np.int64))
+            continue
+        holders = np.zeros(1 << bits, np.int32)
+        holders[among_at] = np.arange(len(among), dtype=np.int32)
+        is_found = among.take(holders.take(at)) == values
+        displaced = among.take(holders.take(among_at)) != among
+        is_contested = np.zeros(1 << bits, bool)
+        is_contested[among_at[displaced]] = True
+        unsure = np.flatnonzero(is_contested.take(at) & ~is_found)
+        is_found[unsure] = is_in(values[unsure], among[displaced])
+        found.append(np.flatnonzero(is_found))
+    return found[0], found[1]
+
+
 def order_by(keys: Array, tiebreak: Array) -> Array:
     """`np.lexsort((tiebreak, keys))`, at the price of one plain sort when ties are few."""
     order = np.argsort(keys)

@@ -7,6 +7,7 @@ from dedupe_spark.kernels.arrays import Array
 from dedupe_spark.kernels.tokens import Shape, Vocabulary
 
 CONFLICTS = ("size_conflict", "number_conflict", "code_conflict", "variant_conflict", "colour_conflict")
+SUFFIX_CONFLICT = "_suffix_conflict"  # RX410-BK against RX410-BL: shops disagree on these even for one product
 
 
 def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array, pairs: int) -> dict[str, Array]:
@@ -36,18 +37,22 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
     one_sign_apart = (digits[one] == digits[other]) & (vocabulary.has_sign[one] != vocabulary.has_sign[other])
     groups = vocabulary.choice_groups
     same_group = both(Shape.CHOICE) & (groups[one] == groups[other])
+    near_codes = both(Shape.CODE) & (likeness == Match.NEAR)
+    other_suffix = near_codes & (vocabulary.stems[one] == vocabulary.stems[other])
     found = (
         both(Shape.QUANTITY) & (dimensions[one] == dimensions[other]),
         both(Shape.NUMBER) & same_place,
-        (both(Shape.CODE) & ((letters[one] == letters[other]) | (likeness == Match.NEAR) | one_sign_apart))
+        (both(Shape.CODE) & ((letters[one] == letters[other]) | one_sign_apart))
+        | (near_codes & ~other_suffix)
         | spaced_code(one, before[0], other)
         | spaced_code(other, before[1], one),
         (both(Shape.MARK) & same_place) | (same_group & (groups[one] > 0)),
         same_group & (groups[one] == 0),
+        other_suffix,
     )
     return {
         name: (np.bincount(left.pairs[mine[mask]], minlength=pairs) > 0).astype(float)
-        for name, mask in zip(CONFLICTS, found, strict=True)
+        for name, mask in zip((*CONFLICTS, SUFFIX_CONFLICT), found, strict=True)
     }
 
 

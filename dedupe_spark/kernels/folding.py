@@ -17,7 +17,7 @@ _ENTITY = regex.compile(r"&#?\w{1,32};")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _VULGAR_FRACTION = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 # Marks on other scripts tell words apart: ガラス is glass and カラス a crow.
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+|(?<![\p{L}\p{M}])\p{M}+")
 _FOREIGN_DIGIT = regex.compile(r"(?![0-9])\p{Nd}")
 _BEFORE_COMPOSING = str.maketrans({"™": " ", "®": " ", "©": " ", "℠": " ", "″": '"', "´": "'", "º": "°"})
 _PLAIN = str.maketrans(

@@ -27,6 +27,10 @@ class Frequencies:
         """Inverse document frequency in eighths of a bit. Whole numbers add up alike in any order."""
         return np.maximum(round(STEPS_PER_BIT * self.bits) - self.log_count(terms), 1)
 
+    def above_established(self, terms: Array) -> Array:
+        """`log_count`, less that from which a spelling is too common to be a typo: 16 records, and 1 in 1,000."""
+        return self.log_count(terms) - round(STEPS_PER_BIT * max(4, self.bits - 10))
+
     @property
     def bits(self) -> float:
         """The evidence that it takes to single out one record."""

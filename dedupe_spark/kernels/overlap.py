@@ -9,7 +9,7 @@ from dedupe_spark.kernels.arrays import Array
 from dedupe_spark.kernels.tokens import Shape, Tokens
 
 _TENTHS = np.array([0, 5, 7, 9, 10])  # of a token's weight, for each grade of match; whole numbers sum exactly
-_SHORTEST_TELLING_CODE = 4
+_SHORTEST_TELLING_CODE = 4  # and one more for a bare number, which would otherwise be a year
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ class Overlap:
         self.title_words_missed = self._sum(weights * (shapes == Shape.WORD), absent)
         self.title_marks_missed = self._sum((shapes >= Shape.NUMBER) | (shapes == Shape.MARK), absent)
         self.qualifiers_missed = self._sum(vocabulary.is_qualifier[side.ids], lost)
-        codes = np.flatnonzero(in_title & (shapes == Shape.CODE))
-        codes = codes[vocabulary.lengths[side.ids[codes]] >= _SHORTEST_TELLING_CODE]
+        self.numbers_missed = self._sum((shapes == Shape.NUMBER) | (shapes == Shape.MARK), lost)
+        codes = np.flatnonzero(in_title & ((shapes == Shape.CODE) | (shapes == Shape.NUMBER)))
+        codes = codes[vocabulary.lengths[side.ids[codes]] >= _SHORTEST_TELLING_CODE + (shapes[codes] == Shape.NUMBER)]
         self.code_shared = self._greatest(codes[side.match[codes] == Match.SAME], weights)
         self.code_in_part = self._greatest(codes[side.match[codes] == Match.PART], weights)
         self.code_missed = self._greatest(codes[side.match[codes] < Match.PART], weights)

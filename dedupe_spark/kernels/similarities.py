@@ -42,7 +42,7 @@ def spelling_similarity(left: pa.Array, right: pa.Array) -> Array:
     everywhere = np.ones(len(left), bool)
     edits = process.cpdist(_strings(left, everywhere), _strings(right, everywhere), scorer=OSA.distance, score_cutoff=2)
     length = np.maximum(to_numpy(pc.utf8_length(left)), to_numpy(pc.utf8_length(right)))
-    grades = [edits == 0, (edits == 1) & (length >= 4), (edits == 2) & (length >= 6)]
+    grades = [edits == 0, (edits == 1) & (length >= 5), (edits <= 2) & (length >= 2 + 2 * edits)]
     similarity[differ] = np.select(grades, [0.9, 0.6, 0.3], 0)
     return similarity
 

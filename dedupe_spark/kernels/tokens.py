@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -145,6 +146,13 @@ class Vocabulary:
         return digits, letters
 
     @cached_property
+    def stems(self) -> Array:
+        """A hash of each code up to its last digit; 0 for other tokens."""
+        rows, stems = np.flatnonzero(self.shapes == Shape.CODE), np.zeros(len(self), np.uint64)
+        stems[rows] = hash_strings(pc.ascii_rtrim(self.strings.take(rows), ascii_lowercase))
+        return stems
+
+    @cached_property
     def shingles(self) -> tuple[sparse.csr_array, Array]:
         """A token-by-shingle matrix of byte trigrams, padded at both ends, and each shingle's hash."""
         data, offsets, from_end = self._bytes
@@ -204,11 +212,19 @@ def tokenise(columns: Sequence[pa.Array], records: int) -> Tokens:
     encoded = pa.concat_arrays(strings).dictionary_encode()
     order = np.argsort(np.concatenate(owners), kind="stable")
     owner, ids = np.concatenate(owners)[order], to_numpy(encoded.indices)[order]
-    by_token = np.argsort(owner << 32 | ids, kind="stable")
-    is_first = np.empty(len(ids), bool)
-    is_first[by_token] = run_starts(owner, ids[by_token])
     offsets = offsets_of(np.bincount(owner, minlength=records))
+    is_first = _first_in_record(owner, ids, offsets, len(encoded.dictionary))
     return Tokens(Vocabulary(encoded.dictionary), offsets, owner, np.concatenate(fields)[order], ids, is_first)
+
+
+def _first_in_record(records: Array, ids: Array, offsets: Array, distinct_ids: int) -> Array:
+    places = int(np.diff(offsets).max(initial=1))
+    # The place rides in the sort key, as a plain sort is several times faster than argsort.
+    keys = np.sort((records * distinct_ids + ids) * places + (np.arange(len(ids)) - offsets[records]))
+    repeats = keys[~run_starts(keys // places)]
+    is_first = np.ones(len(ids), bool)
+    is_first[offsets[repeats // (places * max(distinct_ids, 1))] + repeats % places] = False
+    return is_first
 
 
 def _into_character_pairs(text: str) -> str:

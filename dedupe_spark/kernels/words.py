@@ -31,15 +31,20 @@ _SIDE = rf"{NUMBER}(?:mm|cm|m|in|ft|ml|cl|l|g|kg)?"
 _DIMENSIONS = re.compile(rf"{_SIDE}(?:x{_SIDE})+")
 _NUMBER = re.compile(NUMBER)
 _LONGEST_CODE_PREFIX = 3
+_SIMPLE = re.compile(
+    rf"\(?([a-z]+|[a-z]{{1,{_LONGEST_CODE_PREFIX}}}-[0-9]+)[).]*"
+)  # most chunks, and ten times as fast
 _LONGEST_CHUNK = 200
 
 
 def split_words(values: pa.Array, *, replacements: Mapping[str, str], measures: bool) -> pa.Array:
     """Rewrite each value word by word. A word replaced by "" is dropped; `measures` joins numbers to units."""
     words, rows = _flatten(values)
-    words, rows = _flatten(
-        map_distinct(words, _split_chunk, ~to_numpy(pc.ascii_is_alnum(words)) | _holds_x(words)), rows
-    )
+    words = pc.ascii_rtrim(words, ",;:")
+    needs_splitting = ~to_numpy(pc.ascii_is_alnum(words))
+    numeric = _starts_with_digit(words)
+    needs_splitting[numeric] |= to_numpy(pc.match_substring(words.filter(numeric), "x"))
+    words, rows = _flatten(map_distinct(words, _split_chunk, needs_splitting), rows)
     if replacements:
         replaced = pa.array(list(replacements.values()), words.type).take(
             pc.index_in(words, pa.array(list(replacements)))
@@ -69,18 +74,13 @@ def _flatten(values: pa.Array, rows: np.ndarray | None = None) -> tuple[pa.Array
     return words.filter(kept), (parents if rows is None else rows[parents])[kept]
 
 
-def _holds_x(words: pa.Array) -> np.ndarray:
-    return _starts_with_digit(words) & to_numpy(pc.match_substring(words, "x"))
-
-
 def _starts_with_digit(words: pa.Array) -> np.ndarray:
     return to_numpy(pc.and_(pc.greater_equal(words, "-"), pc.less(words, ":")))
 
 
 def _split_chunk(chunk: str) -> str:
-    bare = chunk.rstrip(",.;:")
-    if bare.isascii() and bare.isalpha():
-        return bare
+    if simple := _SIMPLE.fullmatch(chunk):
+        return simple[1].replace("-", "")
     if len(chunk) <= _LONGEST_CHUNK and any(map(str.isdigit, chunk)):
         chunk = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), chunk)
         chunk = _INCH_MARK.sub("in ", _BARE_DECIMAL.sub("0.", _DECIMAL_COMMA.sub(r"\1.", chunk)))

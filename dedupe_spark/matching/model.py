@@ -1,6 +1,6 @@
-"""The score, as log odds that add up: one curve for each input, so each input's part in a score can be read off.
+"""The score: the probability that a pair is a match.
 
-There are three sets of curves. `alone` sees only the pair, and gives its strength. `among_rivals` also sees the
+There are three sets of gates. `alone` sees only the pair, and gives its strength. `among_rivals` also sees the
 strengths of both records' other candidates, and gives the soft labels that the table is fitted to. `in_table`
 also sees that fit, and gives the score.
 """
@@ -11,12 +11,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import logit
 
 from dedupe_spark.config.models import Config
 from dedupe_spark.kernels.arrays import Array
 from dedupe_spark.kernels.conflicts import CONFLICTS
 from dedupe_spark.kernels.neighbourhoods import WEAKEST
+from dedupe_spark.matching.curves import Gate, Gates
 from dedupe_spark.matching.features import SPELLED
 from dedupe_spark.matching.signals import Signals, field_signal
 from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs
@@ -24,7 +25,7 @@ from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs
 CURVES_FILE = Path(__file__).with_name("curves.json")
 _PASSED_ON = (
     *("similarity", "containment", "evidence", "shared_code", "qualifier", "replaced", "added", *CONFLICTS),
-    *("_trigrams", "_code_in_part", "_rarest_shared", "_shared_tokens"),
+    *("_trigrams", "_suffix_conflict", "_code_in_part", "_rarest_shared", "_shared_tokens"),
     *(f"_{what}_{sides}" for what in ("missed", "rarest_missed", "code_missed") for sides in ("both", "either")),
     *(f"_{what}_{sides}" for what in ("title_words_missed", "marks_missed") for sides in ("both", "either")),
 )
@@ -32,34 +33,20 @@ _IN_CONTEXT = ("margin", "rival_margin", "stranger_margin", "unshared", "shared"
 
 
 @dataclass(frozen=True)
-class Curves:
-    bias: float
-    points: dict[str, tuple[list[float], list[float]]]  # each input's knots, and the log odds at them
-
-    def log_odds(self, inputs: Signals) -> Array:
-        total = np.full(len(inputs["similarity"]), self.bias, np.float32)
-        for name, (knots, heights) in self.points.items():
-            for start, end, rise in zip(knots, knots[1:], np.diff(heights), strict=False):
-                if rise:
-                    total += (np.clip(inputs[name], start, end) - np.float32(start)) * np.float32(rise / (end - start))
-        return total
-
-
-@dataclass(frozen=True)
 class Model:
-    alone: Curves
-    among_rivals: Curves
-    in_table: Curves
+    alone: Gates
+    among_rivals: Gates
+    in_table: Gates
 
     def strength(self, signals: Signals, config: Config) -> Array:
-        return np.clip(self.alone.log_odds(pair_inputs(signals, config)), WEAKEST, -WEAKEST)
+        return np.clip(logit(self.alone.probability(pair_inputs(signals, config))), WEAKEST, -WEAKEST)
 
     def fit(self, signals: Signals, records: float, config: Config) -> TableFit:
         inputs = pair_inputs(signals, config) | context_inputs(signals)
-        return fit_table(signals, expit(self.among_rivals.log_odds(inputs)), records, config)
+        return fit_table(signals, self.among_rivals.probability(inputs), records, config)
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
-        scores = expit(self.in_table.log_odds(all_inputs(signals, fit, config)))
+        scores = self.in_table.probability(all_inputs(signals, fit, config))
         # A title that many records share says nothing, so the other fields must single the record out.
         has_evidence = signals["evidence"] >= np.where(signals["_generic"] > 0, 1, 1e-6)
         return np.where(has_evidence, scores, 0).round(6).astype(np.float32)
@@ -68,7 +55,7 @@ class Model:
 @cache
 def default_model() -> Model:
     stored = json.loads(CURVES_FILE.read_text())
-    return Model(**{stage: Curves(**curves) for stage, curves in stored.items()})
+    return Model(**{stage: Gates(tuple(Gate(**gate) for gate in gates)) for stage, gates in stored.items()})
 
 
 def pair_inputs(signals: Signals, config: Config) -> Signals:
@@ -82,14 +69,20 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
     def gaps(values: Array) -> Array:
         return np.fmax(1 - values, 0)
 
-    naming = ("title", "name", "address")
-    return {name.strip("_"): signals[name] for name in _PASSED_ON} | {
+    inputs = {name.strip("_"): signals[name] for name in _PASSED_ON}
+    for kind in ("title", "name", "address"):
+        inputs[f"{kind}_gap"] = gaps(of(kind)).max(axis=0)
+        inputs[f"{kind}_not_contained"] = gaps(of(kind, prefix="_contained:")).max(axis=0)
+        inputs[f"{kind}_agreement"] = np.fmax(of(kind), 0).max(axis=0)
+    return inputs | {
         "amount_gap": gaps(of("price", "number")).max(axis=0),
+        "amount_agreement": np.fmax(of("price", "number"), 0).max(axis=0),
         "place_gap": gaps(of("coordinates")).max(axis=0),
-        "place_nearness": np.fmax(of("coordinates"), 0).max(axis=0),
-        "name_gap": gaps(of(*naming)).max(axis=0),
-        "name_not_contained": gaps(of(*naming, prefix="_contained:")).max(axis=0),
+        "place_agreement": np.fmax(of("coordinates"), 0).max(axis=0),
+        "date_gap": gaps(of("date")).max(axis=0),
+        "date_agreement": np.fmax(of("date"), 0).max(axis=0),
         "text_contained": np.fmax(of("text", prefix="_contained:"), 0).max(axis=0),
+        "text_evidence": np.fmax(of("text", prefix="_bits:"), 0).max(axis=0),
         "code_gaps": gaps(of(*SPELLED)).sum(axis=0),
         "code_evidence": np.fmax(of(*SPELLED, prefix="_bits:"), 0).sum(axis=0),
         "category_gaps": gaps(of("category")).sum(axis=0),
@@ -105,6 +98,6 @@ def context_inputs(signals: Signals) -> Signals:
 def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
     inputs = pair_inputs(signals, config) | context_inputs(signals) | fitted_inputs(signals, fit)
     # Where most records have a duplicate, a record's clear favourite is probably it, however unlike they are.
-    inputs["expected_partner"] = inputs["beats_rivals"] * inputs["match_rate"]
-    inputs["expected_favourite"] = np.clip(inputs["stranger_margin_least"], 0, 2) * inputs["match_rate"]
+    inputs["expected_partner"] = inputs["beats_rivals"] * inputs["mutual_rate"]
+    inputs["expected_favourite"] = np.clip(inputs["stranger_margin_least"], 0, 2) * inputs["mutual_rate"]
     return inputs

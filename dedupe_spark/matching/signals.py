@@ -17,9 +17,19 @@ from dedupe_spark.matching.features import NO_KEY, SPELLED, WORDED, key_name, to
 
 Signals = dict[str, Array]
 
-RECORD_SIGNALS = ("similarity", "containment", "evidence", "replaced", "added", "shared_code", "qualifier", *CONFLICTS)
+RECORD_SIGNALS = (
+    "similarity",
+    "containment",
+    "evidence",
+    "replaced",
+    "added",
+    "shared_code",
+    "qualifier",
+    "added_number",
+    *CONFLICTS,
+)
 _WORD_MEASURES = ("shared_words", "added_words", "replaced_words")
-_TOKENS_AT_ONCE = 200_000
+_TOKENS_AT_ONCE = 100_000
 _BY_TYPE: dict[str, Callable[[pa.Array, pa.Array], Array]] = {
     **dict.fromkeys(SPELLED, similarities.spelling_similarity),
     "date": similarities.date_similarity,
@@ -63,7 +73,7 @@ class Comparer:
         self._has_field = np.zeros((len(records), max(len(types), 1)), bool)
         self._has_field[tokens.records, tokens.fields] = True
         self._rarities = frequencies.rarity(tokens.vocabulary.hashes)
-        self._log_counts = frequencies.log_count(tokens.vocabulary.hashes)
+        self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
         self._singling_out = frequencies.bits * STEPS_PER_BIT
         named = {signal for rule in config.rules or () for signal in rule.bounds}
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
@@ -121,6 +131,7 @@ class Comparer:
             "evidence": ends("shared")[0],
             "shared_code": ends("code_shared")[1],
             "qualifier": np.minimum(ends("qualifiers_missed", 1)[1], 1),
+            "added_number": np.minimum(ends("numbers_missed", 1)[1], 1),
             "_code_in_part": ends("code_in_part")[1],
             "_rarest_shared": ends("rarest_shared")[0],
             "_shared_tokens": ends("shared_tokens", 1)[0],
@@ -141,10 +152,18 @@ class Comparer:
             # A label is often cut short, as "LG" is of "LG Electronics".
             signals[field_signal(name)] = (3 * most + least) / 4 if kind == "category" else (most + least) / 2
             signals[f"_contained:{name}"] = most
-        else:
+        if kind == "text":
+            signals[f"_bits:{name}"] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._singling_out
+        if kind not in WORDED:
             signals[field_signal(name)] = _BY_TYPE[kind](values.take(left), values.take(right))
         if kind in SPELLED:
             at = self._fields.index(name)
+            # Each value stands somewhere in the other record, if in the wrong column.
+            moved = (
+                np.minimum(one.field_shared[at] - one.field_total[at], other.field_shared[at] - other.field_total[at])
+                == 0
+            )
+            signals[field_signal(name)] = np.maximum(signals[field_signal(name)], 0.9 * moved)
             signals[f"_bits:{name}"] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._singling_out
         for signal, (field, measure) in self._optional.items():
             if field != name:

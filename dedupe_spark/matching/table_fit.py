@@ -21,6 +21,7 @@ _UNKNOWN = len(_USUAL_GRADES)
 @dataclass(frozen=True)
 class TableFit:
     match_rate: float  # the share of records that have a duplicate
+    mutual_rate: float  # of the pairs whose records are each other's first choice, the share that match
     typical: dict[str, tuple[float, float]]  # a signal's mean and spread among matches
     # For each field and grade of similarity: Fellegi and Sunter's log m/u, against the candidates that do not match...
     field_weights: dict[str, list[float]]
@@ -46,7 +47,8 @@ def fit_table(signals: Signals, probabilities: Array, records: float, config: Co
         among_matches, among_others = _shares(grades, as_match), _shares(grades, as_other)
         weights[field] = np.log(among_matches / among_others).round(4).tolist()
         surprises[field] = np.abs(np.log(np.cumsum(among_matches))).round(4).tolist()
-    return TableFit(round((matched + _IMAGINED * _USUAL_RATE) / (records + _IMAGINED), 4), typical, weights, surprises)
+    mutual = probabilities[signals["_firsts"] == 2]
+    return TableFit(_rate(matched, records), _rate(float(mutual.sum()), len(mutual)), typical, weights, surprises)
 
 
 def unfitted(config: Config) -> TableFit:
@@ -58,7 +60,8 @@ def unfitted(config: Config) -> TableFit:
 
 def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
     """Each pair as seen against the table's matches."""
-    inputs: Signals = {"match_rate": np.full(len(signals["similarity"]), fit.match_rate, np.float32)}
+    rates = {"match_rate": fit.match_rate, "mutual_rate": fit.mutual_rate}
+    inputs: Signals = {name: np.full(len(signals["similarity"]), rate, np.float32) for name, rate in rates.items()}
     for name, (mean, spread) in fit.typical.items():
         inputs[f"unusual_{name.strip('_')}"] = (_scaled(signals, name) - mean) / spread
     grades = {field: _grades(signals[field_signal(field)]) for field in fit.field_weights}
@@ -86,3 +89,7 @@ def _grades(similarities: Array) -> Array:
 def _shares(grades: Array, weights: Array) -> Array:
     counts = np.bincount(grades, weights, _UNKNOWN + 1)[:_UNKNOWN] + _IMAGINED * _USUAL_GRADES
     return counts / counts.sum()
+
+
+def _rate(some: float, total: float) -> float:
+    return round((some + _IMAGINED * _USUAL_RATE) / (total + _IMAGINED), 4)
