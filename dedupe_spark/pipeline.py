@@ -1,7 +1,7 @@
 """The order of the stages."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from dedupe_spark import continuity, tables
+from dedupe_spark import continuity, reporting, tables
 from dedupe_spark.blocks import Blocks
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
@@ -122,7 +122,9 @@ def deduplicate_records(
             lineage = continuity.inherit_ids(prepared, matched.clustered.tables, previous)
             counts |= {change: lineage.counts[change] for change in CHANGES}
     queue = _queue(matched, recalled, lineage, options, progress)
-    report = _report(prepared, matched, queue, lineage, previous, progress)
+    report = reporting.report_of(prepared, matched.normalised, matched.clustered, matched.matcher.fit)
+    report |= reporting.since_previous(previous, lineage) if previous and lineage else {}
+    report |= {"review_pairs": queue.review_pairs, "stages": progress.stages, "warnings": progress.warnings}
     stored = _merge(prepared, matched, queue, lineage, store, progress)
     history = continuity.with_signals(recalled.history, matched.decided, config)
     with progress.stage("trace") as counts:
@@ -171,7 +173,7 @@ def _merge(
     progress: Progress,
 ) -> dict[str, DataFrame]:
     records, totals = prepared.records, matched.clustered.counts
-    set_aside = _warn_of_values(matched.normalised, progress)
+    set_aside = reporting.warn_of_values(matched.normalised, progress)
     with progress.stage("merge") as counts:
         membership = (lineage or matched.clustered).tables.to_frame("membership", _MEMBERSHIP)
         members = lineage.counts["membership_rows"] if lineage else totals["clustered_records"]
@@ -216,56 +218,11 @@ def _trace(
     )
 
 
-def _report(
-    prepared: Prepared,
-    matched: Matched,
-    queue: rulings.Settled,
-    lineage: Lineage | None,
-    previous: State | None,
-    progress: Progress,
-) -> dict[str, Any]:
-    records, totals = prepared.records.count, matched.clustered.counts
-    report = {
-        "rows_in": records + prepared.rejected_count,
-        "rows_out": records - totals["clustered_records"] + totals["clusters"],
-        "members": records,
-        "rejected": prepared.rejected_count,
-        "clusters": totals["clusters"],
-        "largest_cluster": totals["largest_cluster"],
-        "review_pairs": queue.review_pairs,
-        "set_aside": matched.normalised.set_aside,
-        "unreadable": matched.normalised.unreadable,
-        "fit": asdict(matched.matcher.fit),
-    }
-    if lineage and previous:
-        report["previous"] = {"members": previous.records.count, "kept_id": lineage.counts["kept_id"]}
-        report["changes"] = {change: lineage.counts[change] for change in CHANGES}
-    return report | {"stages": progress.stages, "warnings": progress.warnings}
-
-
 def _component_method(blocks: Blocks, asked: ComponentMethod, links: int) -> str:
     method = asked if asked != "auto" else "driver" if links <= components.MOST_DRIVER_LINKS else "graphframes"
     if method == "graphframes":
         components.require_graphframes(blocks.spark, GRAPHFRAMES_PACKAGE)
     return method
-
-
-def _warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, list[str]]:
-    """Returns the values set aside, by field."""
-    by_field: dict[str, list[str]] = {}
-    for entry in normalised.set_aside:
-        by_field.setdefault(entry["field"], []).append(entry["value"])
-    for field, values in by_field.items():
-        shown = ", ".join(repr(value[:60]) for value in values[:3]) + (" and more" if len(values) > 3 else "")
-        progress.warn(
-            f"set aside as identifying nothing in {field}: {shown}. `max_count` sets how often a value may occur."
-        )
-    for entry in normalised.unreadable:
-        progress.warn(
-            f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, "
-            f"such as {entry['examples'][0][:60]!r}."
-        )
-    return by_field
 
 
 def _check_nothing_is_lost(merged: DataFrame, clusters: int, records: int) -> None:

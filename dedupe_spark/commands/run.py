@@ -63,6 +63,8 @@ def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
             published = output.published_runs()
             output.recover()
             if run_id in published:
+                if run_id == published[-1]:
+                    output.tidy(config.publish.keep_runs)
                 return None
             attempt = _Attempt(spark, arguments, output, [*published, run_id], progress, started)
             return attempt.run(source, config, decisions, confirm_lock)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -21,7 +21,7 @@ from dedupe_spark.io.reading.records import Fault
 from dedupe_spark.io.storage import Storage, as_local
 from dedupe_spark.matching.decisions import VERDICTS, Decision, RecordKey
 
-DecisionSource = str | os.PathLike[str] | DataFrame | pd.DataFrame | Iterable[Mapping[str, Any]]
+DecisionSource: TypeAlias = str | os.PathLike[str] | DataFrame | pd.DataFrame | Iterable[Mapping[str, Any]]
 _NEEDED = ("left_id", "right_id", "verdict")
 _NOT_DECIDED = ("", "review")  # the second is what an exported queue says until someone edits it
 _NOT_PEOPLE = ("", "rule", "key", "consistency", "one_per_source", "edit")  # so are these

@@ -1,0 +1,52 @@
+"""The figures of a run's report, and its warnings about values."""
+
+from dataclasses import asdict
+from typing import Any
+
+from dedupe_spark.io.state import State
+from dedupe_spark.matching.table_fit import TableFit
+from dedupe_spark.preparation import Prepared
+from dedupe_spark.progress import Progress
+from dedupe_spark.stages.consistency import Clustered
+from dedupe_spark.stages.lineage import CHANGES, Lineage
+from dedupe_spark.stages.normalise import Normalised
+
+
+def report_of(prepared: Prepared, normalised: Normalised, clustered: Clustered, fit: TableFit) -> dict[str, Any]:
+    records, totals = prepared.records.count, clustered.counts
+    return {
+        "rows_in": records + prepared.rejected_count,
+        "rows_out": records - totals["clustered_records"] + totals["clusters"],
+        "members": records,
+        "rejected": prepared.rejected_count,
+        "clusters": totals["clusters"],
+        "largest_cluster": totals["largest_cluster"],
+        "set_aside": normalised.set_aside,
+        "unreadable": normalised.unreadable,
+        "fit": asdict(fit),
+    }
+
+
+def since_previous(previous: State, lineage: Lineage) -> dict[str, Any]:
+    return {
+        "previous": {"members": previous.records.count, "kept_id": lineage.counts["kept_id"]},
+        "changes": {change: lineage.counts[change] for change in CHANGES},
+    }
+
+
+def warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, list[str]]:
+    """Returns the values set aside, by field."""
+    by_field: dict[str, list[str]] = {}
+    for entry in normalised.set_aside:
+        by_field.setdefault(entry["field"], []).append(entry["value"])
+    for field, values in by_field.items():
+        shown = ", ".join(repr(value[:60]) for value in values[:3]) + (" and more" if len(values) > 3 else "")
+        progress.warn(
+            f"set aside as identifying nothing in {field}: {shown}. `max_count` sets how often a value may occur."
+        )
+    for entry in normalised.unreadable:
+        progress.warn(
+            f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, "
+            f"such as {entry['examples'][0][:60]!r}."
+        )
+    return by_field
