@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyspark
 from pyspark.sql import SparkSession
@@ -40,7 +40,7 @@ def start_session(
         return active
     chosen = {"spark.app.name": "dedupe-spark", "spark.ui.showConsoleProgress": "false"}
     if is_submitted():
-        session = SparkSession.builder.config(map={**chosen, **(settings or {})}).getOrCreate()
+        session = _create_session({**chosen, **(settings or {})})
         session.sparkContext.setLogLevel("ERROR")
         return session
     _require_java()
@@ -50,10 +50,21 @@ def start_session(
     logging.getLogger("DataFrameQueryContextLogger").disabled = True
     with _captured_output() as log:
         try:
-            return SparkSession.builder.config(map={**chosen, **(settings or {})}).getOrCreate()
+            return _create_session({**chosen, **(settings or {})})
         except Exception as error:
             log.seek(0)
             raise DedupeError(_launch_failure(log.read().decode(errors="replace"), error, wanted)) from error
+
+
+def _create_session(settings: dict[str, Any]) -> SparkSession:
+    session = SparkSession.builder.config(map=settings).getOrCreate()
+    # Spark puts every package's jar on Python's path, where each look-up of a module's version indexes it. For the
+    # AWS SDK that costs each worker seconds and 350 MB. None of our Python comes from a jar.
+    includes = session.sparkContext._python_includes or []
+    jars = {name for name in includes if name.endswith(".jar")}
+    includes[:] = [name for name in includes if name not in jars]
+    sys.path[:] = [entry for entry in sys.path if Path(entry).name not in jars]
+    return session
 
 
 def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
