@@ -4,10 +4,12 @@ Spark's shuffle costs about a microsecond a row, and matching moves dozens of ro
 destination they cost only their bytes, and a block that is kept never crosses the shuffle again.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
+from zipimport import zipimporter
 
 import numpy as np
 import pyarrow as pa
@@ -82,6 +84,7 @@ class Blocks:
         """Deliver each row to the block that owns its number."""
 
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            _shorten_next_task()
             for rows in _gathered(batches):
                 for destination, (_, data) in _packed(
                     route(kind, rows, owner_of(to_numpy(rows[number_column]), count))
@@ -104,6 +107,7 @@ class Blocks:
         count = self.count
 
         def run(block: int, parcels: Iterable[_Packed]) -> Iterable[_Packed]:
+            _shorten_next_task()
             tables = defaultdict(list)
             for _, (kind, data) in parcels:
                 tables[kind].append(_unpacked(data))
@@ -112,7 +116,11 @@ class Blocks:
         return self._with(self.parcels.mapPartitionsWithIndex(run, preservesPartitioning=True))
 
     def only(self, *kinds: str) -> Self:
-        return self._with(self.parcels.filter(lambda parcel: parcel[1][0] in kinds))
+        def select(parcels: Iterable[_Packed]) -> Iterator[_Packed]:
+            _shorten_next_task()
+            return (parcel for parcel in parcels if parcel[1][0] in kinds)
+
+        return self._with(self.parcels.mapPartitions(select, preservesPartitioning=True))
 
     def deliver(self) -> Self:
         # Spark skips a shuffle between equal partitioners, and parcels that have not moved yet still carry theirs.
@@ -143,6 +151,7 @@ class Blocks:
         arrow_schema = to_arrow_schema(schema)
 
         def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            _shorten_next_task()
             for batch in batches:
                 for data in batch.column(0):
                     rows = _unpacked(data.as_buffer()).select(arrow_schema.names).cast(arrow_schema)
@@ -155,6 +164,15 @@ class Blocks:
 
     def _with(self, parcels: RDD[_Packed]) -> Self:
         return type(self)(self.spark, parcels, self.count)
+
+
+def _shorten_next_task() -> None:
+    """Spark invalidates the import caches before every task, which re-reads its zip and jar once for each package
+    imported from them: 0.2 s, more than most small tasks take. A forgotten importer is made again when needed.
+    """
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
