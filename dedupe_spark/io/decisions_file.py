@@ -38,10 +38,12 @@ def read_decisions(source: DecisionSource | None, storage: Storage | None) -> li
         # Collected as they are, times would come in the driver's zone and without it.
         times = [field.name for field in source.schema if isinstance(field.dataType, T.TimestampType)]
         texts = {name: F.date_format(column_named(name), "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX") for name in times}
-        source = [row.asDict() for row in source.withColumns(texts).collect()]
+        rows = [row.asDict() for row in source.withColumns(texts).collect()]
     elif isinstance(source, pd.DataFrame):
-        source = source.astype(object).where(source.notna(), None).to_dict("records")
-    return _from_rows((f"decisions, row {number}", row) for number, row in enumerate(source, 1))
+        rows = source.astype(object).where(source.notna(), None).to_dict("records")
+    else:
+        rows = [dict(row) for row in source]
+    return _from_rows((f"decisions, row {number}", row) for number, row in enumerate(rows, 1))
 
 
 def _from_file(path: str, storage: Storage | None) -> list[Decision]:
