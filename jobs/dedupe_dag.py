@@ -17,8 +17,8 @@ CONFIG = "{{ var.value.dedupe_spark_config }}"
 OUTPUT = "{{ var.value.dedupe_spark_output }}"
 DECISIONS = "{% set file = var.value.get('dedupe_spark_decisions', '') %}{{ '--decisions=' ~ file if file else '' }}"
 RUN_ID = "{{ run_id | as_folder_name }}"
-# Both operators give the exit status only in their message.
-_FINAL_STATUS = re.compile(r"(?:Error code is:|non-zero exit code) ([23])\.\s*$")
+# Both operators give the exit status only in their message, where the job's last lines may follow it.
+_STATUS = re.compile(r"(?:Error code is:|non-zero exit code) (-?\d+)\.")
 
 
 def as_folder_name(run_id: str) -> str:
@@ -28,7 +28,7 @@ def as_folder_name(run_id: str) -> str:
 
 
 def _give_up_if_final(error: AirflowException) -> None:
-    if found := _FINAL_STATUS.search(str(error)):
+    if (found := _STATUS.search(str(error))) and found[1] in ("2", "3"):
         cause = "the config or the input is wrong" if found[1] == "2" else "a gate refused to publish"
         raise AirflowFailException(f"Exit status {found[1]}: {cause}. A retry would end the same way.") from error
 
