@@ -41,7 +41,7 @@ class Case:
         self.candidates = len(keys)
         comparer = Comparer(self.records, self.config, self.frequencies)
         direct = comparer.compare(keys >> 32, keys & 0xFFFFFFFF)
-        further = self._two_links_apart(keys, (direct["similarity"] + direct["_trigrams"]) / 2 > _ALIKE)
+        further = self._two_links_apart(keys, direct["similarity"] > _ALIKE)
         indirect = comparer.compare(further >> 32, further & 0xFFFFFFFF)
         self.signals = {name: np.concatenate((direct[name], indirect[name])) for name in direct}
         self.left, self.right = np.divmod(np.concatenate((keys, further)), 1 << 32)

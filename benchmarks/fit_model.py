@@ -29,7 +29,7 @@ from dedupe_spark.matching.signals import Signals
 _SHARE, _FLAG, _BITS, _MARGIN = (0, 0.25, 0.5, 0.75, 0.9, 1), (0, 1), (0, 0.3, 0.6, 1, 2), (-6, -2, 0, 2, 5)
 _POOLED = ("title", "name", "address", "amount", "place", "date")
 ALONE: Shapes = {
-    **dict.fromkeys(("similarity", "containment", "trigrams"), (RISES, _SHARE)),
+    **dict.fromkeys(("similarity", "containment"), (RISES, _SHARE)),
     "evidence": (RISES, (0.3, 0.7, 1, 1.5, 2.5, 4)),
     "rarest_shared": (RISES, (0.3, 0.6, 0.9)),
     **dict.fromkeys(("shared_code", "code_in_part"), (RISES, (0, 0.5, 0.9))),
@@ -68,7 +68,7 @@ IN_TABLE: Shapes = {
     **AMONG_RIVALS,
     **dict.fromkeys(("match_rate", "mutual_rate"), (RISES, (0, 0.03, 0.1, 0.3, 0.6, 0.9))),
     **dict.fromkeys(("expected_partner", "expected_favourite"), (RISES, (0, 0.3, 1))),
-    **dict.fromkeys(("unusual_similarity", "unusual_trigrams"), (RISES, (-5, -3, -1.5, 0, 1))),
+    "unusual_similarity": (RISES, (-5, -3, -1.5, 0, 1)),
     **dict.fromkeys(("unusual_missed_both", "unusual_missed_either"), (FALLS, (-1, 0, 1.5, 3, 5))),
     "fields_for": (RISES, (0, 2, 5, 12)),
     "fields_against": (FALLS, (0, 1, 3, 8)),

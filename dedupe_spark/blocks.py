@@ -4,12 +4,10 @@ Spark's shuffle costs about a microsecond a row, and matching moves dozens of ro
 destination they cost only their bytes, and a block that is kept never crosses the shuffle again.
 """
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
-from zipimport import zipimporter
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +17,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from dedupe_spark.kernels.arrays import Array, offsets_of, to_numpy
+from dedupe_spark.worker import tune_worker
 
 _PARCEL_BYTES = 16 << 20
 _BATCH_ROWS = 20_000
@@ -84,7 +83,7 @@ class Blocks:
         """Deliver each row to the block that owns its number."""
 
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            _shorten_next_task()
+            tune_worker()
             for rows in _gathered(batches):
                 for destination, (_, data) in _packed(
                     route(kind, rows, owner_of(to_numpy(rows[number_column]), count))
@@ -107,7 +106,7 @@ class Blocks:
         count = self.count
 
         def run(block: int, parcels: Iterable[_Packed]) -> Iterable[_Packed]:
-            _shorten_next_task()
+            tune_worker()
             tables = defaultdict(list)
             for _, (kind, data) in parcels:
                 tables[kind].append(_unpacked(data))
@@ -117,7 +116,7 @@ class Blocks:
 
     def only(self, *kinds: str) -> Self:
         def select(parcels: Iterable[_Packed]) -> Iterator[_Packed]:
-            _shorten_next_task()
+            tune_worker()
             return (parcel for parcel in parcels if parcel[1][0] in kinds)
 
         return self._with(self.parcels.mapPartitions(select, preservesPartitioning=True))
@@ -151,7 +150,7 @@ class Blocks:
         arrow_schema = to_arrow_schema(schema)
 
         def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            _shorten_next_task()
+            tune_worker()
             for batch in batches:
                 for data in batch.column(0):
                     rows = _unpacked(data.as_buffer()).select(arrow_schema.names).cast(arrow_schema)
@@ -164,15 +163,6 @@ class Blocks:
 
     def _with(self, parcels: RDD[_Packed]) -> Self:
         return type(self)(self.spark, parcels, self.count)
-
-
-def _shorten_next_task() -> None:
-    """Spark invalidates the import caches before every task, which re-reads its zip and jar once for each package
-    imported from them: 0.2 s, more than most small tasks take. A forgotten importer is made again when needed.
-    """
-    for path, importer in list(sys.path_importer_cache.items()):
-        if isinstance(importer, zipimporter):
-            del sys.path_importer_cache[path]
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

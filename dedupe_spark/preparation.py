@@ -19,7 +19,7 @@ from dedupe_spark.records import Materialise, Records
 from dedupe_spark.stages.identify import identify
 
 _SAMPLED_CHARACTERS = 2000
-_RECORDS_PER_BLOCK = 125_000
+_RECORDS_PER_BLOCK = 250_000
 _FEWEST_WORTH_A_CORE = 5000
 
 

@@ -49,4 +49,7 @@ class Records:
 
     def orderable(self, name: str, *, day_first: bool | None) -> list[Column]:
         """Sort keys for a column of times or version numbers."""
-        return [self.text(name).try_cast("decimal(38, 9)"), self.time(name, day_first=day_first)]
+        text = self.text(name)
+        # try_cast alone throws and catches an exception for each value that is no number.
+        number = F.when(text.rlike(r"^\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*$"), text.try_cast("decimal(38, 9)"))
+        return [number, self.time(name, day_first=day_first)]

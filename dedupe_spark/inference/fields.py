@@ -106,7 +106,7 @@ def _with_spelling(
             day_first := detect_day_first(values) if config.input.day_first is None else config.input.day_first
         ) is None:
             notes.warn(f"guessed that the day comes before the month in {name!r}", "input: {day_first: false}")
-        return field.model_copy(update={"day_first": False if day_first is False else None})
+        return field.model_copy(update={"day_first": day_first is not False})
     return field
 
 

@@ -74,8 +74,7 @@ def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str
     if not len(equal):
         return np.zeros(0, bool)
     fields = {other: field for other, field in config.compared.items() if other != name}
-    similar = tuple(other for other in config.candidates.similar or () if other != name)
-    rest = Config(fields=fields, keys=(), candidates=config.candidates.model_copy(update={"similar": similar}))
+    rest = Config(fields=fields, keys=())
     nothing_common = dict.fromkeys(features.watched_keys(rest), np.zeros(0, np.uint64))
     records, _ = features.set_aside(features.normalise_records(table, rest), rest, nothing_common)
     frequencies = frequencies_from(*slot_entries(*count_terms(records, rest), table_size(rows)), rows)

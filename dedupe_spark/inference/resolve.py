@@ -11,6 +11,7 @@ from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import check_resolved
 from dedupe_spark.kernels.arrays import contiguous
+from dedupe_spark.kernels.dates import detect_day_first
 from dedupe_spark.matching.features import SPELLED, WORDED
 
 _USUAL_THRESHOLD = 0.5
@@ -34,9 +35,7 @@ def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[C
     check_resolved(config)
     wanted = config.candidates
     if config.keys is None:
-        provisional = config.model_copy(update={"keys": ()})
-        provisional = provisional.model_copy(update={"candidates": _candidates(provisional, wanted, columns, Notes())})
-        config = config.model_copy(update={"keys": infer_keys(provisional, columns, notes)})
+        config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
     return _with_merge(_with_rules(config, notes), columns, notes), notes
 
@@ -92,4 +91,8 @@ def _with_merge(config: Config, columns: Mapping[str, Profile], notes: Notes) ->
         times = (name for name in columns if "was recorded" in notes.comments.get(f"fields.{name}", ""))
         if seen_at := next(times, None):
             notes.explain("merge.seen_at", "gives first_seen and last_seen")
-    return config.model_copy(update={"merge": Merge(prefer=prefer, seen_at=seen_at)})
+    reading = config.input
+    timed = [name for name in (seen_at, *(each.newest or each.oldest for each in prefer)) if name]
+    if reading.day_first is None and any(detect_day_first(columns[name].values) is False for name in timed):
+        reading = reading.model_copy(update={"day_first": False})
+    return config.model_copy(update={"merge": Merge(prefer=prefer, seen_at=seen_at), "input": reading})

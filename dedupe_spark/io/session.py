@@ -18,6 +18,12 @@ from dedupe_spark.errors import DedupeError
 GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-{}:0.12.3".format(
     "spark3_2.12" if pyspark.__version__.startswith("3.") else "spark4_2.13"
 )
+# On a few cores the optimising compiler competes with the job, so it is kept to code that runs for each row.
+_JVM_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -XX:MaxInlineLevel=6 "
+    "-XX:FreqInlineSize=120 -XX:InlineSmallCode=1000 -XX:Tier4InvocationThreshold=100000 "
+    "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=300000"
+)
 _LOOPBACK = "127.0.0.1"
 _MEBIBYTE = 1 << 20
 
@@ -72,7 +78,7 @@ def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
     settings = {
         "spark.master": master,
         "spark.driver.memory": driver_memory or f"{_heap_mebibytes()}m",
-        "spark.driver.extraJavaOptions": f"-XX:+UseParallelGC -Dlog4j2.configurationFile={log_config}",
+        "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} -Dlog4j2.configurationFile={log_config}",
         "spark.ui.enabled": "false",
     }
     if master.startswith("local"):

@@ -21,6 +21,9 @@ _SETTINGS = {
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    # For speed: merging aggregates rows that are sorted already, and lower-cases only to look for placeholders.
+    "spark.sql.execution.useObjectHashAggregateExec": "false",
+    "spark.sql.icu.caseMappings.enabled": "false",
 }
 
 
@@ -35,7 +38,8 @@ class Folder:
         if not isinstance(frame, DataFrame):
             self.write_small(frame, name)
             return self.storage.read_parquet(path, from_arrow_schema(frame.schema))
-        frame.write.mode("overwrite").parquet(path)
+        # Most columns here are nearly unique, and Parquet would build a dictionary for each before giving it up.
+        frame.write.mode("overwrite").option("parquet.dictionary.page.size", 1 << 16).parquet(path)
         return self.storage.read_parquet(path, frame.schema)
 
     def write_small(self, table: pa.Table, name: str) -> None:

@@ -18,6 +18,7 @@ from dedupe_spark.kernels.words import drop_phrases, split_words
 
 _NULL = pa.scalar(None, pa.string())
 _TRACKING = re.compile(lexicon.TRACKING_PARAMETERS, re.I)
+_STRAY_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _SIGNED = r"[-+]?\d+(?:[.,]\d+)?(?:e-?\d+)?"
 _PHONE_DIGITS = 10  # enough to tell subscribers apart, and few enough to shed a country prefix
 
@@ -62,8 +63,9 @@ def _words(replacements: Mapping[str, str], *, measures: bool) -> Callable[[pa.A
 def _code(values: pa.Array, _: Spelling) -> pa.Array:
     """Leading zeros stay: `0042` and `42` are different SKUs. So do a dot between digits and a closing plus."""
     folded = pc.replace_substring_regex(fold(values), r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", "")
-    dotted = pc.replace_substring_regex(folded, r"(\d)\.(\d)", "\\1\x01\\2")
-    code = pc.replace_substring(pc.replace_substring_regex(dotted, r"^[+#]+|[^\pL\pN\pM+#\x01]+", ""), "\x01", ".")
+    code = pc.ascii_ltrim(pc.replace_substring_regex(folded, r"[^\pL\pN\pM+#.]+", ""), "+#.")
+    code = map_distinct(code, lambda text: _STRAY_DOT.sub("", text), to_numpy(pc.match_substring(code, "."), False))
+    code = fold(code)  # letters that punctuation parted may now compose
     return pc.if_else(pc.match_substring_regex(code, r"^[0.+#]*$"), _NULL, code)
 
 

@@ -29,6 +29,7 @@ _PIECE = regex.compile(
 )
 _SIDE = rf"{NUMBER}(?:mm|cm|m|in|ft|ml|cl|l|g|kg)?"
 _DIMENSIONS = re.compile(rf"{_SIDE}(?:x{_SIDE})+")
+_DOTTED_CODE = re.compile(r"(?=.*[a-z])\w{3,}(?:\.\w{2,}){2,}")  # 1eg0.052.00, but not v1.2.3
 _NUMBER = re.compile(NUMBER)
 _LONGEST_CODE_PREFIX = 3
 _SIMPLE = re.compile(
@@ -97,7 +98,9 @@ def _split_piece(piece: str) -> str:
         if has_word or is_range or not any(map(str.isalpha, piece)) or not any(map(str.isdigit, piece)):
             return " ".join(map(_split_piece, parts))
         piece = "".join(parts)
-    return piece.replace("x", " ") if _DIMENSIONS.fullmatch(piece) else piece
+    if _DIMENSIONS.fullmatch(piece):
+        return piece.replace("x", " ")
+    return piece.replace(".", "") if _DOTTED_CODE.fullmatch(piece) else piece
 
 
 def _join_measures(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:

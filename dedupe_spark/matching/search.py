@@ -44,9 +44,9 @@ def plan_search(config: Config, records: int) -> Search:
     bands, rows = wanted.bands or bands, wanted.rows or rows
     hashes = max(-(-bands * rows // 8) * 8, _FEWEST_HASHES)
     share_of_best = (0.3 if is_small else 0.5) if wanted.share_of_best is None else wanted.share_of_best
-    window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 6)
+    window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 5)
     # Chance agreements grow with the number of records, and so must the floor under them.
-    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.15))
+    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.2))
     return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes))
 
 

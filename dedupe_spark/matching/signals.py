@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from dedupe_spark.config.models import Config
 from dedupe_spark.kernels import similarities
@@ -78,13 +77,6 @@ class Comparer:
         named = {signal for rule in config.rules or () for signal in rule.bounds}
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
 
-        is_similar = np.array([name in (config.candidates.similar or ()) for name in self._fields], bool)
-        trigrams, hashes = tokens.vocabulary.shingles
-        self._trigrams = tokens.matrix(is_similar[tokens.fields].astype(np.float32)) @ trigrams
-        self._trigrams.data[:] = 1
-        self._trigram_squares = frequencies.rarity(hashes).astype(float) ** 2
-        self._trigram_norms = np.sqrt(self._trigrams @ self._trigram_squares)
-
     def compare(self, left: Array, right: Array) -> Signals:
         counts = self._tokens.counts
         chunks = slices_by_cost(counts[left] + counts[right] + 1, _TOKENS_AT_ONCE) if len(left) else [slice(0, 0)]
@@ -102,8 +94,6 @@ class Comparer:
         signals = self._of_records(one, other) | find_conflicts(alignment, tokens.vocabulary, roles.is_title, len(left))
         for name in self._config.compared:
             signals |= self._of_field(name, left, right, one, other)
-        shared = sparse.csr_array(self._trigrams[left].multiply(self._trigrams[right])) @ self._trigram_squares
-        signals["_trigrams"] = ratio(shared, self._trigram_norms[left] * self._trigram_norms[right], 0)
         signals["_same_content"] = self._content[left] == self._content[right]
         signals["_generic"] = generic = self._generic[left] | self._generic[right]
         if (title := self._config.main_title) is not None:

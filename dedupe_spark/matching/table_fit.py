@@ -12,7 +12,7 @@ from dedupe_spark.matching.signals import Signals, field_signal
 _IMAGINED = 20
 _USUAL_RATE = 0.3
 _USUAL_SPREAD = 0.2
-_USUAL_MEANS = {"similarity": 0.8, "_trigrams": 0.75, "_missed_both": 0.2, "_missed_either": 0.5}
+_USUAL_MEANS = {"similarity": 0.8, "_missed_both": 0.2, "_missed_either": 0.5}
 _GRADE_EDGES = np.array([0.15, 0.45, 0.7, 0.95], np.float32)
 _USUAL_GRADES = np.array([0.08, 0.07, 0.1, 0.15, 0.6])
 _UNKNOWN = len(_USUAL_GRADES)

@@ -9,6 +9,8 @@ from pyspark.sql import types as T
 
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
+from dedupe_spark.kernels.arrays import contiguous
+from dedupe_spark.kernels.dates import detect_day_first
 from dedupe_spark.records import Materialise, Records
 
 
@@ -77,7 +79,7 @@ def record_number(salt: int) -> Column:
 def _reason(records: Records, config: Config) -> Column:
     reason = F.when(F.col("id").isNull() | (F.trim("id") == ""), F.lit(f"no id: {config.id} is empty"))
     if config.newest_copy:
-        age = records.orderable(config.newest_copy, day_first=config.input.day_first)
+        age = records.orderable(config.newest_copy, day_first=_is_day_first(records, config.newest_copy, config))
         newest_first = Window.partitionBy("source", "id").orderBy(
             *(key.desc_nulls_last() for key in age), _row_hash(records)
         )
@@ -86,6 +88,20 @@ def _reason(records: Records, config: Config) -> Column:
             F.lit(f"superseded: a copy with this id is newer by {config.newest_copy}"),
         )
     return reason
+
+
+def _is_day_first(records: Records, column: str, config: Config) -> bool:
+    """A wrong guess would keep the wrong copy, so an order that the column leaves open is asked for."""
+    if config.input.day_first is not None:
+        return config.input.day_first
+    days = records.frame.select(
+        F.regexp_extract(records.text(column), r"^\s*\d\d?[-/. ]\d\d?[-/. ]\d{2,4}", 0).alias("day")
+    )
+    if (day_first := detect_day_first(contiguous(days.where("day != ''").distinct().toArrow()["day"]))) is None:
+        raise InputError(
+            f"The dates in {column!r} could have the day or the month first. Set input.day_first in the config."
+        )
+    return day_first
 
 
 def _refuse_repeated_ids(frame: DataFrame, config: Config) -> None:

@@ -11,7 +11,7 @@ from dedupe_spark.kernels.lexicon import PLACEHOLDERS
 from dedupe_spark.records import Records
 from dedupe_spark.tables import merged_names
 
-_BLANK_PENALTY = 1 << 40  # more than any rank
+_RANK_BITS = 30  # a claim on a field is the record's rank, with a higher bit set if its value is blank
 _PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"
 
 
@@ -24,22 +24,27 @@ def merge(records: Records, membership: DataFrame, config: Config, set_aside: Ma
         else []
     )
     blanks = [_is_blank(records, name, config, set_aside).alias(f"blank{at}") for at, name in enumerate(names)]
-    rows = records.frame.select("*", *seen, *blanks)
+    rows = records.frame.select("*", *seen, *blanks).join(membership, "number", "left")
     preferences = [key for preference in config.merge.prefer or () for key in _sort_keys(preference, records, config)]
-    rows = rows.select("*", *(key.alias(f"prefer{at}") for at, (key, _) in enumerate(preferences)))
-    rows = rows.join(membership, "number", "left").withColumn("cluster", F.coalesce("cluster", "number"))
+    preferences += [(key, False) for key in _id_order(records, config)]
+    has_rivals = F.col("cluster").isNotNull()
+    rows = rows.select("*", *(F.when(has_rivals, key).alias(f"prefer{at}") for at, (key, _) in enumerate(preferences)))
+    rows = rows.withColumn("cluster", F.coalesce("cluster", "number"))
 
     order = [
         F.desc_nulls_last(f"prefer{at}") if descending else F.asc_nulls_last(f"prefer{at}")
         for at, (_, descending) in enumerate(preferences)
     ]
-    lowest_id = [F.col("id").try_cast("decimal(38, 0)").asc_nulls_last(), F.col("id"), F.col("source")]
-    rows = rows.withColumn("rank", F.row_number().over(Window.partitionBy("cluster").orderBy(*order, *lowest_id)) - 1)
-    claims = [F.col("rank") + F.col(f"blank{at}").cast("long") * _BLANK_PENALTY for at in range(len(names))]
+    rows = rows.withColumn(
+        "rank", F.row_number().over(Window.partitionBy("cluster").orderBy(*order, "id", "source")) - 1
+    )
+    claims = [
+        F.shiftleft(F.col(f"blank{at}").cast("int"), _RANK_BITS).bitwiseOR(F.col("rank")) for at in range(len(names))
+    ]
     grouped = rows.groupBy("cluster").agg(
         F.sort_array(F.collect_list(F.struct("rank", F.struct("source", "id").alias("record")))).alias("ranked"),
         *(F.min_by(f"c{at}", claim).alias(f"c{at}") for at, claim in enumerate(claims)),
-        *((F.min(claim) % _BLANK_PENALTY).cast("int").alias(f"giver{at}") for at, claim in enumerate(claims)),
+        *(F.min(claim).bitwiseAND((1 << _RANK_BITS) - 1).alias(f"giver{at}") for at, claim in enumerate(claims)),
         *([F.min("seen").alias("first_seen"), F.max("seen").alias("last_seen")] if seen else []),
     )
 
@@ -96,6 +101,8 @@ def clusters_of(merged: DataFrame, weakest: DataFrame, decided_at: Column) -> Da
 
 def _is_blank(records: Records, name: str, config: Config, set_aside: Mapping[str, Sequence[str]]) -> Column:
     value, kind = records.value(name), records.columns[name].dataType
+    if name in (config.id, config.source):  # together they name the preferred record
+        return F.lit(False)
     if isinstance(kind, T.FloatType | T.DoubleType):
         return value.isNull() | F.isnan(value)
     if isinstance(kind, T.ArrayType | T.MapType):
@@ -105,8 +112,18 @@ def _is_blank(records: Records, name: str, config: Config, set_aside: Mapping[st
     fields = {field: settings for field, settings in config.fields.items() if config.columns_of(field) == (name,)}
     own = [text for field, settings in fields.items() for text in (*settings.placeholders, *set_aside.get(field, ()))]
     empty_looking = _PUNCTUATION + "0" * any(settings.type in ("code", "phone") for settings in fields.values())
-    is_listed = F.lower(F.trim(value)).isin([*PLACEHOLDERS, *(text.strip().lower() for text in own)])
-    return value.isNull() | is_listed | (F.btrim(value, F.lit(empty_looking)) == "")
+    listed = [*PLACEHOLDERS, *(text.strip().lower() for text in own)]
+    # The cheap tests come first: they settle nearly every value, and Spark then skips the costly ones.
+    is_listed = (F.length(F.trim(value)) <= max(map(len, listed))) & F.lower(F.trim(value)).isin(listed)
+    starts_empty = F.ascii(value).isin(0, *map(ord, empty_looking))
+    return value.isNull() | is_listed | (starts_empty & (F.btrim(value, F.lit(empty_looking)) == ""))
+
+
+def _id_order(records: Records, config: Config) -> list[Column]:
+    """What puts id 2 before id 10."""
+    if config.id and isinstance(records.columns[config.id].dataType, T.NumericType):
+        return [records.value(config.id)]
+    return [F.when(F.col("id").rlike("^[0-9]+$"), F.length("id"))]
 
 
 def _sort_keys(preference: Preference, records: Records, config: Config) -> list[tuple[Column, bool]]:

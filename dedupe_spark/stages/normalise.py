@@ -36,11 +36,11 @@ def normalise(raw: Blocks, config: Config, records: int) -> Normalised:
         else [np.zeros(0, np.uint8)] * 2
     )
     common = {key: _too_common(found, number, config) for number, key in enumerate(features.watched_keys(config))}
-    prepared = (counted.only("normalised") + raw).step(partial(_set_aside, config, common)).keep()
+    prepared = (counted + raw).step(partial(_set_aside, config, common)).keep()
     notes = prepared.collect("set aside", "unreadable")
     counted.release()
     frequencies = frequencies_from(slots[0], slots[1], records)
-    return Normalised(prepared.only("records"), frequencies, _set_aside_report(notes), _unreadable_report(notes))
+    return Normalised(prepared, frequencies, _set_aside_report(notes), _unreadable_report(notes))
 
 
 def _normalise_and_count(config: Config, inbox: Inbox) -> Iterator[Parcel]:

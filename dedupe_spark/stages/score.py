@@ -46,14 +46,11 @@ class Judged:
 
 
 def compare(records: Blocks, candidates: Blocks, config: Config, frequencies: Any, model: Model) -> Compared:
-    wanted = candidates.only("wanted")
-    partners = (records + wanted).step(partial(_answer, "records", "partners")).deliver()
-    compared = (
-        (records + partners + candidates.only("pairs")).step(partial(_compare, config, frequencies, model)).keep()
-    )
+    partners = (records + candidates).step(partial(_answer, "records", "partners")).deliver()
+    compared = (records + partners + candidates).step(partial(_compare, config, frequencies, model)).keep()
     around = (records + compared.only("strengths").deliver()).step(_neighbourhoods).keep()
-    theirs = (around + wanted).step(partial(_answer, "around", "around partners")).deliver()
-    return Compared(compared.only("compared"), around + theirs)
+    theirs = (around + candidates).step(partial(_answer, "around", "around partners")).deliver()
+    return Compared(compared, around + theirs)
 
 
 def fit_to_table(compared: Compared, config: Config, model: Model, records: int) -> TableFit:

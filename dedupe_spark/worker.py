@@ -1,0 +1,30 @@
+"""Two settings that make Spark's Python workers faster. Neither changes a result."""
+
+import contextlib
+import ctypes
+import sys
+from functools import cache
+from zipimport import zipimporter
+
+import pyarrow as pa
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
+
+
+def tune_worker() -> None:
+    _keep_freed_memory()
+    # Spark invalidates the import caches before every task, which re-reads its archives once for each package
+    # imported from them: 0.2 s, more than most small tasks take. A forgotten importer is made again when needed.
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """By default glibc hands each of NumPy's temporaries back to the system, and faults it in again."""
+    pa.set_memory_pool(pa.system_memory_pool())
+    with contextlib.suppress(AttributeError, OSError):  # another C library
+        library = ctypes.CDLL(None)
+        library.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        library.mallopt(_TRIM_THRESHOLD, 64 << 20)

@@ -1,0 +1,40 @@
+"""Whole tables through the matching stages, with no JVM."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.in_memory import cluster_of_each_row, load_table, match_table
+from dedupe_spark.config.loader import load_config
+
+ROOT = Path(__file__).parents[2]
+PRODUCTS = load_config(ROOT / "conf/products.yaml")
+
+
+def table_of(rows, columns):
+    table = pd.DataFrame([row if isinstance(row, tuple) else (row,) for row in rows], columns=columns, dtype=object)
+    return table.assign(id=[str(at) for at in range(len(table))])
+
+
+def listings(*rows):
+    """Each row is a title, or a title, brand and SKU."""
+    padded = [(*(row if isinstance(row, tuple) else (row,)), None, None, None, None)[:5] for row in rows]
+    return table_of(padded, ["title", "brand", "sku", "price", "scraped_at"])
+
+
+def run(table, config=None, **options):
+    loaded = load_table(table, config)
+    matched = match_table(loaded, **options)
+    return cluster_of_each_row(loaded, matched), matched
+
+
+def groups(table, config=None):
+    """The rows of each cluster of two or more."""
+    clusters, _ = run(table, config)
+    rows = pd.Series(range(len(table))).groupby(clusters).agg(list)
+    return sorted(members for members in rows if len(members) > 1)
+
+
+def pairs_of(matched):
+    found = matched.clustered.tables.collect("pairs")
+    return found["pairs"].to_pandas() if "pairs" in found else pd.DataFrame(columns=["verdict", "reason"])
