@@ -23,7 +23,7 @@ def fit_gates(
     """By penalised likelihood. Each gate starts from its own inputs, and may then take up any."""
     ramps = [(name, start, end) for name, (_, knots) in shapes.items() for start, end in pairwise(knots)]
     directions = np.array([shapes[name][0] for name, _, _ in ramps], np.float32)
-    design = np.stack([np.clip((inputs[name] - start) / (end - start), 0, 1) for name, start, end in ramps])
+    design: np.ndarray = np.stack([np.clip((inputs[name] - start) / (end - start), 0, 1) for name, start, end in ramps])
     design = design.astype(np.float32) * directions[:, None]
     means, scales = design.mean(axis=1), design.std(axis=1) + 0.1
     design = (design - means[:, None]) / scales[:, None]

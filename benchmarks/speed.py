@@ -52,10 +52,8 @@ def main() -> None:
             times[name], memory = timed([word.format(set=arguments.folder, output=output) for word in command])
             run = Path(output, "runs", Path(output, "LATEST").read_text().strip())
             found = truth.merge(pd.read_parquet(run / "members"), left_on="id", right_on="record_id")
-            print(
-                f"{name}: {times[name]:.0f} s, {memory:.1f} GB, F1 {pairwise(found.cluster_id, found.entity)['f1']:.4f}",
-                flush=True,
-            )
+            f1 = pairwise(found.cluster_id, found.entity)["f1"]
+            print(f"{name}: {times[name]:.0f} s, {memory:.1f} GB, F1 {f1:.4f}", flush=True)
             if (report := run / "report.json").exists():
                 print(
                     " ",

@@ -14,7 +14,6 @@ from dedupe_spark import continuity, reporting, tables
 from dedupe_spark.blocks import Blocks
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
-from dedupe_spark.io.session import GRAPHFRAMES_PACKAGE
 from dedupe_spark.io.state import State, decisions_table, ends_of
 from dedupe_spark.io.workspace import Store
 from dedupe_spark.matching.decisions import Decision, Ruling
@@ -96,7 +95,7 @@ def match(
         pairs = rulings.with_decided(judged.pairs, decided, matcher.value) if ruled else judged.pairs
     with progress.stage("components") as counts:
         links = judged.by_verdict.get("duplicate", 0) + sum(ruling.verdict == "duplicate" for ruling in ruled)
-        counts |= {"links": links, "method": _component_method(raw, options.components, links)}
+        counts |= {"links": links, "method": components.choose_method(raw, options.components, links, progress)}
         by_graphframes = counts["method"] == "graphframes" and links
         labels = components.by_graphframes(pairs) if by_graphframes else components.on_driver(pairs)
     with progress.stage("consistency") as counts:
@@ -216,13 +215,6 @@ def _trace(
             "redirects": changes.redirects_of(previous.redirects, traced["changes"]),
         }
     )
-
-
-def _component_method(blocks: Blocks, asked: ComponentMethod, links: int) -> str:
-    method = asked if asked != "auto" else "driver" if links <= components.MOST_DRIVER_LINKS else "graphframes"
-    if method == "graphframes":
-        components.require_graphframes(blocks.spark, GRAPHFRAMES_PACKAGE)
-    return method
 
 
 def _check_nothing_is_lost(merged: DataFrame, clusters: int, records: int) -> None:

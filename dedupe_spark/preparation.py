@@ -1,5 +1,6 @@
 """From rows to identified records and a resolved config: the start of `run`, `init` and `check` alike."""
 
+import math
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ from dedupe_spark.stages.identify import identify
 
 _SAMPLED_CHARACTERS = 2000
 _RECORDS_PER_BLOCK = 250_000
+_BYTES_PER_BLOCK = 25_000_000  # of compared text; a worker needs some fifty times as much
 _FEWEST_WORTH_A_CORE = 5000
 
 
@@ -30,6 +32,7 @@ class Prepared:
     notes: Notes
     rejected: DataFrame
     rejected_count: int
+    column_bytes: dict[str, float]  # the mean size of a value, in the sample
 
     @property
     def cores(self) -> int:
@@ -42,10 +45,13 @@ class Prepared:
         texts = records.frame.select(
             "number", "id", "source", *(records.text(name).alias(raw_name(name)) for name in columns)
         )
-        busy = min(self.cores, records.count // _FEWEST_WORTH_A_CORE + 1)
-        return Blocks.from_frame(
-            texts, "raw", "number", config.partitions or busy * max(1, -(-records.count // (busy * _RECORDS_PER_BLOCK)))
-        )
+        return Blocks.from_frame(texts, "raw", "number", config.partitions or self._block_count(columns))
+
+    def _block_count(self, columns: list[str]) -> int:
+        rows, size = self.records.count, sum(self.column_bytes[name] for name in columns)
+        needed = max(rows / _RECORDS_PER_BLOCK, rows * size / _BYTES_PER_BLOCK, 1)
+        busy = min(self.cores, rows // _FEWEST_WORTH_A_CORE + 1)
+        return busy * math.ceil(needed / busy)
 
 
 def prepare(source: Loaded | DataFrame, config: Config, materialise: Materialise, progress: Progress) -> Prepared:
@@ -64,12 +70,14 @@ def prepare(source: Loaded | DataFrame, config: Config, materialise: Materialise
             rejected_count += source.rejected_count
         counts |= {"records": identified.records.count, "rejected": rejected_count}
     with progress.stage("infer") as counts:
-        config, notes = resolve_config(config, _sample(identified.records), identified.records.count)
+        sample = _sample(identified.records)
+        config, notes = resolve_config(config, sample, identified.records.count)
         counts["comparing"] = (
             ", ".join(f"{name} ({field.type})" for name, field in config.compared.items()) or "nothing"
         )
     progress.warn(*notes.warnings)
-    return Prepared(identified.records, config, notes, rejected, rejected_count)
+    sizes = {name: sample[name].nbytes / max(len(sample), 1) for name in sample.column_names}
+    return Prepared(identified.records, config, notes, rejected, rejected_count, sizes)
 
 
 def _sample(records: Records) -> pa.Table:

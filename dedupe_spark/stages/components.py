@@ -10,8 +10,10 @@ from dedupe_spark.blocks import Blocks, owner_of, route
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.kernels.arrays import distinct, positions_in, to_numpy
 from dedupe_spark.kernels.consistency import component_labels
+from dedupe_spark.progress import Progress
 
 MOST_DRIVER_LINKS = 20_000_000  # about 2 GB on the driver
+_PARTITIONS = "spark.sql.shuffle.partitions"
 _LINKS = StructType([StructField("left", LongType()), StructField("right", LongType())])
 
 
@@ -30,6 +32,15 @@ def require_graphframes(spark: SparkSession, package: str) -> None:
         )
 
 
+def choose_method(blocks: Blocks, asked: str, links: int, progress: Progress) -> str:
+    if asked != "auto" or links <= MOST_DRIVER_LINKS:
+        return "driver" if asked == "auto" else asked
+    if has_graphframes(blocks.spark):
+        return "graphframes"
+    progress.warn(f"{links:,} links may not fit the driver. With --components graphframes, the executors join them.")
+    return "driver"
+
+
 def on_driver(links: Blocks) -> Blocks:
     """Returns "components": the `number` and `component` of each linked record, in its block."""
     found = links.collect("links")
@@ -43,6 +54,16 @@ def on_driver(links: Blocks) -> Blocks:
 
 
 def by_graphframes(links: Blocks) -> Blocks:
+    # Each of its many rounds shuffles several times, so 200 partitions would cost a small graph minutes.
+    before = links.spark.conf.get(_PARTITIONS)
+    links.spark.conf.set(_PARTITIONS, str(links.count))
+    try:
+        return _connected_components(links)
+    finally:
+        links.spark.conf.set(_PARTITIONS, str(before))
+
+
+def _connected_components(links: Blocks) -> Blocks:
     from graphframes import GraphFrame
 
     # GraphFrames has given wrong components for input that was not materialised.
