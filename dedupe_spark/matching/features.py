@@ -30,7 +30,8 @@ NO_KEY = np.uint64(0)
 
 
 def raw_name(column: str) -> str:
-    return f"raw:{column}"
+    """In hex, as it names a Spark column, and mapInArrow takes a dot in a name for a path."""
+    return f"raw_{column.encode().hex()}"
 
 
 def value_name(field: str) -> str:
