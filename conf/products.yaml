@@ -26,7 +26,7 @@ rules:
   - review: {qualifier: 1, similarity: 0.5}
     reason: one title adds a word that may name an accessory or an edition
   - review: {added_number: 1, similarity: 0.5}
-    reason: one title adds a number or a letter
+    reason: one title adds a number, a letter or a pack count
   - duplicate: {title_added_words: {at_most: 0}, title_shared_words: 3}
     reason: the same words, but for order, spacing or a typo
   - duplicate: {title_added_words: {at_most: 0}, title_ratio: 0.85, title: 1}

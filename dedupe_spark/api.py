@@ -13,6 +13,7 @@ from dedupe_spark.errors import InputError
 from dedupe_spark.inference.notes import render
 from dedupe_spark.io.decisions_file import DecisionSource, read_decisions
 from dedupe_spark.io.publishing import Output
+from dedupe_spark.io.session import use_this_python
 from dedupe_spark.io.state import State, load_state
 from dedupe_spark.io.storage import Storage
 from dedupe_spark.io.workspace import checkpoint
@@ -60,6 +61,7 @@ def deduplicate(
             f"deduplicate takes a Spark DataFrame, not {type(dataframe).__name__}; use spark.createDataFrame"
         )
     spark, progress = dataframe.sparkSession, Progress()
+    use_this_python(spark)
     settings, given, state = load_config(config), read_decisions(decisions, Storage(spark)), _state_of(previous, spark)
     prepared = prepare(dataframe, settings, checkpoint, progress)
     # What is read more than once, or would tie each result to all before it. The rest is computed if it is used.

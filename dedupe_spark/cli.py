@@ -4,6 +4,7 @@ import argparse
 import importlib
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -45,6 +46,12 @@ def _probability(text: str) -> float:
     return value
 
 
+def _memory_size(text: str) -> str:
+    if not re.fullmatch(r"\d+[kmgt]", size := text.lower().removesuffix("b")):
+        raise argparse.ArgumentTypeError(f"must be a whole number and a unit, such as 8g, not {text}")
+    return size
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="dedupe-spark", description="Find and merge duplicate records.")
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
@@ -66,7 +73,12 @@ def _parser() -> argparse.ArgumentParser:
             help="the least probability of a match; raise it for fewer wrong merges",
         )
         add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
-        add("--driver-memory", metavar="SIZE", help="such as 8g; by default, a sixth of this machine's memory")
+        add(
+            "--driver-memory",
+            type=_memory_size,
+            metavar="SIZE",
+            help="such as 8g; by default, a sixth of this machine's memory",
+        )
         return command
 
     add = reading("run", "run", "deduplicate a table and publish the result").add_argument

@@ -111,17 +111,14 @@ def _with_spelling(
 
 
 def require_comparable(config: Config, columns: Mapping[str, Profile], notes: Notes) -> None:
-    """A table whose columns are merely empty is fine: it has no duplicates."""
+    """A table of one row or none is fine whatever its columns: it has no duplicates."""
     if (
         config.keys
         or config.candidates.blocks
         or any(field.type in (*WORDED, *SPELLED) for field in config.fields.values())
     ):
         return
-    others = [column for name, column in columns.items() if name not in (config.id, config.source)]
-    if max((len(column.sample) for column in columns.values()), default=0) <= 1 or (
-        others and not any(len(column.values) for column in others)
-    ):
+    if max((len(column.sample) for column in columns.values()), default=0) <= 1:
         return
     found = "; ".join(
         f"{name}: {notes.comments.get(f'fields.{name}', field.type)}" for name, field in config.fields.items()

@@ -48,6 +48,7 @@ def start_session(
     if is_submitted():
         session = _create_session({**chosen, **(settings or {})})
         session.sparkContext.setLogLevel("ERROR")
+        use_this_python(session)
         return session
     _require_java()
     chosen |= _launch_settings(master or "local[*]", driver_memory)
@@ -71,6 +72,13 @@ def _create_session(settings: dict[str, Any]) -> SparkSession:
     includes[:] = [name for name in includes if name not in jars]
     sys.path[:] = [entry for entry in sys.path if Path(entry).name not in jars]
     return session
+
+
+def use_this_python(spark: SparkSession) -> None:
+    """Local workers default to whatever `python3` is on PATH, which outside an activated environment lacks us."""
+    context = spark.sparkContext
+    if context.master.startswith("local") and context.pythonExec == "python3":
+        context.pythonExec = sys.executable
 
 
 def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:

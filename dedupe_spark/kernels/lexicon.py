@@ -48,11 +48,15 @@ CHOICES = tuple(
 )
 
 # A title with one of these words added names an accessory or another edition, not the same thing in more words.
-QUALIFIERS = """
-    accessory accessories adapter bag battery bracket bundle cable cap cartridge case charger compatible cover dock
-    filter holder kit lid mount pad part parts pouch protector refill remote replacement set skin sleeve spare stand
-    strap air deluxe junior lite max mini nano plus premium pro refurbished se ultra upgrade used
-""".split()
+QUALIFIERS = tuple(
+    """
+    accessories accessory adapter air attachment bag bags basket batteries battery belt blade blades bracket bulb
+    bulbs bundle cable cap cartridge cartridges case charger cleaner compatible cord cover covers decaf deluxe
+    descaler diet dock filter filters handle holder insert junior kit lid lids liner lite manual max mini mount nano
+    nozzle pad pads part parts plus pouch premium pro protector refill refills refurbished remote replacement sample
+    se set shade skin sleeve spare stand strap tray ultra upgrade used
+    """.split()
+)
 
 # Short marks that tell variants of one product apart, as single letters do.
 VARIANT_MARKS = "xs xl xxl xxxl ii iii iv vi vii viii ix aa aaa".split()

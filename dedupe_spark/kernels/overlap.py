@@ -52,7 +52,7 @@ class Overlap:
         self.title_words_missed = self._sum(weights * (shapes == Shape.WORD), absent)
         self.title_marks_missed = self._sum((shapes >= Shape.NUMBER) | (shapes == Shape.MARK), absent)
         self.qualifiers_missed = self._sum(vocabulary.is_qualifier[side.ids], lost)
-        self.numbers_missed = self._sum((shapes == Shape.NUMBER) | (shapes == Shape.MARK), lost)
+        self.numbers_missed = self._sum(vocabulary.is_numbering[side.ids], lost)
         codes = np.flatnonzero(in_title & ((shapes == Shape.CODE) | (shapes == Shape.NUMBER)))
         codes = codes[vocabulary.lengths[side.ids[codes]] >= _SHORTEST_TELLING_CODE + (shapes[codes] == Shape.NUMBER)]
         self.code_shared = self._greatest(codes[side.match[codes] == Match.SAME], weights)

@@ -85,6 +85,12 @@ class Vocabulary:
         return self._listed(lexicon.QUALIFIERS) | self._listed(lexicon.VARIANT_MARKS) | self.has_sign
 
     @cached_property
+    def is_numbering(self) -> Array:
+        """A bare number, a letter or a pack count: what marks a sequel, a variant or a multipack."""
+        is_count = (self.shapes == Shape.QUANTITY) & to_numpy(pc.ends_with(self.strings, "pc"))
+        return (self.shapes == Shape.NUMBER) | (self.shapes == Shape.MARK) | is_count
+
+    @cached_property
     def shapes(self) -> Array:
         shapes = np.full(len(self), Shape.WORD, np.int8)
         shapes[(self.lengths == 1) | self._listed(lexicon.VARIANT_MARKS)] = Shape.MARK

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.config.models import Config
+from dedupe_spark.config.models import Bound, Config
 from dedupe_spark.kernels import buckets, minhash
-from dedupe_spark.kernels.arrays import Array, combine, mix, order_by, run_starts, to_numpy
+from dedupe_spark.kernels.arrays import Array, as_matrix, combine, mix, order_by, run_starts, to_numpy
+from dedupe_spark.kernels.conflicts import sizes_differ, sole_sizes
 from dedupe_spark.kernels.frequencies import Frequencies
 from dedupe_spark.kernels.sketches import sketch
 from dedupe_spark.matching.features import block_buckets, key_name, tokens_of
@@ -29,6 +31,7 @@ class Search:
     share_of_best: float
     least_agreement: int
     coefficients: Array
+    skips_other_sizes: bool
 
     @property
     def hashes(self) -> int:
@@ -38,7 +41,7 @@ class Search:
 def plan_search(config: Config, records: int) -> Search:
     """A small table can afford to look far down each record's list of partners; a large one cannot."""
     wanted, is_small = config.candidates, records <= SMALL_TABLE
-    bands, rows = (128, 2) if is_small else (24, 2)
+    bands, rows = (128, 2) if is_small else (20, 2)
     if wanted.jaccard:
         bands, rows = minhash.bands_for(wanted.jaccard, bands * rows)
     bands, rows = wanted.bands or bands, wanted.rows or rows
@@ -46,13 +49,20 @@ def plan_search(config: Config, records: int) -> Search:
     share_of_best = (0.3 if is_small else 0.5) if wanted.share_of_best is None else wanted.share_of_best
     window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 5)
     # Chance agreements grow with the number of records, and so must the floor under them.
-    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.2))
-    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes))
+    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.25))
+    # A large table's short lists would fill up with a product's other sizes, only for a veto to turn them down.
+    vetoes = takewhile(lambda rule: rule.distinct, config.rules or ())
+    vetoes_sizes = any(rule.distinct == {"size_conflict": Bound(at_least=1)} for rule in vetoes)
+    skips = not is_small and vetoes_sizes and config.main_title in (wanted.similar or ())
+    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes), skips)
 
 
-def sketch_records(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> Array:
-    tokens = tokens_of(records, list(config.candidates.similar or ()))
-    return sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
+def sketch_records(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> tuple[Array, Array]:
+    """Each record's sketch, and its size where the search may go by it."""
+    fields = list(config.candidates.similar or ())
+    tokens = tokens_of(records, fields)
+    sizes = sole_sizes(tokens, fields.index(str(config.main_title)) if search.skips_other_sizes else -1)
+    return sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients), sizes
 
 
 def bucket_sources(records: pa.Table, config: Config) -> Iterator[tuple[str, tuple[str, ...], Array]]:
@@ -78,10 +88,12 @@ def shard_of(sketches: Array, band: int, search: Search, shards: int) -> Array:
 
 
 def similar_pairs(
-    sketches: Array, content: Array, sources: Array, search: Search, bands: Iterable[int], shard: int, shards: int
+    rows: pa.Table, search: Search, bands: Iterable[int], shard: int, shards: int
 ) -> tuple[Array, Array, Array]:
     """Each record, its best partners from these bands, and how far their sketches agree."""
-    best = np.zeros(len(sketches), np.int16)
+    sketches = as_matrix(rows["sketch"])
+    content, sources, sizes = (to_numpy(rows[name]) for name in ("content", "lone_source", "size"))
+    best, has_lone_sources = np.zeros(len(sketches), np.int16), sources.any()
     found: list[Array] = []
     for band in bands:
         here = np.flatnonzero(shard_of(sketches, band, search, shards) == shard) if shards > 1 else None
@@ -90,9 +102,12 @@ def similar_pairs(
         order = buckets.likeness_order(some, (band + 1) * search.rows)
         for pairs in buckets.neighbours(in_band, order, combine(tiebreak, band), search.window):
             left, right = pairs if here is None else here[pairs]
+            allowed = ~sizes_differ(sizes[left], sizes[right])
+            if has_lone_sources:
+                allowed &= (sources[left] != sources[right]) | (sources[left] == 0)
+            left, right = left[allowed], right[allowed]
             agreed = buckets.agreement(sketches, left, right)
             kept = np.flatnonzero(agreed >= search.least_agreement)
-            kept = kept[(sources[left[kept]] != sources[right[kept]]) | (sources[left[kept]] == 0)]
             left, right, agreed = left[kept], right[kept], agreed[kept]
             for side in (left, right):  # no record is twice on one side of a step
                 best[side] = np.maximum(best[side], agreed)

@@ -49,10 +49,10 @@ def find_candidates(records: Blocks, config: Config, frequencies: Any, search: S
 
 def _fill_buckets(config: Config, frequencies: Any, search: Search, layout: _Layout, inbox: Inbox) -> Iterator[Parcel]:
     records = inbox["records"]
-    sketches = sketch_records(records, config, frequencies.value, search)
+    sketches, sizes = sketch_records(records, config, frequencies.value, search)
     identity = records.select(["number", "content", "lone_source"])
     sketched = sketches[:, 0] != 0
-    rows = identity.append_column("sketch", from_matrix(sketches))
+    rows = identity.append_column("sketch", from_matrix(sketches)).append_column("size", pa.array(sizes))
     for group in range(layout.groups):
         shards = (
             [shard_of(sketches, band, search, layout.shards) for band in range(group, search.bands, layout.groups)]
@@ -88,12 +88,10 @@ def _pair_up(search: Search, layout: _Layout, inbox: Inbox) -> Iterator[Parcel]:
     if "sketches" in inbox:
         rows = inbox["sketches"]
         rows = _without_copies(rows, to_numpy(rows["content"]))
-        numbers, content, sources = (to_numpy(rows[name]) for name in ("number", "content", "lone_source"))
+        numbers = to_numpy(rows["number"])
         group, shard = divmod(inbox.block, layout.shards)
         bands = range(group, search.bands, layout.groups)
-        record, partner, agreed = similar_pairs(
-            as_matrix(rows["sketch"]), content, sources, search, bands, shard, layout.shards
-        )
+        record, partner, agreed = similar_pairs(rows, search, bands, shard, layout.shards)
         partners = pa.table({"record": numbers[record], "partner": numbers[partner], "agreed": agreed})
         yield from inbox.send("partners", partners, numbers[record])
 

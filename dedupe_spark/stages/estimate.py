@@ -45,7 +45,7 @@ def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: 
 
 def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:
     records = inbox["records"]
-    first_band = band_buckets(sketch_records(records, config, frequencies.value, search), 0, search.rows)
+    first_band = band_buckets(sketch_records(records, config, frequencies.value, search)[0], 0, search.rows)
     sources = [*bucket_sources(records, config), ("minhash", config.candidates.similar or (), first_band)]
     for position, (rung, fields, buckets) in enumerate(sources):
         filled = buckets != NO_KEY

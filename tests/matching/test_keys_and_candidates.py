@@ -120,3 +120,15 @@ def test_raising_the_threshold_trades_recall_for_precision():
     )
     assert careful["precision"] > usual["precision"]
     assert careful["recall"] < usual["recall"]
+
+
+def test_a_large_tables_search_scores_far_fewer_pairs_and_finds_nearly_as_much(monkeypatch):
+    table = generated.generate(3000, seed=6).drop(columns="sku")
+    records = table.drop(columns="entity")
+    thorough, everything = run(records, keep_distinct=True)
+    monkeypatch.setattr("dedupe_spark.matching.search.SMALL_TABLE", 1000)
+    quick, some = run(records, keep_distinct=True)
+    assert len(pairs_of(some)) < 0.6 * len(pairs_of(everything))
+    assert pairwise(quick, table.entity)["f1"] > pairwise(thorough, table.entity)["f1"] - 0.02
+    monkeypatch.setattr("dedupe_spark.stages.candidates._RECORDS_PER_SHARD", 1000)
+    assert run(records, {"partitions": 6})[0].tolist() == quick.tolist()

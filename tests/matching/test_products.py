@@ -59,6 +59,8 @@ DIFFERENT = [
     ("Gripa Wood Screws 4x40 mm", "Gripa Wood Screws 4x50 mm"),
     ("Gripa Socket Wrench Drive 1/2 inch", "Gripa Socket Wrench Drive 1/4 inch"),
     ("Vexa Cable USB to HDMI 2 m", "Vexa Cable USB to VGA 2 m"),
+    ("Brio Classic Desk Lamp", "Brio Classic Desk Lamp 2-Pack"),
+    ("Brio Classic Desk Lamp", "Brio Classic Desk Lamp Shade"),
     ("Brio Lamp", "Brio Lamp Table"),
     ("Brio Plan", "Brio Plant"),
     ("上海", "海上"),
