@@ -96,7 +96,7 @@ def main() -> None:
             same = unchanged_clusters(members, later)
             kept = int((same.cluster_id_before == same.cluster_id_after).sum())
             print(
-                f"ratio to the first: {seconds / first:.2f}; {kept:,} of {len(same):,} unchanged clusters kept their id",
+                f"ratio to the first: {seconds / first:.2f}; {kept} of {len(same)} unchanged clusters kept their id",
                 flush=True,
             )
         if arguments.csv:

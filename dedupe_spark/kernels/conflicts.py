@@ -58,7 +58,7 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
 
 
 def sole_sizes(tokens: Tokens, field: int) -> Array:
-    """For each record whose only quantity is in this field: its unit in the top byte, and a hash of its amount. Else 0."""
+    """For a record whose only quantity is in this field, its unit in the top byte and its amount's hash; else 0."""
     units, _, sizes = tokens.vocabulary.measures
     at = np.flatnonzero(units[tokens.ids] >= 0)
     at = at[(np.bincount(tokens.records[at], minlength=1)[tokens.records[at]] == 1) & (tokens.fields[at] == field)]

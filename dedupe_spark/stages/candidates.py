@@ -11,7 +11,7 @@ import pyarrow as pa
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
 from dedupe_spark.kernels import buckets
-from dedupe_spark.kernels.arrays import Array, as_matrix, combine, distinct, from_matrix, positions_in, to_numpy
+from dedupe_spark.kernels.arrays import Array, combine, distinct, from_matrix, positions_in, to_numpy
 from dedupe_spark.matching import features
 from dedupe_spark.matching.search import (
     REACH,
