@@ -133,7 +133,8 @@ def _sort_keys(preference: Preference, records: Records, config: Config) -> list
         return [(F.size(F.array_remove(blanks, False)), False)]
     text = F.when(~F.col(f"blank{records.columns.names.index(name)}"), records.text(name))
     if preference.least_capitals:
-        return [(F.length(F.regexp_replace(text, r"\P{Lu}+", "")) / F.length(text), False)]
+        # A capital that starts a word is no shouting, so "Desk Lamp" does not lose to "desk lamp".
+        return [(F.regexp_count(text, F.lit(r"\p{Lu}(?<=\p{L}.)")) / F.length(text), False)]
     if preference.longest:
         return [(F.length(text), True)]
     keys = records.orderable(name, day_first=config.input.day_first)

@@ -57,6 +57,12 @@ def test_the_newest_copy_of_an_id_wins_and_no_row_is_lost(spark):
     assert (result.report["rows_in"], result.pairs.count(), result.clusters.count()) == (4, 0, 0)
 
 
+def test_the_title_that_shouts_least_leads_and_then_the_lowest_id(spark):
+    rows = [("1", "DESK Lamp"), ("10", "desk lamp"), ("9", "Desk Lamp"), ("2", "ÉTÉ RUG"), ("3", "Été rug")]
+    result = dedupe_spark.deduplicate(spark.createDataFrame(rows, "id string, title string"))
+    assert sorted(row["id"] for row in rows_of(result.merged)) == ["3", "9"]
+
+
 def test_one_row(spark):
     result = dedupe_spark.deduplicate(spark.createDataFrame([("x", "Desk Lamp")], "id string, title string"))
     assert [(row["record_id"], row["is_preferred"]) for row in rows_of(result.members)] == [("x", True)]
