@@ -30,7 +30,7 @@ def accuracy_rows(labelled: LabelledSet) -> tuple[dict[str, str], dict[str, str]
     table = load_table(labelled.records, labelled.config)
     matched = match_table(table, keep_distinct=True)
     result = pairwise(cluster_of_each_row(table, matched), labelled.rows.entity)
-    title = table.config.columns_of(table.config.main_title or (table.config.candidates.similar or ())[0])
+    title = tuple(column for name in table.config.candidates.similar or () for column in table.config.columns_of(name))
     textbook = load_config(_TEXTBOOK).model_copy(update={"fields": {"title": FieldConfig(type="title", columns=title)}})
     pairs = matched.clustered.tables.collect("pairs")["pairs"].select(["left_id", "right_id", "score"]).to_pandas()
     entities = labelled.rows.set_index("id").entity

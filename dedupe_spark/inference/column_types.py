@@ -182,5 +182,5 @@ def _unless_row_label(column: Profile, guess: Guess) -> Guess:
     if is_hash or column.hints_at("row"):
         return Guess("ignore", "a label for the row")
     if column.is_whole_table and len(column.sample) >= FEW_ROWS:
-        return Guess("ignore", "never repeats, so it is taken for a label of the row", is_sure=False)
+        return Guess("ignore", "a label for the row, as it never repeats", is_sure=False)
     return guess

@@ -10,8 +10,11 @@ from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.inference.references import find_column, named_fields
 from dedupe_spark.kernels.amounts import detect_decimal
+from dedupe_spark.kernels.arrays import hash_strings
 from dedupe_spark.kernels.dates import detect_day_first
 from dedupe_spark.matching.features import SPELLED, WORDED
+
+_MOST_SIZES = 20
 
 
 def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -> dict[str, FieldConfig]:
@@ -34,6 +37,7 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
         if name in guesses and guesses[name].type == "ignore":
             guesses[name] = Guess("category" if columns[name].mean_words > 2 else "code", "the config relies on it")
     _choose_title(guesses, columns, fields)
+    _ignore_origins(guesses, columns, set(needed))
     for column, guess in guesses.items():
         name = needed.get(column, column)
         fields[name] = FieldConfig(type=guess.type, columns=() if name == column else (column,))
@@ -91,6 +95,24 @@ def _choose_title(guesses: dict[str, Guess], columns: Mapping[str, Profile], fie
             texts = [name for name in guesses if columns[name].distinct == 1 and columns[name].mean_words > 0]
         if texts:
             guesses[texts[0]] = Guess("title", "the only words that describe each record")
+
+
+def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], needed: set[str]) -> None:
+    """A shop's number takes a few hundred values at most, and differs between records with the same title.
+
+    So do a size and a year, but there are fewer sizes, and years are known by their range.
+    """
+    title = next((columns[name] for name, guess in guesses.items() if guess.type == "title"), None)
+    for name, guess in guesses.items() if title else ():
+        column = columns[name]
+        is_few_codes = guess.type == "code" and column.variety < 0.05 and column.distinct > _MOST_SIZES
+        if title and is_few_codes and name not in needed and column.share(r"^\W*(?:1[5-9]|20)\d\d\W*$") < 0.5:
+            titles, values = hash_strings(title.sample), hash_strings(column.sample)
+            order = np.argsort(titles, kind="stable")
+            order = order[(titles[order] != 0) & (values[order] != 0)]
+            agree = (values[order[1:]] == values[order[:-1]])[titles[order[1:]] == titles[order[:-1]]]
+            if len(agree) >= FEW_ROWS and agree.mean() < 0.5:
+                guesses[name] = Guess("ignore", "where a row came from, as it differs under one title", is_sure=False)
 
 
 def _with_spelling(

@@ -24,6 +24,11 @@ _VETOES = {
     "code_conflict": "the titles give different model codes",
     "variant_conflict": "the titles name different variants",
 }
+# Where coordinates can bear a short name out, the score is left to weigh them.
+_SHORT_TITLES = Rule(
+    review={"evidence": Bound(below=1), "replaced": Bound(at_least=0.01), "score": Bound(at_least=0.2)},
+    reason="the titles differ in a word, and too little else is shared",
+)
 
 
 def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[Config, Notes]:
@@ -70,7 +75,11 @@ def _with_rules(config: Config, notes: Notes) -> Config:
     if rules is None:
         vetoes = _VETOES if config.main_title else {}
         rules = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in vetoes.items())
-        notes.explain("rules", "vetoes, which hold whatever the score" if rules else "no vetoes: the score decides")
+        if vetoes and not any(field.type == "coordinates" for field in config.fields.values()):
+            rules += (_SHORT_TITLES,)
+        notes.explain(
+            "rules", "these hold whatever the score; `distinct` is a veto" if rules else "no vetoes: the score decides"
+        )
     goes_by_score = not any(rule.duplicate for rule in rules)
     usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _USUAL_THRESHOLD
     threshold = usual if config.threshold is None and goes_by_score else config.threshold

@@ -16,8 +16,6 @@ _MARKUP = regex.compile(
 _ENTITY = regex.compile(r"&#?\w{1,32};")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
 _VULGAR_FRACTION = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
-_MIXED_FRACTION = regex.compile(r"(?<![\w./-])(\d{1,3})[- ](1/2|1/4|3/4)(?![\d/])")
-_DECIMALS = {"1/2": ".5", "1/4": ".25", "3/4": ".75"}
 # Marks on other scripts tell words apart: ガラス is glass and カラス a crow.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+|(?<![\p{L}\p{M}])\p{M}+")
 _FOREIGN_DIGIT = regex.compile(r"(?![0-9])\p{Nd}")
@@ -33,9 +31,7 @@ _PLAIN = str.maketrans(
 
 def fold(values: pa.Array) -> pa.Array:
     """Each value in its plainest spelling, with punctuation left in place."""
-    return pc.utf8_trim_whitespace(
-        map_distinct(pc.ascii_lower(values), fold_text, matches(values, r"[^ -~]|&.*;|<|/[24]"))
-    )
+    return pc.utf8_trim_whitespace(map_distinct(pc.ascii_lower(values), fold_text, matches(values, r"[^ -~]|&.*;|<")))
 
 
 def fold_text(text: str) -> str:
@@ -47,5 +43,4 @@ def fold_text(text: str) -> str:
         text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
         text = unicodedata.normalize("NFKC", _ACCENT.sub("", text)).translate(_PLAIN)
         text = _FOREIGN_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), text)
-    text = " ".join(text.lower().split())
-    return _MIXED_FRACTION.sub(lambda number: number[1] + _DECIMALS[number[2]], text)
+    return " ".join(text.lower().split())

@@ -16,12 +16,13 @@ UNSPACED = "".join(rf"\p{{{script}}}" for script in UNSPACED_SCRIPTS) + "ー"
 
 _THOUSANDS = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 _DECIMAL_COMMA = regex.compile(r"(?<![\d.,]\d*)(\d+),(?=\d+(?![\d]|[.,]\d))")
+_HYPHENATED_FRACTION = regex.compile(r"(?<=\d)-(?=[13]/[24](?![\d/]))")
 _BARE_DECIMAL = regex.compile(r"^\.(?=\d)")
 _INCH_MARK = regex.compile(r"""(?<=^\(?[\d.x/]*\d)(?:"|'')""")
 _APOSTROPHE = regex.compile(r"(?<=\p{L})'(?=\p{L})")
-_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+_LETTER = rf"[[[\p{{L}}\p{{N}}]--[{UNSPACED}]]\p{{M}}]"
 _PIECE = regex.compile(
-    rf"""[{UNSPACED}][{UNSPACED}\p{{M}}]*
+    rf"""(?!\p{{M}})[{UNSPACED}][{UNSPACED}\p{{M}}]*
     | (?<![\w/.])\d{{1,2}}/\d{{1,2}}(?![\d/.])
     | (?:(?<=^[(\[]?)-(?=\d))? {_LETTER}+ (?:(?:-|(?<=\d)\.(?=\d)){_LETTER}+)* (?:[+\#]+(?!{_LETTER})|(?<=\d)%)?
     | ^%""",
@@ -35,6 +36,7 @@ _LONGEST_CODE_PREFIX = 3
 _SIMPLE = re.compile(
     rf"\(?([a-z]+|[a-z]{{1,{_LONGEST_CODE_PREFIX}}}-[0-9]+)[).]*"
 )  # most chunks, and ten times as fast
+_FRACTIONS = {"1/2": ".5", "1/4": ".25", "3/4": ".75"}
 _LONGEST_CHUNK = 200
 
 
@@ -54,6 +56,7 @@ def split_words(values: pa.Array, *, replacements: Mapping[str, str], measures: 
         kept = to_numpy(pc.not_equal(replaced, ""))
         nothing_else = np.bincount(rows[kept], minlength=len(values))[rows] == 0  # a band called "The The"
         words, rows = pc.if_else(pa.array(kept), replaced, words).filter(kept | nothing_else), rows[kept | nothing_else]
+    words, rows = _join_fractions(words, rows)
     if measures:
         words, rows = _join_measures(words, rows)
     offsets = offsets_of(np.bincount(rows, minlength=len(values))).astype(np.int32)
@@ -85,6 +88,7 @@ def _split_chunk(chunk: str) -> str:
     if len(chunk) <= _LONGEST_CHUNK and any(map(str.isdigit, chunk)):
         chunk = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), chunk)
         chunk = _INCH_MARK.sub("in ", _BARE_DECIMAL.sub("0.", _DECIMAL_COMMA.sub(r"\1.", chunk)))
+        chunk = _HYPHENATED_FRACTION.sub(" ", chunk)
     return " ".join(map(_split_piece, _PIECE.findall(_APOSTROPHE.sub("", chunk))))
 
 
@@ -101,6 +105,18 @@ def _split_piece(piece: str) -> str:
     if _DIMENSIONS.fullmatch(piece):
         return piece.replace("x", " ")
     return piece.replace(".", "") if _DOTTED_CODE.fullmatch(piece) else piece
+
+
+def _join_fractions(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    """`22 1/2` is `22.5`."""
+    decimals = pa.array(list(_FRACTIONS.values())).take(pc.index_in(words, pa.array(list(_FRACTIONS))))
+    at = np.flatnonzero(to_numpy(decimals.is_valid())[1:] & (rows[1:] == rows[:-1]))
+    if not len(at := at[matches(words.take(at), "^[0-9]{1,3}$")]):
+        return words, rows
+    is_whole = np.bincount(at, minlength=len(words)) > 0
+    joined = pc.binary_join_element_wise(words.take(at), decimals.take(at + 1), "")
+    kept = ~np.roll(is_whole, 1)
+    return pc.replace_with_mask(words, pa.array(is_whole), joined).filter(kept), rows[kept]
 
 
 def _join_measures(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
@@ -121,7 +137,7 @@ def _join_measures(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndar
     joins = is_number & next_is(unit)
     used = np.roll(joins, 1)
     counts = is_in("pack", "packs") & ~used & next_is(is_number & ~joins)  # "pack of 6"
-    times = is_in("x") & next_is(numeric) & np.roll(continues & (numeric | used), 1)
+    times = is_in("x") & next_is(numeric & ~is_in(*_FRACTIONS)) & np.roll(continues & (numeric | used), 1)
     for mask, suffixes in ((joins, words.filter(used)), (np.roll(counts, 1), "pc")):
         joined = pc.binary_join_element_wise(words.filter(mask), suffixes, "")
         words = pc.replace_with_mask(words, pa.array(mask), joined)

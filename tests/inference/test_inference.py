@@ -45,6 +45,13 @@ def test_noise_is_ignored_and_two_columns_of_degrees_are_a_place():
     assert fields["place"].columns == ("d", "c")
 
 
+def test_a_shop_number_is_ignored_with_no_name_to_go_by_but_a_size_or_a_year_is_not():
+    table = pd.concat([LISTINGS[["title"]]] * 2, ignore_index=True).rename_axis("id").reset_index()
+    rows = table.id
+    table = table.assign(a=rows % 61, b=36 + rows % 11, c=1960 + rows % 61).astype(str)
+    assert types(table) == ["title", "ignore", "code", "code"]
+
+
 def test_a_column_is_a_key_only_if_the_others_bear_it_out():
     table = LISTINGS.assign(batch=[f"B{row % 700:06}" for row in range(len(LISTINGS))])
     assert [key.exact for key in load_table(anonymous(table)).config.keys] == [("c2",)]
