@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dedupe_spark.config.models import Config, FieldConfig
 from dedupe_spark.errors import InputError
@@ -12,6 +13,7 @@ from dedupe_spark.inference.references import find_column, named_fields
 from dedupe_spark.kernels.amounts import detect_decimal
 from dedupe_spark.kernels.arrays import hash_strings
 from dedupe_spark.kernels.dates import detect_day_first
+from dedupe_spark.kernels.normalise import normalise
 from dedupe_spark.matching.features import SPELLED, WORDED
 
 _MOST_SIZES = 20
@@ -106,8 +108,9 @@ def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], n
     for name, guess in guesses.items() if title else ():
         column = columns[name]
         is_few_codes = guess.type == "code" and column.variety < 0.05 and column.distinct > _MOST_SIZES
-        if title and is_few_codes and name not in needed and column.share(r"^\W*(?:1[5-9]|20)\d\d\W*$") < 0.5:
-            titles, values = hash_strings(title.sample), hash_strings(column.sample)
+        if title and is_few_codes and name not in needed and column.share(r"^\W*(?:1[5-9]|20)\d\d\W*$") < 0.2:
+            titles = hash_strings(normalise(title.sample, "title"))
+            values = hash_strings(pc.utf8_ltrim(normalise(column.sample, "code"), "0"))
             order = np.argsort(titles, kind="stable")
             order = order[(titles[order] != 0) & (values[order] != 0)]
             agree = (values[order[1:]] == values[order[:-1]])[titles[order[1:]] == titles[order[:-1]]]
