@@ -77,7 +77,7 @@ def _create_session(settings: dict[str, Any]) -> SparkSession:
 def use_this_python(spark: SparkSession) -> None:
     """Local workers default to whatever `python3` is on PATH, which outside an activated environment lacks us."""
     context = spark.sparkContext
-    if context.master.startswith("local") and context.pythonExec == "python3":
+    if str(context.master).startswith("local") and context.pythonExec == "python3":
         context.pythonExec = sys.executable
 
 
