@@ -13,7 +13,6 @@ FieldType = Literal[
     "title", "text", "name", "address", "category", "code", "phone", "email", "url",
     "date", "price", "number", "coordinates", "ignore",
 ]  # fmt: skip
-Verdict = Literal["duplicate", "review", "distinct"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -45,7 +45,7 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
         fields[name] = FieldConfig(type=guess.type, columns=() if name == column else (column,))
         notes.explain(f"fields.{name}", guess.why)
         if not guess.is_sure:
-            other = "title" if guess.type == "category" else "date" if "time" in guess.why else "code"
+            other = "date" if "time" in guess.why else "code"
             notes.warn(f"guessed that {column!r} is {guess.why}", f"fields: {inline({name: other})}")
     return {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
 

@@ -58,12 +58,6 @@ def agreement(sketches: Array, left: Array, right: Array) -> Array:
     return agreed
 
 
-def distinct_pairs(left: Array, right: Array) -> tuple[Array, Array]:
-    """Each unordered pair of positions once, the lower first."""
-    keys = distinct(np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right))
-    return keys >> 32, keys & 0xFFFFFFFF
-
-
 def pack_partners(records: Array, partners: Array, agreed: Array) -> Array:
     """One integer that sorts by record, then best partner first. Positions must be below 2^26."""
     return records.astype(np.int64) << 36 | (1023 - agreed.astype(np.int64)) << 26 | partners

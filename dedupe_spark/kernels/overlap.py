@@ -37,7 +37,6 @@ class Overlap:
         self.field_shared = self._by_field(cells, weights * credit) / 10
         self.shared, self.missed = self._sum(shared) / 10, self._sum(missed) / 10
         self.shared_squares, self.missed_squares = self._sum(shared * weights), self._sum(missed * weights)
-        self.shared_tokens = self._sum(credit * counted) / 10
         self.rarest_shared = self._greatest(np.flatnonzero(shared), shared) / 10
 
         lost = np.flatnonzero((side.match < Match.TYPO) & comparable)

@@ -25,7 +25,7 @@ from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs
 CURVES_FILE = Path(__file__).with_name("curves.json")
 _PASSED_ON = (
     *("similarity", "containment", "evidence", "shared_code", "qualifier", "replaced", "added", *CONFLICTS),
-    *("_suffix_conflict", "_code_in_part", "_rarest_shared", "_shared_tokens"),
+    *("_suffix_conflict", "_code_in_part", "_rarest_shared"),
     *(f"_{what}_{sides}" for what in ("missed", "rarest_missed", "code_missed") for sides in ("both", "either")),
     *(f"_{what}_{sides}" for what in ("title_words_missed", "marks_missed") for sides in ("both", "either")),
 )

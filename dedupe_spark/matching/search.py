@@ -33,10 +33,6 @@ class Search:
     coefficients: Array
     skips_other_sizes: bool
 
-    @property
-    def hashes(self) -> int:
-        return self.coefficients.shape[1]
-
 
 def plan_search(config: Config, records: int) -> Search:
     """A small table can afford to look far down each record's list of partners; a large one cannot."""

@@ -124,7 +124,6 @@ class Comparer:
             "added_number": np.minimum(ends("numbers_missed", 1)[1], 1),
             "_code_in_part": ends("code_in_part")[1],
             "_rarest_shared": ends("rarest_shared")[0],
-            "_shared_tokens": ends("shared_tokens", 1)[0],
         }
         signals["replaced"], signals["added"] = ends("rarest_title_word_missed")
         for measure in ("missed", "rarest_missed", "code_missed", "title_words_missed"):
@@ -142,9 +141,7 @@ class Comparer:
             # A label is often cut short, as "LG" is of "LG Electronics".
             signals[field_signal(name)] = (3 * most + least) / 4 if kind == "category" else (most + least) / 2
             signals[f"_contained:{name}"] = most
-        if kind == "text":
-            signals[f"_bits:{name}"] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._singling_out
-        if kind not in WORDED:
+        else:
             signals[field_signal(name)] = _BY_TYPE[kind](values.take(left), values.take(right))
         if kind in SPELLED:
             at = self._fields.index(name)
@@ -154,6 +151,7 @@ class Comparer:
                 == 0
             )
             signals[field_signal(name)] = np.maximum(signals[field_signal(name)], 0.9 * moved)
+        if kind in ("text", *SPELLED):
             signals[f"_bits:{name}"] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._singling_out
         for signal, (field, measure) in self._optional.items():
             if field != name:
