@@ -25,7 +25,7 @@ DecisionSource: TypeAlias = str | os.PathLike[str] | DataFrame | pd.DataFrame | 
 _NEEDED = ("left_id", "right_id", "verdict")
 _NOT_DECIDED = ("", "review")  # the second is what an exported queue says until someone edits it
 _NOT_PEOPLE = ("", "rule", "key", "consistency", "one_per_source", "edit")  # so are these
-_FORMULA_GUARD = re.compile(r"^'(?=\s*[-=+@])")  # which `--export csv` puts before such an id
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")  # which `--export csv` puts before such an id
 
 
 def read_decisions(source: DecisionSource | None, storage: Storage | None) -> list[Decision]:

@@ -2,13 +2,16 @@
 
 There are three sets of gates. `alone` sees only the pair, and gives its strength. `among_rivals` also sees the
 strengths of both records' other candidates, and gives the soft labels that the table is fitted to. `in_table`
-also sees that fit, and gives the score.
+also sees that fit, and gives the score. A model that was tuned on labels then adds its correction.
 """
 
 import json
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -17,10 +20,12 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.kernels.arrays import Array
 from dedupe_spark.kernels.conflicts import CONFLICTS
 from dedupe_spark.kernels.neighbourhoods import WEAKEST
+from dedupe_spark.matching.correction import Correction, Term, log_odds
 from dedupe_spark.matching.curves import Gate, Gates
 from dedupe_spark.matching.features import SPELLED
 from dedupe_spark.matching.signals import Signals, field_signal
-from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs
+from dedupe_spark.matching.table_fit import TableFit, fit_table, fitted_inputs, unfitted
+from dedupe_spark.matching.tags import tag_signal
 
 CURVES_FILE = Path(__file__).with_name("curves.json")
 _PASSED_ON = (
@@ -37,6 +42,18 @@ class Model:
     alone: Gates
     among_rivals: Gates
     in_table: Gates
+    correction: Correction | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        """The curves are the release's own, so only the correction is stored."""
+        return {"correction": asdict(self.correction) if self.correction else None}
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Model":
+        if not (correction := stored.get("correction")):
+            return default_model()
+        terms = {name: Term(**term) for name, term in correction["terms"].items()}
+        return replace(default_model(), correction=Correction(correction["bias"], terms))
 
     def strength(self, signals: Signals, config: Config) -> Array:
         return np.clip(logit(self.alone.probability(pair_inputs(signals, config))), WEAKEST, -WEAKEST)
@@ -46,7 +63,10 @@ class Model:
         return fit_table(signals, self.among_rivals.probability(inputs), records, config)
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
-        scores = self.in_table.probability(all_inputs(signals, fit, config))
+        inputs = all_inputs(signals, fit, config)
+        scores = self.in_table.probability(inputs)
+        if self.correction:
+            scores = self.correction.probability(scores, inputs | own_inputs(signals, scores, config))
         # A title that many records share says nothing, so the other fields must single the record out.
         has_evidence = signals["evidence"] >= np.where(signals["_generic"] > 0, 1, 1e-6)
         return np.where(has_evidence, scores, 0).round(6).astype(np.float32)
@@ -55,7 +75,8 @@ class Model:
 @cache
 def default_model() -> Model:
     stored = json.loads(CURVES_FILE.read_text())
-    return Model(**{stage: Gates(tuple(Gate(**gate) for gate in gates)) for stage, gates in stored.items()})
+    stages = {stage: Gates(tuple(Gate(**gate) for gate in gates)) for stage, gates in stored.items()}
+    return Model(stages["alone"], stages["among_rivals"], stages["in_table"])
 
 
 def pair_inputs(signals: Signals, config: Config) -> Signals:
@@ -101,3 +122,20 @@ def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
     inputs["expected_partner"] = inputs["beats_rivals"] * inputs["mutual_rate"]
     inputs["expected_favourite"] = np.clip(inputs["stranger_margin_least"], 0, 2) * inputs["mutual_rate"]
     return inputs
+
+
+def own_inputs(signals: Signals, scores: Array, config: Config) -> Signals:
+    """What only labels can weigh, as it means something else in each table. `scores` are without a correction."""
+    inputs = {name.strip("_"): signals[name] for name in ("_same_content", "_generic", "added_number")}
+    for name in config.compared:
+        inputs[f"field:{name}"] = signals[field_signal(name)]
+        inputs[f"unknown:{name}"] = np.isnan(signals[field_signal(name)])
+    inputs |= {f"same:{name}": signals[tag_signal(name)] for name in config.tags}
+    return inputs | {"untuned_score": log_odds(scores)}
+
+
+def input_names(config: Config) -> set[str]:
+    """Everything that a correction may weigh."""
+    nothing = np.zeros(0, np.float32)
+    signals: Signals = defaultdict(lambda: nothing)
+    return {*all_inputs(signals, unfitted(config), config), *own_inputs(signals, nothing, config)}
