@@ -5,30 +5,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from dedupe_spark.config.base import Section
+from dedupe_spark.config.fields import Condition, FieldConfig
 from dedupe_spark.config.input import InputConfig, OneOrMore
+from dedupe_spark.config.merging import Merge
 from dedupe_spark.config.outputs import OutputConfig
 from dedupe_spark.config.publishing import PublishConfig
 
-FieldType = Literal[
-    "title", "text", "name", "address", "category", "code", "phone", "email", "url",
-    "date", "price", "number", "coordinates", "ignore",
-]  # fmt: skip
 Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class FieldConfig(Section):
-    type: FieldType
-    columns: OneOrMore = ()  # joined by spaces; by default, the column with the field's name
-    keep_order: bool | None = None  # by default, only an address does
-    stop_words: tuple[str, ...] = ()
-    placeholders: tuple[str, ...] = ()
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_just_a_type(cls, value: Any) -> Any:
-        return {"type": value} if isinstance(value, str) else value
 
 
 class OneOf(Section):
@@ -49,18 +32,6 @@ class OneOf(Section):
         return self
 
 
-class Key(OneOf):
-    exact: OneOrMore = ()
-    normalised: OneOrMore = ()
-
-    @property
-    def fields(self) -> tuple[str, ...]:
-        return self.exact or self.normalised
-
-    def __str__(self) -> str:
-        return f"{self.choice} key on {' + '.join(self.fields)}"
-
-
 class BlockPart(Section):
     field: str
     word: Literal["first", "longest"] | None = None
@@ -72,11 +43,25 @@ class BlockPart(Section):
         return {"field": value} if isinstance(value, str) else value
 
 
+class Fingerprint(Section):
+    title: str
+    extent: str | None = None
+    period: str | None = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.title, self.extent, self.period)))
+
+
 class Candidates(Section):
     """The numbers left out follow from the size of the table."""
 
     similar: OneOrMore | None = None
     blocks: tuple[Annotated[tuple[BlockPart, ...], Field(min_length=1)], ...] | None = None
+    fingerprint: Fingerprint | None = None
+    nearest: OneOrMore | None = None
+    all_pairs_up_to: int | None = Field(None, ge=0, le=5000)
+    max_pairs: PositiveInt | None = None
     weighted: bool = True
     bands: int | None = Field(None, ge=1, le=256)
     rows: int | None = Field(None, ge=1, le=16)
@@ -119,46 +104,52 @@ class Bound(Section):
         return f"{tests} or unknown" if self.or_unknown else tests
 
 
+def _described(bounds: dict[str, Bound]) -> str:
+    return ", ".join(f"{signal} {bound}" for signal, bound in bounds.items())
+
+
+class Key(OneOf):
+    exact: OneOrMore = ()
+    normalised: OneOrMore = ()
+    confirm: dict[str, Bound] = Field(default_factory=dict)
+
+    @classmethod
+    def choices(cls) -> list[str]:
+        return ["exact", "normalised"]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.exact or self.normalised
+
+    @property
+    def rung(self) -> str:
+        return "confirmed" if self.confirm else self.choice
+
+    def __str__(self) -> str:
+        confirmed = f", confirmed by {_described(self.confirm)}" if self.confirm else ""
+        return f"{self.choice} key on {' + '.join(self.fields)}{confirmed}"
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
 class Rule(OneOf):
     duplicate: dict[str, Bound] = Field(default_factory=dict)
     review: dict[str, Bound] = Field(default_factory=dict)
+    series: dict[str, Bound] = Field(default_factory=dict)
     distinct: dict[str, Bound] = Field(default_factory=dict)
     reason: str | None = None
 
     @classmethod
     def choices(cls) -> list[str]:
-        return ["duplicate", "review", "distinct"]
+        return ["duplicate", "review", "series", "distinct"]
 
     @property
     def bounds(self) -> dict[str, Bound]:
         return getattr(self, self.choice)
 
     def __str__(self) -> str:
-        return self.reason or ", ".join(f"{signal} {bound}" for signal, bound in self.bounds.items())
-
-
-class Preference(OneOf):
-    most_complete: bool = False
-    least_capitals: str | None = None
-    longest: str | None = None
-    newest: str | None = None
-    oldest: str | None = None
-    greatest: str | None = None
-    least: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _may_be_just_a_name(cls, value: Any) -> Any:
-        return {value: True} if isinstance(value, str) else value
-
-    @property
-    def column(self) -> str | None:
-        return None if self.most_complete else getattr(self, self.choice)
-
-
-class Merge(Section):
-    prefer: tuple[Preference, ...] | None = None
-    seen_at: str | None = None
+        return self.reason or _described(self.bounds)
 
 
 class Config(Section):
@@ -170,6 +161,8 @@ class Config(Section):
 
     fields: dict[str, FieldConfig] = Field(default_factory=dict)
     other_columns: Literal["infer", "ignore"] = "infer"
+    exclude: tuple[Annotated[dict[str, Condition], Field(min_length=1)], ...] = ()
+    within: OneOrMore = ()
     keys: tuple[Key, ...] | None = None
     max_count: PositiveInt | Literal["auto", "off"] = "auto"
     candidates: Candidates = Candidates()
@@ -189,6 +182,18 @@ class Config(Section):
     @property
     def main_title(self) -> str | None:
         return next((name for name, field in self.fields.items() if field.type == "title"), None)
+
+    @property
+    def matched_columns(self) -> list[str]:
+        """The input columns that matching reads."""
+        compared = (column for field in self.compared for column in self.columns_of(field))
+        return list(dict.fromkeys([*compared, *(column for entry in self.exclude for column in entry)]))
+
+    @property
+    def named_signals(self) -> list[str]:
+        """The signals that rules and confirmed keys test."""
+        bounds = [*(rule.bounds for rule in self.rules or ()), *(key.confirm for key in self.keys or ())]
+        return list(dict.fromkeys(signal for tested in bounds for signal in tested))
 
     def columns_of(self, field: str) -> tuple[str, ...]:
         return self.fields[field].columns or (field,)

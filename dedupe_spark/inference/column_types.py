@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.config.models import FieldType
+from dedupe_spark.config.fields import FieldType
 from dedupe_spark.inference.given_names import GIVEN_NAMES
 from dedupe_spark.kernels.amounts import detect_decimal, parse_amounts
 from dedupe_spark.kernels.arrays import Array, matches, to_numpy
@@ -110,6 +110,8 @@ def guess_type(column: Profile) -> Guess:
 
 
 def _by_pattern(column: Profile) -> Guess | None:
+    if column.share(r"^\[(?:-?\d+\.\d+(?:[eE][-+]?\d+)?, ?){15}") > _MOST:
+        return Guess("ignore", "lists of numbers; give them the type `vector` if they are embeddings")
     if column.share(r"^[^@\s]+@[^@\s]+\.[^@\s]+$") > _MOST:
         return Guess("email", "e-mail addresses")
     if column.share(r"(?i)^(?:https?://(?:dx\.)?doi\.org/|doi: ?)?10\.\d{4,}/\S+$") > _MOST:

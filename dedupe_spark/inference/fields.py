@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_spark.config.fields import VECTORED
 from dedupe_spark.config.models import Config, FieldConfig
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_type
@@ -20,7 +22,9 @@ _MOST_SIZES = 20
 
 
 def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -> dict[str, FieldConfig]:
-    taken = {column for name in config.fields for column in config.columns_of(name)}
+    # An embedding, or a field that picks a pattern out of a column, does not stand in for the column's own words.
+    whole = [name for name, field in config.fields.items() if field.type != "embedding" and not field.pattern]
+    taken = {column for name in whole for column in config.columns_of(name)}
     needed = _needed_columns(config, list(columns))
     bookkeeping = {config.id, config.source, config.newest_copy, config.merge.seen_at}
     open_columns = {
@@ -53,7 +57,7 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
 def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
     """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
     names = [name for _, name in named_fields(config)]
-    for signal in (signal for rule in config.rules or () for signal in rule.bounds):
+    for signal in config.named_signals:
         parts = signal.split("_")
         stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))
         names += [stem for stem in stems if stem in config.fields or find_column(stem, columns)][:1]
@@ -121,12 +125,13 @@ def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], n
 def _with_spelling(
     name: str, field: FieldConfig, config: Config, columns: Mapping[str, Profile], notes: Notes
 ) -> FieldConfig:
-    values = columns[(field.columns or (name,))[0]].values
+    read = field.columns or (name,)
+    values = pa.concat_arrays([columns[column].values for column in (read if field.type == "period" else read[:1])])
     if field.type in ("price", "number") and field.decimal is None:
         if (decimal := config.input.decimal or detect_decimal(values)) is None:
             notes.warn(f"guessed that a point marks the decimals in {name!r}", "input: {decimal: ','}")
         return field.model_copy(update={"decimal": "," if decimal == "," else None})
-    if field.type == "date" and field.day_first is None:
+    if field.type in ("date", "period") and field.day_first is None:
         if (
             day_first := detect_day_first(values) if config.input.day_first is None else config.input.day_first
         ) is None:
@@ -140,7 +145,7 @@ def require_comparable(config: Config, columns: Mapping[str, Profile], notes: No
     if (
         config.keys
         or config.candidates.blocks
-        or any(field.type in (*WORDED, *SPELLED) for field in config.fields.values())
+        or any(field.type in (*WORDED, *SPELLED, *VECTORED, "identifier") for field in config.fields.values())
     ):
         return
     if max((len(column.sample) for column in columns.values()), default=0) <= 1:

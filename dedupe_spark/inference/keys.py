@@ -36,6 +36,9 @@ def identifying_fields(config: Config, columns: Mapping[str, Profile]) -> list[s
 def infer_keys(config: Config, columns: Mapping[str, Profile], notes: Notes) -> tuple[Key, ...]:
     keys: list[Key] = []
     described = [name for name, field in config.compared.items() if field.type in features.WORDED]
+    for name in (name for name, field in config.compared.items() if field.type == "identifier"):
+        notes.explain(f"keys.{len(keys)}", "a persistent identifier")
+        keys.append(Key(exact=(name,)))
     for name in identifying_fields(config, columns):
         column = columns[config.columns_of(name)[0]]
         alike = _alike_where_equal(config, columns, name) if described else np.zeros(0, bool)

@@ -60,9 +60,11 @@ def _shorthand(document: dict[str, Any]) -> dict[str, Any]:
         document["fields"] = {name: short(entry, "type") for name, entry in fields.items()}
     if blocks := document.get("candidates", {}).get("blocks"):
         document["candidates"]["blocks"] = [[short(part, "field") for part in block] for block in blocks]
-    for rule in document.get("rules") or ():
-        for verdict in set(rule) - {"reason"}:
-            rule[verdict] = {signal: short(bound, "at_least") for signal, bound in rule[verdict].items()}
+    for entry in [*(document.get("rules") or ()), *(document.get("keys") or ())]:
+        for name in set(entry) - {"reason", "exact", "normalised"}:
+            entry[name] = {signal: short(bound, "at_least") for signal, bound in entry[name].items()}
+    for entry in document.get("exclude", ()):
+        entry |= {column: short(condition, "one_of") for column, condition in entry.items()}
     if prefer := document.get("merge", {}).get("prefer"):
-        document["merge"]["prefer"] = ["most_complete" if "most_complete" in each else each for each in prefer]
+        document["merge"]["prefer"] = [next(iter(each)) if True in each.values() else each for each in prefer]
     return document

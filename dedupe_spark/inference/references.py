@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from dedupe_spark.config.fields import VECTORED
 from dedupe_spark.config.loader import suggestion
 from dedupe_spark.config.models import Config, FieldConfig
 from dedupe_spark.errors import ConfigError
@@ -27,9 +28,9 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
     for place, name in named_fields(config):
         if name not in fields:
             column(name, place)
-    prefer = config.merge.prefer and tuple(
-        each.model_copy(update={each.choice: column(each.column, "merge.prefer")}) if each.column else each
-        for each in config.merge.prefer
+    exclude = tuple(
+        {column(name, f"exclude.{number}"): condition for name, condition in entry.items()}
+        for number, entry in enumerate(config.exclude)
     )
     if config.one_per_source and not config.source:
         raise ConfigError("one_per_source needs to know each record's source: name its column with --source")
@@ -40,9 +41,8 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
             "source": column(config.source, "source"),
             "newest_copy": column(config.newest_copy, "newest_copy"),
             "fields": fields,
-            "merge": config.merge.model_copy(
-                update={"prefer": prefer, "seen_at": column(config.merge.seen_at, "merge.seen_at")}
-            ),
+            "exclude": exclude,
+            "merge": config.merge.bound(column),
         }
     )
     # The other columns have no type yet, so any signal that some type would give them passes for now.
@@ -60,6 +60,11 @@ def check_resolved(config: Config) -> None:
             raise ConfigError(
                 f"candidates.similar: {name!r} is a {config.fields[name].type}, which has no words to hash"
             )
+    for name in config.candidates.nearest or ():
+        _require_type(config, "candidates.nearest", name, VECTORED)
+    if wanted := config.candidates.fingerprint:
+        for part, types in {"title": WORDED, "extent": ("extent",), "period": ("period",)}.items():
+            _require_type(config, f"candidates.fingerprint.{part}", getattr(wanted, part), types)
     _check_signals(config, set(signal_names(config)), loosely=False)
 
 
@@ -70,6 +75,10 @@ def named_fields(config: Config) -> Iterator[tuple[str, str]]:
     yield from (("candidates.similar", name) for name in config.candidates.similar or ())
     for number, block in enumerate(config.candidates.blocks or ()):
         yield from ((f"candidates.blocks.{number}", part.field) for part in block)
+    yield from (("within", name) for name in config.within)
+    yield from (("candidates.nearest", name) for name in config.candidates.nearest or ())
+    if wanted := config.candidates.fingerprint:
+        yield from (("candidates.fingerprint", name) for name in wanted.fields)
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
@@ -78,10 +87,17 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 
 def _check_signals(config: Config, known: set[str], *, loosely: bool) -> None:
     accepted = set(map(_loose, known)) if loosely else known
-    for number, rule in enumerate(config.rules or ()):
-        for signal in rule.bounds:
+    tested = {f"rules.{number}": rule.bounds for number, rule in enumerate(config.rules or ())}
+    tested |= {f"keys.{number}.confirm": key.confirm for number, key in enumerate(config.keys or ())}
+    for place, bounds in tested.items():
+        for signal in bounds:
             if (_loose(signal) if loosely else signal) not in accepted:
-                raise ConfigError(f"rules.{number}: there is no signal {signal!r}. {suggestion(signal, sorted(known))}")
+                raise ConfigError(f"{place}: there is no signal {signal!r}. {suggestion(signal, sorted(known))}")
+
+
+def _require_type(config: Config, place: str, name: str | None, types: Sequence[str]) -> None:
+    if name and (kind := config.fields[name].type) not in types:
+        raise ConfigError(f"{place}: {name!r} has the type {kind}. Under `fields`, make it {' or '.join(types)}.")
 
 
 def _loose(name: str) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Merge, Preference, Rule
+from dedupe_spark.config.fields import VECTORED
+from dedupe_spark.config.merging import Preference
+from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Rule
 from dedupe_spark.inference.column_types import Profile
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
@@ -67,6 +69,9 @@ def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profil
         blocks = () if wanted.similar is not None else tuple((BlockPart(field=name),) for name in identifying)
         chosen["blocks"] = blocks
         notes.explain("candidates.blocks", "and so are records that share one of these" if blocks else "")
+    if wanted.nearest is None and (nearest := [n for n, field in config.compared.items() if field.type in VECTORED]):
+        chosen["nearest"] = tuple(nearest)
+        notes.explain("candidates.nearest", "and records whose vectors are close")
     return wanted.model_copy(update=chosen)
 
 
@@ -80,7 +85,11 @@ def _with_rules(config: Config, notes: Notes) -> Config:
         notes.explain(
             "rules", "these hold whatever the score; `distinct` is a veto" if rules else "no vetoes: the score decides"
         )
-    goes_by_score = not any(rule.duplicate for rule in rules)
+    # Whoever writes a confirmed key and rules of their own has said when likeness is enough.
+    is_confirmed = (
+        config.rules is not None and config.threshold is None and any(key.confirm for key in config.keys or ())
+    )
+    goes_by_score = not (is_confirmed or any(rule.duplicate for rule in rules))
     usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _USUAL_THRESHOLD
     threshold = usual if config.threshold is None and goes_by_score else config.threshold
     notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
@@ -104,4 +113,5 @@ def _with_merge(config: Config, columns: Mapping[str, Profile], notes: Notes) ->
     timed = [name for name in (seen_at, *(each.newest or each.oldest for each in prefer)) if name]
     if reading.day_first is None and any(detect_day_first(columns[name].values) is False for name in timed):
         reading = reading.model_copy(update={"day_first": False})
-    return config.model_copy(update={"merge": Merge(prefer=prefer, seen_at=seen_at), "input": reading})
+    merge = config.merge.model_copy(update={"prefer": prefer, "seen_at": seen_at})
+    return config.model_copy(update={"merge": merge, "input": reading})

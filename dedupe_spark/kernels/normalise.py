@@ -3,23 +3,25 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.kernels import lexicon
+from dedupe_spark.kernels import lexicon, links
 from dedupe_spark.kernels.amounts import parse_amounts
 from dedupe_spark.kernels.arrays import Array, map_distinct, matches, to_numpy
 from dedupe_spark.kernels.dates import parse_dates
+from dedupe_spark.kernels.extents import normal_extents
 from dedupe_spark.kernels.folding import fold
+from dedupe_spark.kernels.periods import normal_periods
+from dedupe_spark.kernels.word_sets import with_synonyms
 from dedupe_spark.kernels.words import drop_phrases, split_words
 
 _NULL = pa.scalar(None, pa.string())
-_TRACKING = re.compile(lexicon.TRACKING_PARAMETERS, re.I)
 _STRAY_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _SIGNED = r"[-+]?\d+(?:[.,]\d+)?(?:e-?\d+)?"
+_LONGEST_EMBEDDED = 4000  # characters
 _PHONE_DIGITS = 10  # enough to tell subscribers apart, and few enough to shed a country prefix
 
 
@@ -30,6 +32,7 @@ class Spelling(NamedTuple):
     placeholders: Sequence[str] = ()
     decimal: str = "."
     day_first: bool = True
+    synonyms: Mapping[str, Sequence[str]] | None = None
 
 
 _PLAIN_SPELLING = Spelling()
@@ -54,8 +57,11 @@ def _words(replacements: Mapping[str, str], *, measures: bool) -> Callable[[pa.A
         def split(text: pa.Array) -> pa.Array:
             return split_words(fold(text), replacements=replacements, measures=measures)
 
-        phrases = split(pa.array(spelling.stop_words, pa.string())).to_pylist()
-        return drop_phrases(split(values), [phrase for phrase in phrases if phrase])
+        def phrases(written: Sequence[str]) -> list[str]:
+            return split(pa.array(written, pa.string())).to_pylist()
+
+        synonyms = {phrases([word])[0]: phrases(others) for word, others in (spelling.synonyms or {}).items()}
+        return drop_phrases(with_synonyms(split(values), synonyms), list(filter(None, phrases(spelling.stop_words))))
 
     return normalise_words
 
@@ -80,22 +86,9 @@ def _email(values: pa.Array, _: Spelling) -> pa.Array:
     return pc.replace_substring_regex(fold(values), r"^(?:mailto:)+|[\s<>]", "")
 
 
-def _url(values: pa.Array, _: Spelling) -> pa.Array:
-    return map_distinct(values, _canonical_url)
-
-
-def _canonical_url(url: str) -> str | None:
-    """Without the scheme, `www.`, a fragment and tracking parameters. A path keeps its case."""
-    try:
-        parts = urlsplit(url if re.match(r"(?:\w+:)?//", url) else f"//{url}")
-        host = (parts.hostname or "").removeprefix("www.")
-        port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
-    except ValueError:
-        return None
-    query = sorted(pair for pair in parse_qsl(parts.query, keep_blank_values=True) if not _TRACKING.fullmatch(pair[0]))
-    route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""  # a single-page site's real path
-    path = parts.path.rstrip("/").lower() if host.endswith("doi.org") else parts.path.rstrip("/")
-    return f"{host}{port}{path}{'?' if query else ''}{urlencode(query)}{route}".replace(" ", "%20")
+def _embedded_text(values: pa.Array, _: Spelling) -> pa.Array:
+    """A model reads the words as they were written."""
+    return pc.utf8_slice_codeunits(pc.binary_join(pc.utf8_split_whitespace(values), " "), 0, _LONGEST_EMBEDDED)
 
 
 def _date(values: pa.Array, spelling: Spelling) -> pa.Array:
@@ -136,9 +129,14 @@ _NORMALISERS: dict[str, Callable[[pa.Array, Spelling], pa.Array]] = {
     "code": _code,
     "phone": _phone,
     "email": _email,
-    "url": _url,
+    "url": lambda values, _: map_distinct(values, links.canonical_url),
+    "host": lambda values, _: map_distinct(values, links.host_of),
+    "identifier": lambda values, _: map_distinct(values, links.canonical_identifier),
     "date": _date,
+    "period": lambda values, spelling: normal_periods(values, spelling.day_first),
     "number": _number,
     "price": _price,
     "coordinates": _coordinates,
+    "extent": lambda values, _: normal_extents(values),
+    "embedding": _embedded_text,
 }

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.config.models import BlockPart, Config, FieldConfig, Key
+from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.models import BlockPart, Config, Key
 from dedupe_spark.kernels import lexicon
 from dedupe_spark.kernels.arrays import (
     Array,
@@ -21,17 +22,14 @@ from dedupe_spark.kernels.arrays import (
     sum_ranges,
     to_numpy,
 )
-from dedupe_spark.kernels.normalise import Spelling, is_blank, normalise
+from dedupe_spark.kernels.normalise import is_blank
 from dedupe_spark.kernels.tokens import Tokens, tokenise
+from dedupe_spark.matching import normal_forms, scope
+from dedupe_spark.matching.raw import raw_name as raw_name
+from dedupe_spark.matching.raw import raw_values
 
-WORDED = ("title", "text", "name", "address", "category")
 SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
 NO_KEY = np.uint64(0)
-
-
-def raw_name(column: str) -> str:
-    """In hex, as it names a Spark column, and mapInArrow takes a dot in a name for a path."""
-    return f"raw_{column.encode().hex()}"
 
 
 def value_name(field: str) -> str:
@@ -42,12 +40,20 @@ def key_name(key: Key) -> str:
     return f"key:{key}"
 
 
-def raw_values(raw: pa.Table, config: Config, field: str) -> pa.Array:
-    columns = [contiguous(raw[raw_name(column)]) for column in config.columns_of(field)]
-    if len(columns) == 1:
-        return columns[0]
-    present = [pc.if_else(pa.array(is_blank(column)), "", column) for column in columns]
-    return pc.binary_join_element_wise(*present, " ")
+def vector_name(field: str) -> str:
+    return f"vector:{field}"
+
+
+def stems_name(field: str) -> str:
+    return f"stems:{field}"
+
+
+def generic_name(field: str) -> str:
+    return f"generic:{field}"
+
+
+def generic_fields(config: Config) -> list[str]:
+    return _measured_fields(config, "generic")
 
 
 def watched_keys(config: Config) -> list[Key]:
@@ -58,26 +64,44 @@ def watched_keys(config: Config) -> list[Key]:
 
 def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
     """From `number`, `id`, `source` and the raw columns as text."""
-    texts = {name: raw_values(raw, config, name) for name in config.compared}
-    values = {name: normalise(texts[name], field.type, _spelling(field)) for name, field in config.compared.items()}
+    excluded = scope.excluded_rows(raw, config)
+    texts = {name: normal_forms.without(raw_values(raw, config, name), excluded) for name in config.compared}
+    vectors = {
+        name: normal_forms.vectors_of(raw, name, texts[name], field)
+        for name, field in config.compared.items()
+        if field.type in VECTORED
+    }
+    normal = normal_forms.of_fields(texts, vectors, config)
     columns = {name: raw[name] for name in ("number", "id", "source")}
-    columns |= {value_name(name): column for name, column in values.items()}
+    columns |= {value_name(name): column for name, column in normal.items()}
+    columns |= {vector_name(name): column for name, column in vectors.items()}
+    for name in _measured_fields(config, "cosine"):
+        columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
+    for name in generic_fields(config):
+        columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], config.fields[name])
+    if config.exclude:
+        columns["excluded"] = excluded
+    if config.within:
+        columns["group"] = scope.group_hashes(normal, config, len(raw))
     for key in watched_keys(config):
-        parts = [_key_part(key, config.fields[name], texts[name], values[name]) for name in key.fields]
-        columns[key_name(key)] = _composite(parts)
+        parts = [_key_part(key, config.fields[name], texts[name], normal[name]) for name in key.fields]
+        columns[key_name(key)] = _composite([*parts, columns["group"]] if config.within else parts)
     return pa.table(columns)
 
 
-def set_aside(records: pa.Table, config: Config, common: Mapping[Key, Array]) -> tuple[pa.Table, dict[Key, Array]]:
+def set_aside(
+    records: pa.Table, config: Config, common: Mapping[Key, Array], collections: Mapping[str, Array] | None = None
+) -> tuple[pa.Table, dict[Key, Array]]:
     """Take values that identify nothing out of the keys. Also returns the rows struck from each key.
 
     A common code is no evidence at all, so it becomes null. A common title still tells "Intro" from the next
-    track, so it stays, and the record is marked `generic`.
+    track, so it stays, and the record is marked `generic`. `collections` has, by field, the rows whose identifier
+    names a collection.
     """
     columns = {name: contiguous(records[name]) for name in records.column_names}
     struck = {key: is_in(to_numpy(columns[key_name(key)]), common[key]) for key in watched_keys(config)}
     generic = np.zeros(len(records), bool)
-    unusable = {}
+    unusable = dict(collections or {})
     if (title := config.main_title) is not None:
         unusable[title] = matches(columns[value_name(title)], lexicon.ERROR_PAGE) & (config.max_count != "off")
         struck[Key(normalised=(title,))] |= unusable[title]
@@ -98,13 +122,12 @@ def set_aside(records: pa.Table, config: Config, common: Mapping[Key, Array]) ->
 
 def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[str, pa.Array]:
     """By field, the values that are not blank and yet are no date, amount or the like. They count as unknown."""
-    found = {}
+    found, included = {}, ~to_numpy(records["excluded"]) if config.exclude else True
     for name, field in config.compared.items():
-        if field.type in ("date", "price", "number", "coordinates", "phone", "url"):
-            values = raw_values(raw, config, name).filter(contiguous(records[value_name(name)].is_null())).drop_null()
-            values = values.filter(~is_blank(values, field.placeholders) & matches(values, r"[1-9\pL]"))
-            if len(values):
-                found[name] = values
+        if field.type not in (*WORDED, "code", "email", "embedding"):
+            texts = raw_values(raw, config, name).filter(to_numpy(records[value_name(name)].is_null()) & included)
+            if len(texts := texts.filter(~is_blank(texts, field.placeholders) & matches(texts, r"[1-9\pL]"))):
+                found[name] = texts
     return found
 
 
@@ -125,11 +148,12 @@ def block_buckets(records: pa.Table, block: tuple[BlockPart, ...]) -> Array:
         if part.word:
             values = _one_word(values, longest=part.word == "longest")
         parts.append(hash_strings(pc.utf8_slice_codeunits(values, 0, part.letters) if part.letters else values))
-    return _composite(parts)
+    return _composite([*parts, to_numpy(records["group"])] if "group" in records.column_names else parts)
 
 
-def _spelling(field: FieldConfig) -> Spelling:
-    return Spelling(field.stop_words, field.placeholders, field.decimal or ".", field.day_first is not False)
+def _measured_fields(config: Config, measure: str) -> list[str]:
+    named = set(config.named_signals) - set(config.compared)
+    return [name for name, field in config.compared.items() if field.type in WORDED and f"{name}_{measure}" in named]
 
 
 def _key_part(key: Key, field: FieldConfig, text: pa.Array, values: pa.Array) -> Array:
@@ -177,6 +201,10 @@ def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
         content, filled = combine(content, hashes), filled | (hashes != 0)
     for key in config.keys or ():
         content = combine(content, columns[key_name(key)])
+    for name in _measured_fields(config, "cosine"):
+        content = combine(content, hash_strings(columns[stems_name(name)]))
+    if "same_source" in config.named_signals:
+        content = combine(content, hash_strings(columns["source"]))
     # Copies within a lone source are rivals, so each must find its own partners.
     content = np.where(columns["lone_source"] != 0, combine(content, to_numpy(columns["number"])), content)
     return np.where(filled, content, NO_KEY)

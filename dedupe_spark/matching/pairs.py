@@ -59,7 +59,7 @@ def signals_in(table: pa.Table) -> Signals:
 
 
 def published_names(config: Config) -> list[str]:
-    named = (signal for rule in config.rules or () for signal in rule.bounds if signal != "score")
+    named = (signal for signal in config.named_signals if signal != "score")
     return list(dict.fromkeys(["similarity", "evidence", "margin", *map(field_signal, config.compared), *named]))
 
 

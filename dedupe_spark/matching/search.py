@@ -7,17 +7,21 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.config.models import Bound, Config
+from dedupe_spark.config.models import Bound, Config, Key
 from dedupe_spark.kernels import buckets, minhash
 from dedupe_spark.kernels.arrays import Array, as_matrix, combine, mix, order_by, run_starts, to_numpy
 from dedupe_spark.kernels.conflicts import sizes_differ, sole_sizes
 from dedupe_spark.kernels.frequencies import Frequencies
 from dedupe_spark.kernels.sketches import sketch
-from dedupe_spark.matching.features import block_buckets, key_name, tokens_of
+from dedupe_spark.matching.features import block_buckets, key_name, token_fields, tokens_of
+from dedupe_spark.matching.scope import groups_of
 
-RUNGS = ("identical", "exact", "normalised", "block", "minhash")  # a pair found by several keeps the first
+# A pair found by several keeps the first.
+RUNGS = ("identical", "exact", "normalised", "confirmed", "block", "fingerprint", "group", "hyperplane", "minhash")
 # For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.
-REACH = {"exact": (2, 6), "normalised": (2, 6), "block": (5, 20)}
+REACH = {"exact": (2, 6), "normalised": (2, 6), "confirmed": (3, 20), "block": (5, 20)}
+CONFIRMING_ORDERS = 8
+_SMALL_GROUP = 100
 SMALL_TABLE = 100_000
 _FEWEST_HASHES = 32
 
@@ -53,21 +57,43 @@ def plan_search(config: Config, records: int) -> Search:
     return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes), skips)
 
 
+def reaches(config: Config) -> dict[str, tuple[int, int]]:
+    """`REACH`, and the groups of `within`: in a large one, the other sources find the pairs."""
+    wanted = config.candidates.all_pairs_up_to
+    return REACH | {"group": (0, _SMALL_GROUP * bool(config.within) if wanted is None else wanted)}
+
+
 def sketch_records(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> tuple[Array, Array]:
     """Each record's sketch, and its size where the search may go by it."""
     fields = list(config.candidates.similar or ())
     tokens = tokens_of(records, fields)
     sizes = sole_sizes(tokens, fields.index(str(config.main_title)) if search.skips_other_sizes else -1)
-    return sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients), sizes
+    sketches = sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
+    if config.within:  # scrambled by group, so that sketches of two groups agree only by chance
+        groups = groups_of(records)
+        for place, column in enumerate(sketches.T):
+            column ^= (combine(groups, place).astype(np.uint16) << 1) * (column != 0)
+    return sketches, sizes
+
+
+def confirming_orders(records: pa.Table, key: Key, config: Config, frequencies: Frequencies) -> list[Array]:
+    """Several orders in which records sort near those that could confirm the key. Its buckets may be large."""
+    fields = [name for name in token_fields(config) if any(signal.startswith(name) for signal in key.confirm)]
+    coefficients = minhash.permutations(_FEWEST_HASHES)
+    sketches = sketch(tokens_of(records, fields or token_fields(config)), frequencies, coefficients)
+    step = _FEWEST_HASHES // CONFIRMING_ORDERS
+    return [buckets.likeness_order(sketches, first) for first in range(0, _FEWEST_HASHES, step)]
 
 
 def bucket_sources(records: pa.Table, config: Config) -> Iterator[tuple[str, tuple[str, ...], Array]]:
-    """The rung, fields and each record's bucket, for every candidate source but MinHash."""
+    """The rung, fields and each record's bucket, for the sources that give a record just one. Keys come second."""
     yield "identical", tuple(config.compared), to_numpy(records["content"])
     for key in config.keys or ():
-        yield key.choice, key.fields, to_numpy(records[key_name(key)])
+        yield key.rung, key.fields, to_numpy(records[key_name(key)])
     for block in config.candidates.blocks or ():
         yield "block", tuple(part.field for part in block), block_buckets(records, block)
+    if reaches(config)["group"][1]:
+        yield "group", config.within, groups_of(records) * (to_numpy(records["content"]) != 0)
 
 
 def first_copies(content: Array, numbers: Array) -> Array:

@@ -12,7 +12,9 @@ from dedupe_spark.kernels.arrays import Array, contiguous, ratio, slices_by_cost
 from dedupe_spark.kernels.conflicts import CONFLICTS, find_conflicts
 from dedupe_spark.kernels.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.kernels.overlap import Overlap, Roles
+from dedupe_spark.matching import measures
 from dedupe_spark.matching.features import NO_KEY, SPELLED, WORDED, key_name, token_fields, tokens_of, value_name
+from dedupe_spark.matching.scope import may_be_compared
 
 Signals = dict[str, Array]
 
@@ -47,21 +49,22 @@ def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
     """The field and measure of each signal that is computed only if a rule names it."""
     signals = {}
     for name, field in config.compared.items():
-        measures = ("km",) if field.type == "coordinates" else tuple(similarities.STRING_SCORERS)
-        for measure in (*measures, *(_WORD_MEASURES if field.type in WORDED else ())):
+        scorers = ("km",) if field.type == "coordinates" else tuple(similarities.STRING_SCORERS)
+        for measure in (*scorers, *((*_WORD_MEASURES, *measures.OF_WORDS) if field.type in WORDED else ())):
             signals[f"{name}_{measure}"] = name, measure
     return {name: source for name, source in signals.items() if name not in config.compared}
 
 
 def signal_names(config: Config) -> list[str]:
-    return ["score", "margin", *RECORD_SIGNALS, *map(field_signal, config.compared), *optional_signals(config)]
+    of_fields = [*map(field_signal, config.compared), *optional_signals(config)]
+    return ["score", "margin", "same_source", *RECORD_SIGNALS, *of_fields]
 
 
 class Comparer:
     """Compares rows of one feature table. Names that start with an underscore are the model's, and not public."""
 
     def __init__(self, records: pa.Table, config: Config, frequencies: Frequencies) -> None:
-        self._config = config
+        self._config, self._records = config, records
         self._values = {name: contiguous(records[value_name(name)]) for name in config.compared}
         self._keys = [to_numpy(records[key_name(key)]) for key in config.keys or ()]
         self._generic, self._content = to_numpy(records["generic"]), to_numpy(records["content"])
@@ -74,8 +77,16 @@ class Comparer:
         self._rarities = frequencies.rarity(tokens.vocabulary.hashes)
         self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
         self._singling_out = frequencies.bits * STEPS_PER_BIT
-        named = {signal for rule in config.rules or () for signal in rule.bounds}
+        named = config.named_signals
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
+        kinds = [*((name, field.type) for name, field in config.compared.items()), *self._optional.values()]
+        self._measures = {
+            (name, kind): measures.prepare_measure(records, name, kind)
+            for name, kind in kinds
+            if kind in (*measures.OF_TYPES, *measures.OF_WORDS)
+        }
+        asks_source = "same_source" in named and "same_source" not in config.compared
+        self._same_source = measures.equality(contiguous(records["source"])) if asks_source else None
 
     def compare(self, left: Array, right: Array) -> Signals:
         counts = self._tokens.counts
@@ -99,14 +110,26 @@ class Comparer:
         if (title := self._config.main_title) is not None:
             title_bits = np.minimum(one.field_shared[0], other.field_shared[0]) / self._singling_out
             signals["evidence"] = np.maximum(signals["evidence"] - generic * title_bits, 0)
-            for name in (name for name, (field, _) in self._optional.items() if field == title):
-                signals[name] = np.where(generic, np.nan, signals[name])
+            for name, (field, measure) in self._optional.items():
+                if field == title:
+                    signals[name] = np.where(generic, 1 if measure == "generic" else np.nan, signals[name])
             signals[field_signal(title)] = np.where(generic, np.nan, signals[field_signal(title)])
-        signals["_key"] = np.full(len(left), -1)
-        keys = self._config.keys or ()
+        if self._same_source:
+            signals["same_source"] = self._same_source(left, right)
+        if self._config.within or self._config.exclude:
+            signals["_barred"] = ~may_be_compared(self._records, left, right)
+        return signals | self._of_keys(left, right)
+
+    def _of_keys(self, left: Array, right: Array) -> Signals:
+        """`_key` is the number of the strongest key that they share and that needs no confirming, or -1."""
+        signals, keys = {"_key": np.full(len(left), -1)}, self._config.keys or ()
         for number in sorted(range(len(keys)), key=lambda number: (bool(keys[number].exact), -number)):
             hashes = self._keys[number]
-            signals["_key"][(hashes[left] == hashes[right]) & (hashes[left] != NO_KEY)] = number
+            agrees = (hashes[left] == hashes[right]) & (hashes[left] != NO_KEY)
+            if keys[number].confirm:
+                signals[f"_agrees:{keys[number]}"] = agrees
+            else:
+                signals["_key"][agrees] = number
         return signals
 
     def _of_records(self, one: Overlap, other: Overlap) -> Signals:
@@ -141,6 +164,8 @@ class Comparer:
             # A label is often cut short, as "LG" is of "LG Electronics".
             signals[field_signal(name)] = (3 * most + least) / 4 if kind == "category" else (most + least) / 2
             signals[f"_contained:{name}"] = most
+        elif kind in measures.OF_TYPES:
+            signals[field_signal(name)] = self._measures[name, kind](left, right)
         else:
             signals[field_signal(name)] = _BY_TYPE[kind](values.take(left), values.take(right))
         if kind in SPELLED:
@@ -159,6 +184,8 @@ class Comparer:
             if measure in _WORD_MEASURES:
                 counts = _count_words(measure, one, other, self._fields.index(name))
                 signals[signal] = np.where(np.isnan(signals[field_signal(name)]), np.nan, counts)
+            elif measure in measures.OF_WORDS:
+                signals[signal] = self._measures[name, measure](left, right)
             elif measure == "km":
                 signals[signal] = similarities.kilometres(values.take(left), values.take(right))
             else:

@@ -13,8 +13,9 @@ from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
 from dedupe_spark.kernels.arrays import Array, mix, to_numpy
 from dedupe_spark.kernels.buckets import band_buckets
+from dedupe_spark.matching import fingerprints
 from dedupe_spark.matching.features import NO_KEY, value_name
-from dedupe_spark.matching.search import REACH, Search, bucket_sources, sketch_records
+from dedupe_spark.matching.search import CONFIRMING_ORDERS, Search, bucket_sources, reaches, sketch_records
 
 _LARGEST_SHOWN = 3
 _EXAMPLE_CHARACTERS = 60
@@ -29,7 +30,7 @@ class SourceEstimate:
 
 def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: Search) -> list[SourceEstimate]:
     bucketed = records.step(partial(_buckets, config, frequencies, search)).deliver()
-    found = bucketed.step(partial(_sizes, search)).collect("sizes")
+    found = bucketed.step(partial(_sizes, config, search)).collect("sizes")
     by_source: dict[str, list[dict[str, Any]]] = {}
     for row in found["sizes"].sort_by("position").to_pylist() if "sizes" in found else ():
         by_source.setdefault(row["source"], []).append(row)
@@ -38,28 +39,36 @@ def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: 
         pairs = sum(row["pairs"] for row in rows)
         if rows[0]["rung"] == "minhash":
             pairs = min(pairs * search.bands, frequencies.value.records * search.keep)
+        pairs *= CONFIRMING_ORDERS if rows[0]["rung"] == "confirmed" else 1
         buckets = (bucket for row in rows for bucket in zip(row["sizes"], row["examples"], strict=True))
         estimates.append(SourceEstimate(source, pairs, sorted(buckets, reverse=True)[:_LARGEST_SHOWN]))
-    return estimates
+    most_nearest = frequencies.value.records * search.keep
+    nearest = config.candidates.nearest or ()
+    return estimates + [SourceEstimate(f"hyperplane on {field}", most_nearest, []) for field in nearest]
 
 
 def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:
     records = inbox["records"]
     first_band = band_buckets(sketch_records(records, config, frequencies.value, search)[0], 0, search.rows)
     sources = [*bucket_sources(records, config), ("minhash", config.candidates.similar or (), first_band)]
-    for position, (rung, fields, buckets) in enumerate(sources):
+    filed = [(*source, np.arange(len(records))) for source in sources]
+    if wanted := config.candidates.fingerprint:
+        owners, prints = fingerprints.fingerprint_rows(records, wanted, frequencies.value)
+        filed.append(("fingerprint", wanted.fields, to_numpy(prints["bucket"]), owners))
+    for position, (rung, fields, buckets, owners) in enumerate(filed):
         filled = buckets != NO_KEY
         if filled.any():
-            values = (records[value_name(field)].filter(filled).fill_null("") for field in fields)
+            shown = fields or list(config.compared)[:1]
+            values = (records[value_name(field)].take(owners[filled]).fill_null("") for field in shown)
             example = pc.utf8_slice_codeunits(pc.binary_join_element_wise(*values, " "), 0, _EXAMPLE_CHARACTERS)
-            source = "identical rows" if rung == "identical" else f"{rung} on {' + '.join(fields)}"
+            source = "identical rows" if rung == "identical" else f"{rung} on {' + '.join(fields) or 'all'}"
             labels = {"position": position, "rung": rung, "source": source}
             columns = {name: pa.repeat(label, len(example)) for name, label in labels.items()}
             rows = pa.table(columns | {"bucket": buckets[filled], "example": example})
             yield from inbox.send("buckets", rows, mix(buckets[filled]))
 
 
-def _sizes(search: Search, inbox: Inbox) -> Iterator[Parcel]:
+def _sizes(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:
     labels = ["position", "rung", "source"]
     buckets = (
         inbox["buckets"]
@@ -71,7 +80,8 @@ def _sizes(search: Search, inbox: Inbox) -> Iterator[Parcel]:
             [("count_all", "descending"), ("example_min", "descending")]
         )
         row, largest = some.select(labels).slice(0, 1).to_pylist()[0], some.slice(0, _LARGEST_SHOWN)
-        window, whole_up_to = {**REACH, "identical": (1, 0), "minhash": (search.window, 0)}[row["rung"]]
+        others = {"identical": (1, 0), "minhash": (search.window, 0), "fingerprint": fingerprints.TITLE_REACH}
+        window, whole_up_to = (reaches(config) | others)[row["rung"]]
         row["pairs"] = _pairs(to_numpy(some["count_all"]), window, whole_up_to)
         row |= {"sizes": largest["count_all"].to_pylist(), "examples": largest["example_min"].to_pylist()}
         yield Parcel("sizes", pa.Table.from_pylist([row]))

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config, Key
 from dedupe_spark.kernels.arrays import Array, to_numpy
 from dedupe_spark.kernels.frequencies import Frequencies, add_up, frequencies_from, slot_entries, table_size
-from dedupe_spark.matching import common_values, features
+from dedupe_spark.matching import ambiguity, common_values, features
 
 _MOST_REPORTED = 100
 
@@ -24,6 +25,8 @@ class Normalised:
     frequencies: Frequencies
     set_aside: list[dict[str, Any]]
     unreadable: list[dict[str, Any]]
+    collections: list[dict[str, Any]]  # the commonest identifiers that one source gives to several records
+    excluded: int
 
 
 def normalise(raw: Blocks, config: Config, records: int) -> Normalised:
@@ -36,11 +39,16 @@ def normalise(raw: Blocks, config: Config, records: int) -> Normalised:
         else [np.zeros(0, np.uint8)] * 2
     )
     common = {key: _too_common(found, number, config) for number, key in enumerate(features.watched_keys(config))}
-    prepared = (counted + raw).step(partial(_set_aside, config, common)).keep()
-    notes = prepared.collect("set aside", "unreadable")
+    checked = counted + raw
+    if ambiguity.checked_fields(config):
+        checked += counted.only("claims").deliver().step(partial(_check_claims, config)).deliver()
+    prepared = checked.step(partial(_set_aside, config, common)).keep()
+    notes = prepared.collect("set aside", "unreadable", "collections", "excluded")
     counted.release()
     frequencies = frequencies_from(slots[0], slots[1], records)
-    return Normalised(prepared, frequencies, _set_aside_report(notes), _unreadable_report(notes))
+    collections = _commonest(notes["collections"]).to_pylist() if "collections" in notes else []
+    excluded = int(to_numpy(notes["excluded"]["rows"]).sum()) if "excluded" in notes else 0
+    return Normalised(prepared, frequencies, _set_aside_report(notes), _unreadable_report(notes), collections, excluded)
 
 
 def _normalise_and_count(config: Config, inbox: Inbox) -> Iterator[Parcel]:
@@ -48,7 +56,11 @@ def _normalise_and_count(config: Config, inbox: Inbox) -> Iterator[Parcel]:
     yield Parcel("normalised", records)
     terms, counts = common_values.count_terms(records, config)
     yield from inbox.send("terms", pa.table({"term": terms, "count": counts}), terms)
+    for claims in ambiguity.claims_of(records, config):
+        yield from inbox.send("claims", claims, to_numpy(claims["value"]))
     for number, key in enumerate(features.watched_keys(config)):
+        if key.confirm:  # it proves nothing by itself, so it may be as common as it likes
+            continue
         hashes = to_numpy(records[features.key_name(key)])
         hashes, counts = np.unique(hashes[hashes != features.NO_KEY], return_counts=True)
         rows = pa.table({"key": np.full(len(hashes), number, np.int16), "value": hashes, "count": counts})
@@ -70,6 +82,20 @@ def _add_up(config: Config, records: int, inbox: Inbox) -> Iterator[Parcel]:
         yield Parcel("common", groups.filter(to_numpy(groups["count_sum"]) > common_values.smallest_limit(config)))
 
 
+def _check_claims(config: Config, inbox: Inbox) -> Iterator[Parcel]:
+    found = ambiguity.ambiguous_claims(inbox["claims"], config)
+    for field, claims in zip(ambiguity.checked_fields(config), found, strict=True):
+        yield from inbox.send("ambiguous", claims.select(["number", "check"]), to_numpy(claims["number"]))
+        values, rows = pc.value_counts(claims["text"].drop_null()).flatten()
+        counted = pa.table({"field": pa.repeat(field, len(rows)), "value": values, "rows": rows})
+        yield Parcel("collections", _commonest(counted))
+
+
+def _commonest(values: pa.Table) -> pa.Table:
+    order = [("rows", "descending"), ("field", "ascending"), ("value", "ascending")]
+    return values.sort_by(order).slice(0, _MOST_REPORTED)
+
+
 def _too_common(found: Inbox, key: int, config: Config) -> Array:
     if "common" not in found:
         return np.zeros(0, np.uint64)
@@ -79,9 +105,17 @@ def _too_common(found: Inbox, key: int, config: Config) -> Array:
 
 
 def _set_aside(config: Config, common: dict[Key, Array], inbox: Inbox) -> Iterator[Parcel]:
+    if "collections" in inbox:
+        yield Parcel("collections", inbox["collections"])
+    if "raw" not in inbox:
+        return
     normalised, raw = inbox["normalised"].sort_by("number"), inbox["raw"].sort_by("number")
-    records, struck = features.set_aside(normalised, config, common)
-    yield Parcel("records", records)
+    ambiguous = ambiguity.ambiguous_rows(normalised, inbox["ambiguous"], config) if "ambiguous" in inbox else {}
+    collections = {name: rows for name, rows in ambiguous.items() if config.fields[name].type == "identifier"}
+    records, struck = features.set_aside(normalised, config, common, collections)
+    yield Parcel("records", ambiguity.with_generic_names(records, ambiguous, config))
+    if config.exclude:
+        yield Parcel("excluded", pa.table({"rows": [to_numpy(records["excluded"]).sum()]}))
     for key, rows in struck.items():
         hashes = to_numpy(normalised[features.key_name(key)])[rows]
         if len(hashes):
