@@ -162,6 +162,7 @@ class Config(Section):
 
     fields: dict[str, FieldConfig] = Field(default_factory=dict)
     other_columns: Literal["infer", "ignore"] = "infer"
+    tags: OneOrMore = ()  # columns that are tested only for equality
     exclude: tuple[Annotated[dict[str, Condition], Field(min_length=1)], ...] = ()
     within: OneOrMore = ()
     keys: tuple[Key, ...] | None = None
@@ -188,7 +189,7 @@ class Config(Section):
     def matched_columns(self) -> list[str]:
         """The input columns that matching reads."""
         compared = (column for field in self.compared for column in self.columns_of(field))
-        return list(dict.fromkeys([*compared, *(column for entry in self.exclude for column in entry)]))
+        return list(dict.fromkeys([*compared, *self.tags, *(column for entry in self.exclude for column in entry)]))
 
     @property
     def named_signals(self) -> list[str]:

@@ -17,6 +17,7 @@ from dedupe_spark.kernels.arrays import hash_strings
 from dedupe_spark.kernels.dates import detect_day_first
 from dedupe_spark.kernels.normalise import normalise
 from dedupe_spark.matching.features import SPELLED, WORDED
+from dedupe_spark.matching.tags import tag_signal
 
 _MOST_SIZES = 20
 
@@ -58,6 +59,8 @@ def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
     """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
     names = [name for _, name in named_fields(config)]
     for signal in config.named_signals:
+        if signal in map(tag_signal, config.tags):
+            continue
         parts = signal.split("_")
         stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))
         names += [stem for stem in stems if stem in config.fields or find_column(stem, columns)][:1]

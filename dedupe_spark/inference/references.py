@@ -41,13 +41,18 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
             "source": column(config.source, "source"),
             "newest_copy": column(config.newest_copy, "newest_copy"),
             "fields": fields,
+            "tags": tuple(column(name, "tags") for name in config.tags),
             "exclude": exclude,
             "merge": config.merge.bound(column),
         }
     )
     # The other columns have no type yet, so any signal that some type would give them passes for now.
     possible = [{name: FieldConfig(type=kind) for name in columns} | fields for kind in ("title", "coordinates")]
-    _check_signals(config, {name for guess in possible for name in signal_names(Config(fields=guess))}, loosely=True)
+    _check_signals(
+        config,
+        {name for guess in possible for name in signal_names(Config(fields=guess, tags=tuple(columns)))},
+        loosely=True,
+    )
     return bound_config
 
 

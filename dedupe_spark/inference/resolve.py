@@ -31,6 +31,8 @@ _SHORT_TITLES = Rule(
     review={"evidence": Bound(below=1), "replaced": Bound(at_least=0.01), "score": Bound(at_least=0.2)},
     reason="the titles differ in a word, and too little else is shared",
 )
+_TITLE_VETOES = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in _VETOES.items())
+USUAL_RULES = (*_TITLE_VETOES, _SHORT_TITLES)
 
 
 def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[Config, Notes]:
@@ -78,9 +80,8 @@ def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profil
 def _with_rules(config: Config, notes: Notes) -> Config:
     rules = config.rules
     if rules is None:
-        vetoes = _VETOES if config.main_title else {}
-        rules = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in vetoes.items())
-        if vetoes and not any(field.type == "coordinates" for field in config.fields.values()):
+        rules = _TITLE_VETOES if config.main_title else ()
+        if rules and not any(field.type == "coordinates" for field in config.fields.values()):
             rules += (_SHORT_TITLES,)
         notes.explain(
             "rules", "these hold whatever the score; `distinct` is a veto" if rules else "no vetoes: the score decides"

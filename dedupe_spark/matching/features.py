@@ -27,6 +27,7 @@ from dedupe_spark.kernels.tokens import Tokens, tokenise
 from dedupe_spark.matching import normal_forms, scope
 from dedupe_spark.matching.raw import raw_name as raw_name
 from dedupe_spark.matching.raw import raw_values
+from dedupe_spark.matching.tags import tag_hashes, tag_name
 
 SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
 NO_KEY = np.uint64(0)
@@ -79,6 +80,7 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
         columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
     for name in generic_fields(config):
         columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], config.fields[name])
+    columns |= {tag_name(name): tag_hashes(raw[raw_name(name)]) for name in config.tags}
     if config.exclude:
         columns["excluded"] = excluded
     if config.within:

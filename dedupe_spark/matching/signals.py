@@ -15,6 +15,7 @@ from dedupe_spark.kernels.overlap import Overlap, Roles
 from dedupe_spark.matching import measures
 from dedupe_spark.matching.features import NO_KEY, SPELLED, WORDED, key_name, token_fields, tokens_of, value_name
 from dedupe_spark.matching.scope import may_be_compared
+from dedupe_spark.matching.tags import tag_name, tag_signal, tag_signals
 
 Signals = dict[str, Array]
 
@@ -56,7 +57,7 @@ def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
 
 
 def signal_names(config: Config) -> list[str]:
-    of_fields = [*map(field_signal, config.compared), *optional_signals(config)]
+    of_fields = [*map(field_signal, config.compared), *optional_signals(config), *map(tag_signal, config.tags)]
     return ["score", "margin", "same_source", *RECORD_SIGNALS, *of_fields]
 
 
@@ -67,6 +68,7 @@ class Comparer:
         self._config, self._records = config, records
         self._values = {name: contiguous(records[value_name(name)]) for name in config.compared}
         self._keys = [to_numpy(records[key_name(key)]) for key in config.keys or ()]
+        self._tags = {name: to_numpy(records[tag_name(name)]) for name in config.tags}
         self._generic, self._content = to_numpy(records["generic"]), to_numpy(records["content"])
         self._fields = token_fields(config)
         self._tokens = tokens = tokens_of(records, self._fields)
@@ -118,7 +120,7 @@ class Comparer:
             signals["same_source"] = self._same_source(left, right)
         if self._config.within or self._config.exclude:
             signals["_barred"] = ~may_be_compared(self._records, left, right)
-        return signals | self._of_keys(left, right)
+        return signals | tag_signals(self._tags, left, right) | self._of_keys(left, right)
 
     def _of_keys(self, left: Array, right: Array) -> Signals:
         """`_key` is the number of the strongest key that they share and that needs no confirming, or -1."""
