@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,14 +13,18 @@ from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.notes import render
 from dedupe_spark.io.decisions_file import DecisionSource, read_decisions
+from dedupe_spark.io.model_file import ModelSource, read_model
 from dedupe_spark.io.publishing import Output
 from dedupe_spark.io.session import use_this_python
 from dedupe_spark.io.state import State, load_state
 from dedupe_spark.io.storage import Storage
-from dedupe_spark.io.workspace import checkpoint
-from dedupe_spark.pipeline import Options, deduplicate_records
-from dedupe_spark.preparation import prepare
+from dedupe_spark.io.workspace import Rows, Stored
+from dedupe_spark.pipeline import Matched, Options, deduplicate_records
+from dedupe_spark.preparation import prepare, with_model
 from dedupe_spark.progress import Progress
+from dedupe_spark.spark_calls import checkpoint, small_frame
+
+_CARRIED_ON = ("members", "clusters", "redirects")  # unless materialised, they would tie each result to all before it
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Result:
     report: dict[str, Any]
     config: str
     _state: State = field(repr=False)
+    _matched: Matched = field(repr=False)
 
 
 def deduplicate(
@@ -47,12 +53,14 @@ def deduplicate(
     config: ConfigSource = None,
     *,
     decisions: DecisionSource | None = None,
+    model: ModelSource = None,
     previous: Result | str | os.PathLike[str] | None = None,
 ) -> Result:
     """Find and merge the duplicates. `config` is a mapping or the path of a YAML file; what it leaves out is inferred.
 
-    `decisions` is a CSV file, a Spark or pandas DataFrame, or a list of dicts. `previous` is an earlier result or the
-    command's output folder, whose cluster ids and decisions carry on.
+    `decisions` is a CSV file, a Spark or pandas DataFrame, or a list of dicts. `model` is the file that `tune`
+    wrote, or its contents. `previous` is an earlier result or the command's output folder, whose cluster ids and
+    decisions carry on.
 
     Raises `ConfigError` or `InputError` for what the caller can mend.
     """
@@ -63,19 +71,28 @@ def deduplicate(
     spark, progress = dataframe.sparkSession, Progress()
     use_this_python(spark)
     settings, given, state = load_config(config), read_decisions(decisions, Storage(spark)), _state_of(previous, spark)
-    prepared = prepare(dataframe, settings, checkpoint, progress)
-    # What is read more than once, or would tie each result to all before it. The rest is computed if it is used.
-    lasting = ("merged", "changes", "redirects", "clusters") if state else ("merged",)
+    tuned = read_model(model)
+    prepared = with_model(prepare(checkpoint(dataframe), settings, progress), tuned)
 
-    def store(frames: Mapping[str, DataFrame | pa.Table]) -> dict[str, DataFrame]:
-        lazy = {
-            name: rows if isinstance(rows, DataFrame) else spark.createDataFrame(rows) for name, rows in frames.items()
+    def store(tables: Mapping[str, Rows]) -> dict[str, Stored]:
+        return {
+            name: Stored(partial(_as_frame, spark, rows, lasting=bool(state) and name in _CARRIED_ON))
+            for name, rows in tables.items()
         }
-        return {name: checkpoint(frame) if name in lasting else frame for name, frame in lazy.items()}
 
-    result = deduplicate_records(prepared, Options(), store, progress, given, state)
+    result = deduplicate_records(
+        prepared, Options(model=tuned.model) if tuned else Options(), store, progress, given, state
+    )
+    frames = {name: table.frame for name, table in result.tables.items()}
     resolved = render(prepared.config, prepared.notes)
-    return Result(**result.tables, report=result.report, config=resolved, _state=result.state)
+    return Result(**frames, report=result.report, config=resolved, _state=result.state, _matched=result.matched)
+
+
+def _as_frame(spark: SparkSession, rows: Rows, *, lasting: bool) -> DataFrame:
+    if isinstance(rows, pa.Table):
+        return small_frame(spark, rows)
+    frame = rows if isinstance(rows, DataFrame) else rows.kept().to_frame()
+    return checkpoint(frame) if lasting else frame
 
 
 def _state_of(previous: Result | str | os.PathLike[str] | None, spark: SparkSession) -> State | None:

@@ -5,8 +5,9 @@ destination they cost only their bytes, and a block that is kept never crosses t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,60 +17,15 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from dedupe_spark.kernels.arrays import Array, offsets_of, to_numpy
+from dedupe_spark.kernels.arrays import to_numpy
+from dedupe_spark.parcels import Inbox, Parcel, Payload, Step, owner_of, route, unpack
 from dedupe_spark.worker import tune_worker
+
+__all__ = ["BlockTable", "Blocks", "Inbox", "Parcel", "Step", "owner_of", "route"]
 
 _PARCEL_BYTES = 16 << 20
 _BATCH_ROWS = 20_000
-_Packed = tuple[int, tuple[str, bytes]]
-
-
-class Parcel(NamedTuple):
-    kind: str
-    rows: pa.Table
-    destination: int = 0  # matters only if the parcel is delivered
-
-
-@dataclass(frozen=True)
-class Inbox:
-    """What one block holds, by kind. The order of the rows is arbitrary."""
-
-    block: int
-    blocks: int
-    tables: dict[str, list[pa.Table]]
-
-    def __contains__(self, kind: str) -> bool:
-        return kind in self.tables
-
-    def __getitem__(self, kind: str) -> pa.Table:
-        return self.joined(kind)
-
-    def joined(self, *kinds: str) -> pa.Table:
-        return pa.concat_tables(table for kind in kinds for table in self.tables.get(kind, ())).combine_chunks()
-
-    def owner(self, numbers: Array) -> Array:
-        """The block that holds each of these record numbers or hashes."""
-        return owner_of(numbers, self.blocks)
-
-    def send(self, kind: str, rows: pa.Table, numbers: Array) -> Iterator[Parcel]:
-        """Each row to the block that owns its number."""
-        return route(kind, rows, self.owner(numbers))
-
-
-Step = Callable[[Inbox], Iterable[Parcel]]
-
-
-def owner_of(numbers: Array, blocks: int) -> Array:
-    return (numbers.view(np.uint64) % np.uint64(blocks)).astype(np.int32)
-
-
-def route(kind: str, rows: pa.Table, destinations: Array) -> Iterator[Parcel]:
-    counts = np.bincount(destinations)
-    if len(counts) > 1:
-        rows = rows.take(np.argsort(destinations.astype(np.min_scalar_type(len(counts))), kind="stable"))
-    offsets = offsets_of(counts)
-    for destination in np.flatnonzero(counts):
-        yield Parcel(kind, rows.slice(offsets[destination], counts[destination]), int(destination))
+_Packed = tuple[int, tuple[str, Payload]]
 
 
 @dataclass(frozen=True)
@@ -81,21 +37,38 @@ class Blocks:
     @classmethod
     def from_frame(cls, frame: DataFrame, kind: str, number_column: str, count: int) -> Self:
         """Deliver each row to the block that owns its number."""
+        return cls.scan(frame, partial(_by_number, kind, number_column), count).deliver()
+
+    @classmethod
+    def scan(cls, frame: DataFrame, step: Step, count: int) -> Self:
+        """Run a step on the frame's "rows", some megabytes at a time. Its parcels are in no block until delivered."""
 
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             tune_worker()
             for rows in _gathered(batches):
-                for destination, (_, data) in _packed(
-                    route(kind, rows, owner_of(to_numpy(rows[number_column]), count))
-                ):
-                    yield pa.record_batch({"block": pa.array([destination], pa.int32()), "data": [data]})
+                for block, (kind, payload) in _packed(step(Inbox(0, count, {"rows": [rows]}))):
+                    columns = {"block": pa.array([block], pa.int32()), "kind": [kind], "data": [payload.packed]}
+                    yield pa.record_batch(columns)
 
-        packed = frame.mapInArrow(pack, "block int, data binary").rdd
-        return cls(frame.sparkSession, packed.map(lambda row: (row[0], (kind, bytes(row[1])))), count).deliver()
+        return cls.from_packed(frame.mapInArrow(pack, "block int, kind string, data binary"), count)
+
+    @classmethod
+    def from_packed(cls, frame: DataFrame, count: int) -> Self:
+        """From rows of a destination, a kind and a packed table."""
+        return cls(frame.sparkSession, frame.rdd.map(lambda row: (row[0], (row[1], Payload(bytes(row[2]))))), count)
+
+    @classmethod
+    def from_parcels(cls, spark: SparkSession, parcels: Iterable[Parcel], count: int) -> Self:
+        """From parcels made on the driver."""
+        return cls(spark, spark.sparkContext.parallelize(list(_packed(parcels)), 1), count).deliver()
 
     def scatter(self, parcels: Iterable[Parcel]) -> Self:
-        """New blocks, from parcels made on the driver."""
-        return self._with(self.spark.sparkContext.parallelize(list(_packed(parcels)), 1)).deliver()
+        """As many blocks as these, from parcels made on the driver."""
+        return self.from_parcels(self.spark, parcels, self.count)
+
+    def redistribute(self, kind: str, number_column: str, count: int) -> Self:
+        """The "rows" as this kind, in so many blocks."""
+        return replace(self, count=count).only("rows").step_each(partial(_by_number, kind, number_column)).deliver()
 
     def share(self, value: Any) -> Any:
         """Send a value to every executor once. Steps read it as `.value`."""
@@ -107,10 +80,19 @@ class Blocks:
 
         def run(block: int, parcels: Iterable[_Packed]) -> Iterable[_Packed]:
             tune_worker()
-            tables = defaultdict(list)
-            for _, (kind, data) in parcels:
-                tables[kind].append(_unpacked(data))
-            return _packed(step(Inbox(block, count, dict(tables)))) if tables else ()
+            inbox = _inbox(block, count, parcels)
+            return _packed(step(inbox)) if inbox.tables else ()
+
+        return self._with(self.parcels.mapPartitionsWithIndex(run, preservesPartitioning=True))
+
+    def step_each(self, step: Step) -> Self:
+        """As `step`, but on one parcel at a time, so that memory does not bound the size of a partition."""
+        count = self.count
+
+        def run(block: int, parcels: Iterable[_Packed]) -> Iterator[_Packed]:
+            tune_worker()
+            for parcel in parcels:
+                yield from _packed(step(_inbox(block, count, [parcel])))
 
         return self._with(self.parcels.mapPartitionsWithIndex(run, preservesPartitioning=True))
 
@@ -141,28 +123,52 @@ class Blocks:
         self.parcels.unpersist()
 
     def collect(self, *kinds: str) -> Inbox:
-        tables = defaultdict(list)
-        for _, (kind, data) in self.only(*kinds).parcels.collect():
-            tables[kind].append(_unpacked(data))
-        return Inbox(0, self.count, dict(tables))
+        return _inbox(0, self.count, self.only(*kinds).parcels.collect())
 
     def to_frame(self, kind: str, schema: StructType) -> DataFrame:
         arrow_schema = to_arrow_schema(schema)
 
-        def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def unpacked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             tune_worker()
             for batch in batches:
                 for data in batch.column(0):
-                    rows = _unpacked(data.as_buffer()).select(arrow_schema.names).cast(arrow_schema)
+                    rows = unpack(data.as_buffer()).select(arrow_schema.names).cast(arrow_schema)
                     # Spark misreads a sliced nested column, so each batch gets buffers of its own.
                     for start in range(0, len(rows), _BATCH_ROWS):
                         yield from rows.take(np.arange(start, min(start + _BATCH_ROWS, len(rows)))).to_batches()
 
-        payloads = self.only(kind).parcels.map(lambda parcel: (parcel[1][1],))
-        return self.spark.createDataFrame(payloads, "data binary", verifySchema=False).mapInArrow(unpack, schema)
+        payloads = self.only(kind).parcels.map(lambda parcel: (parcel[1][1].packed,))
+        return self.spark.createDataFrame(payloads, "data binary", verifySchema=False).mapInArrow(unpacked, schema)
 
     def _with(self, parcels: RDD[_Packed]) -> Self:
         return type(self)(self.spark, parcels, self.count)
+
+
+class BlockTable(NamedTuple):
+    """The parcels of one kind, seen as a table."""
+
+    blocks: Blocks
+    kind: str
+    schema: StructType
+
+    def kept(self) -> "BlockTable":
+        """For when each of the blocks' tables is read by a job of its own."""
+        return self._replace(blocks=self.blocks.keep())
+
+    def to_frame(self) -> DataFrame:
+        return self.blocks.to_frame(self.kind, self.schema)
+
+
+def _by_number(kind: str, number_column: str, inbox: Inbox) -> Iterator[Parcel]:
+    rows = inbox["rows"]
+    return inbox.send(kind, rows, to_numpy(rows[number_column]))
+
+
+def _inbox(block: int, count: int, parcels: Iterable[_Packed]) -> Inbox:
+    tables = defaultdict(list)
+    for _, (kind, payload) in parcels:
+        tables[kind].append(payload.rows)
+    return Inbox(block, count, dict(tables))
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -180,11 +186,4 @@ def _packed(parcels: Iterable[Parcel]) -> Iterator[_Packed]:
     for kind, rows, destination in parcels:
         rows_at_once = max(1, len(rows) * _PARCEL_BYTES // max(rows.nbytes, 1))
         for start in range(0, len(rows), rows_at_once):
-            sink = pa.BufferOutputStream()
-            with pa.ipc.new_stream(sink, rows.schema) as writer:
-                writer.write_table(rows.slice(start, rows_at_once))
-            yield destination, (kind, sink.getvalue().to_pybytes())
-
-
-def _unpacked(data: bytes | pa.Buffer) -> pa.Table:
-    return pa.ipc.open_stream(data).read_all()
+            yield destination, (kind, Payload(rows.slice(start, rows_at_once)))

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from dedupe_spark.commands import analyst_flags
 from dedupe_spark.errors import DedupeError, describe
 from dedupe_spark.progress import log
 
@@ -57,9 +58,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def reading(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
+    def plain(name: str, purpose: str, module: str | None = None) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        command.set_defaults(module=module)
+        command.set_defaults(module=module or name)
+        return command
+
+    def reading(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
+        command = plain(name, purpose, module)
         add = command.add_argument
         add("inputs", nargs="*", metavar="INPUT", help="files, folders or globs; by default, the config's input")
         add("--config", metavar="FILE", help="YAML; whatever it leaves out is inferred")
@@ -84,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     add = reading("run", "run", "deduplicate a table and publish the result").add_argument
     add("--output", required=True, metavar="DIR")
     add("--decisions", metavar="FILE", help="CSV of people's verdicts: left_id, right_id, verdict; they last")
+    add("--model", metavar="FILE", help="a model that `tune` wrote; it brings its own threshold")
     add("--force", action="store_true", help="publish even if a gate refuses")
     add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
     add("--export", choices=["csv"], help="also write each table as one CSV file")
@@ -96,9 +102,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     reading("init", "preview", "print the config that `run` would infer")
     reading("check", "preview", "validate a config and estimate the pairs, without running")
-    purpose = "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL"
-    notify = commands.add_parser("notify", help=purpose, description=purpose, allow_abbrev=False)
-    notify.set_defaults(module="notify")
+    add = plain("explain", "say why a record is in its cluster, or why two are or are not together").add_argument
+    add("output", metavar="DIR", help="the --output of a run")
+    add("ids", nargs="+", metavar="ID", help="one record's id, or two")
+    add("--source", action="append", metavar="NAME", help="picks between equal ids; give it once, or once for each id")
+    analyst_flags.audit_flags(plain("audit", "estimate the share of matches that blocking reached"))
+    analyst_flags.label_flags(plain("label", "write the pairs that are most worth a person's verdict"))
+    analyst_flags.tune_flags(plain("tune", "fit a model and a threshold to labelled pairs"))
+    notify = plain("notify", "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL")
     notify.add_argument("output", metavar="DIR")
     notify.add_argument("--run-id", required=True, metavar="ID")
     return parser

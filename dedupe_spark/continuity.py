@@ -1,16 +1,16 @@
 """What a run takes over from people and from the previous run, and the tables that say what became of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
-from dedupe_spark import tables
-from dedupe_spark.blocks import Blocks
+from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
 from dedupe_spark.io.state import State, ends_of
 from dedupe_spark.matching import decisions
@@ -19,19 +19,8 @@ from dedupe_spark.matching.pair_rows import scores_of, signals_of
 from dedupe_spark.preparation import Prepared
 from dedupe_spark.progress import Progress
 from dedupe_spark.records import Records
-from dedupe_spark.stages.changes import changes_of
 from dedupe_spark.stages.identify import record_number
-from dedupe_spark.stages.lineage import Lineage, facts_of, trace_lineage
-from dedupe_spark.stages.merge import cluster_id
-
-_MOST_BROADCAST_ROWS = 1_000_000
-_LINEAGE = tables.schema(
-    change=T.StringType(),
-    cluster=T.LongType(),
-    previous=T.LongType(),
-    previous_preferred_source=T.StringType(),
-    previous_preferred_id=T.StringType(),
-)
+from dedupe_spark.stages.lineage import Lineage, cluster_number, facts_of, trace_lineage
 
 
 @dataclass(frozen=True)
@@ -83,24 +72,26 @@ def with_signals(history: list[Decision], decided: pa.Table | None, config: Conf
     ]
 
 
-def inherit_ids(prepared: Prepared, clustered: Blocks, previous: State) -> Lineage:
+def inherit_ids(prepared: Prepared, stored: DataFrame, clustered: Blocks, previous: State) -> Lineage:
+    """`stored` has today's records."""
     records, config = prepared.records, prepared.config
     compared = list(dict.fromkeys(column for name in config.compared for column in config.columns_of(name)))
-    facts = facts_of(records, previous.records, previous.members, compared, record_number(records.salt))
+    today, before = (stored, records.columns), (previous.records.frame, previous.columns)
+    facts = facts_of(today, before, previous.members.frame, compared, record_number(records.salt))
     return trace_lineage(Blocks.from_frame(facts, "facts", "number", clustered.count), clustered, previous.runs)
 
 
-def changes_table(lineage: Lineage, merged: DataFrame) -> DataFrame:
-    def rows(kind: str) -> DataFrame:
-        ids = {"cluster_id": cluster_id(F.col("cluster")), "previous_cluster_id": cluster_id(F.col("previous"))}
-        return lineage.tables.to_frame(kind, _LINEAGE).withColumns(ids)
-
-    living, gone = rows("lineage"), rows("gone")
-    living = F.broadcast(living) if lineage.counts["lineage_rows"] <= _MOST_BROADCAST_ROWS else living
-    return changes_of(living, gone if lineage.counts["gone"] else gone.limit(0), merged)
+def dates_of(previous: State, blocks: int) -> Blocks:
+    dates = previous.clusters.frame.select(cluster_number().alias("cluster"), "decided_at")
+    return Blocks.from_frame(dates, "since", "cluster", blocks)
 
 
 def _numbers_of(records: Records, ids: set[str]) -> dict[RecordKey, int]:
-    wanted = records.frame.sparkSession.createDataFrame(pa.table({"id": sorted(ids)}))
-    found = records.frame.join(F.broadcast(wanted), "id", "semi").select("source", "id", "number").collect()
-    return {RecordKey(source, record_id): number for source, record_id, number in found}
+    found = records.blocks.step(partial(_pick, records.blocks.share(pa.array(sorted(ids))))).collect("named")
+    rows = found["named"].to_pylist() if "named" in found else []
+    return {RecordKey(row["source"], row["id"]): row["number"] for row in rows}
+
+
+def _pick(ids: Any, inbox: Inbox) -> Iterator[Parcel]:
+    rows = pa.concat_tables(inbox.tables["rows"]).select(["source", "id", "number"])
+    yield Parcel("named", rows.filter(pc.is_in(rows["id"], ids.value)))

@@ -1,23 +1,22 @@
 """The order of the stages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from dedupe_spark import continuity, reporting, tables
-from dedupe_spark.blocks import Blocks
+from dedupe_spark.blocks import Blocks, BlockTable
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
-from dedupe_spark.io.state import State, decisions_table, ends_of
-from dedupe_spark.io.workspace import Store
+from dedupe_spark.io.parcel_files import as_stored
+from dedupe_spark.io.state import CANDIDATES, FEATURES, FREQUENCIES, RECORDS, State, decisions_table, ends_of
+from dedupe_spark.io.workspace import Folder, Rows, Store, Stored
 from dedupe_spark.matching.decisions import Decision, Ruling
-from dedupe_spark.matching.model import default_model
+from dedupe_spark.matching.model import Model, default_model
 from dedupe_spark.matching.pairs import Matcher
 from dedupe_spark.matching.search import plan_search
 from dedupe_spark.preparation import Prepared
@@ -30,18 +29,14 @@ from dedupe_spark.stages.normalise import Normalised, normalise
 from dedupe_spark.stages.review import review_queue
 
 ComponentMethod = Literal["auto", "graphframes", "driver"]
-_MOST_BROADCAST_MEMBERS = 3_000_000
-_MEMBERSHIP = tables.schema(number=T.LongType(), cluster=T.LongType())
-_WEAKEST = tables.schema(
-    cluster=T.LongType(), weakest_score=T.DoubleType(), signals=tables.SIGNALS, decided_by=T.StringType()
-)
-_UNDECIDED = T.StructType([*tables.schema(left=T.LongType(), right=T.LongType()), *tables.PAIRS])
 
 
 @dataclass(frozen=True)
 class Options:
     keep_distinct: bool = False
     components: ComponentMethod = "auto"
+    model: Model = field(default_factory=default_model)
+    cache: Folder | None = None  # for what outlives the run
 
 
 @dataclass(frozen=True)
@@ -50,14 +45,16 @@ class Matched:
     matcher: Matcher
     clustered: Clustered
     records: Blocks  # with their neighbourhoods
+    candidates: Blocks
     decided: pa.Table | None  # the rulings, scored
 
 
 @dataclass(frozen=True)
 class Deduplicated:
-    tables: dict[str, DataFrame]
+    tables: dict[str, Stored]
     report: dict[str, Any]
     state: State
+    matched: Matched
 
 
 def match(
@@ -71,7 +68,7 @@ def match(
 ) -> Matched:
     with progress.stage("normalise") as counts:
         normalised = normalise(raw, config, records)
-        frequencies, model = raw.share(normalised.frequencies), default_model()
+        frequencies, model = raw.share(normalised.frequencies), options.model
         counts["values_set_aside"] = len(normalised.set_aside)
     with progress.stage("candidates") as counts:
         search = plan_search(config, records)
@@ -89,6 +86,7 @@ def match(
             **judged.by_verdict,
             "by_rung": judged.by_rung,
             "by_reason": judged.by_reason,
+            "histogram": judged.histogram,
         }
         around = normalised.records + compared.around
         decided = rulings.score_rulings(around, ruled, matcher.value) if ruled else None
@@ -101,7 +99,7 @@ def match(
     with progress.stage("consistency") as counts:
         clustered = make_consistent(around, pairs, labels, matcher, keep_distinct=options.keep_distinct)
         counts |= clustered.counts
-    return Matched(normalised, matcher.value, clustered, around, decided)
+    return Matched(normalised, matcher.value, clustered, around, judged.pairs.only("candidates"), decided)
 
 
 def deduplicate_records(
@@ -115,33 +113,60 @@ def deduplicate_records(
     records, config = prepared.records, prepared.config
     recalled = continuity.recall(prepared, decisions, previous, progress)
     matched = match(prepared.raw_blocks(), records.count, prepared.cores, config, options, progress, recalled.rulings)
+    with progress.stage("store"):
+        stored = store({RECORDS: records.table, **_for_analysis(matched)})
     lineage = None
     if previous:
         with progress.stage("lineage") as counts:
-            lineage = continuity.inherit_ids(prepared, matched.clustered.tables, previous)
+            lineage = continuity.inherit_ids(prepared, stored[RECORDS].frame, matched.clustered.tables, previous)
             counts |= {change: lineage.counts[change] for change in CHANGES}
     queue = _queue(matched, recalled, lineage, options, progress)
     report = reporting.report_of(prepared, matched.normalised, matched.clustered, matched.matcher.fit)
     report |= reporting.since_previous(previous, lineage) if previous and lineage else {}
     report |= {"review_pairs": queue.review_pairs, "stages": progress.stages, "warnings": progress.warnings}
-    stored = _merge(prepared, matched, queue, lineage, store, progress)
+    merging = merge.Merging(config, reporting.warn_of_values(matched.normalised, progress), datetime.now(UTC))
+    with progress.stage("merge") as counts:
+        dates = continuity.dates_of(previous, records.blocks.count) if previous else None
+        stored |= store(
+            {
+                **merge.merge(records, (lineage or matched.clustered).tables, dates, merging),
+                "pairs": BlockTable(queue.tables, "pairs", tables.PAIRS),
+                "review": review_queue(queue.tables, queue.review_pairs, records),
+                "rejected": prepared.rejected,
+            }
+        )
+        counts["rows"] = report["rows_out"]
     history = continuity.with_signals(recalled.history, matched.decided, config)
     with progress.stage("trace") as counts:
-        stored |= store({"decisions": decisions_table(history)})
-        stored |= _trace(stored, matched, recalled, lineage, previous, store)
-        _check_nothing_is_lost(stored["merged"], report["rows_out"], records.count)
+        has_series = "series" in (*(each.verdict for each in recalled.rulings), *progress.stages["score"])
+        stored |= store(
+            {"decisions": decisions_table(history), **_links_between_clusters(stored, previous, has_series)}
+        )
+        _check_nothing_is_lost(stored, report["rows_out"], records.count)
         counts["members"] = records.count
     state = State(
         runs=previous.runs + 1 if previous else 1,
         identity=(config.id, config.source),
-        records=records,
+        columns=records.columns,
+        record_count=records.count,
+        records=stored[RECORDS],
         members=stored["members"],
         clusters=stored["clusters"],
         redirects=stored["redirects"],
         decisions=history,
         departed=list(map(ends_of, queue.departed)),
     )
-    return Deduplicated({name: stored[name] for name in tables.TABLES}, report, state)
+    return Deduplicated({name: stored[name] for name in tables.TABLES}, report, state, matched)
+
+
+def _for_analysis(matched: Matched) -> dict[str, Rows]:
+    log_counts = matched.matcher.frequencies.log_counts
+    slots = np.flatnonzero(log_counts).astype(np.int32)
+    return {
+        FEATURES: as_stored(matched.records.only("records", "around")),
+        CANDIDATES: as_stored(matched.candidates),
+        FREQUENCIES: pa.table({"slot": slots, "log_count": log_counts[slots]}),
+    }
 
 
 def _queue(
@@ -163,62 +188,17 @@ def _queue(
     return queue
 
 
-def _merge(
-    prepared: Prepared,
-    matched: Matched,
-    queue: rulings.Settled,
-    lineage: Lineage | None,
-    store: Store,
-    progress: Progress,
-) -> dict[str, DataFrame]:
-    records, totals = prepared.records, matched.clustered.counts
-    set_aside = reporting.warn_of_values(matched.normalised, progress)
-    with progress.stage("merge") as counts:
-        membership = (lineage or matched.clustered).tables.to_frame("membership", _MEMBERSHIP)
-        members = lineage.counts["membership_rows"] if lineage else totals["clustered_records"]
-        membership = F.broadcast(membership) if members <= _MOST_BROADCAST_MEMBERS else membership
-        counts["rows"] = records.count - totals["clustered_records"] + totals["clusters"]
-        return store(
-            {
-                "merged": merge.merge(records, membership, prepared.config, set_aside),
-                "pairs": queue.tables.to_frame("pairs", tables.PAIRS),
-                "review": review_queue(queue.tables.to_frame("undecided", _UNDECIDED), queue.review_pairs, records),
-                "rejected": prepared.rejected,
-            }
-        )
+def _links_between_clusters(stored: dict[str, Stored], previous: State | None, has_series: bool) -> dict[str, Rows]:
+    links: dict[str, Rows] = {"relations": tables.empty(tables.RELATIONS), "redirects": tables.empty(tables.REDIRECTS)}
+    if has_series:
+        links["relations"] = changes.relations_of(stored["pairs"].frame, stored["members"].frame)
+    if previous:
+        links["redirects"] = changes.redirects_of(previous.redirects.frame, stored["changes"].frame)
+    return links
 
 
-def _trace(
-    stored: dict[str, DataFrame],
-    matched: Matched,
-    recalled: continuity.Recalled,
-    lineage: Lineage | None,
-    previous: State | None,
-    store: Store,
-) -> dict[str, DataFrame]:
-    """The tables that follow from `merged`."""
-    merged, weakest = stored["merged"], (lineage or matched.clustered).tables.to_frame("weakest", _WEAKEST)
-    members, clusters = merge.members_of(merged), merge.clusters_of(merged, weakest, F.lit(datetime.now(UTC)))
-    has_series = any(ruling.verdict == "series" for ruling in recalled.rulings)
-    traced = {
-        "members": members,
-        "provenance": merge.provenance_of(merged),
-        "relations": changes.relations_of(stored["pairs"], members) if has_series else tables.empty(tables.RELATIONS),
-    }
-    if not (lineage and previous):
-        unchanged = {"changes": tables.empty(tables.CHANGES), "redirects": tables.empty(tables.REDIRECTS)}
-        return store({**traced, "clusters": clusters, **unchanged})
-    traced = store({"changes": continuity.changes_table(lineage, merged), **traced})
-    return traced | store(
-        {
-            "clusters": changes.with_earlier_dates(clusters, previous.clusters, traced["changes"]),
-            "redirects": changes.redirects_of(previous.redirects, traced["changes"]),
-        }
-    )
-
-
-def _check_nothing_is_lost(merged: DataFrame, clusters: int, records: int) -> None:
-    found = tuple(merged.agg(F.count("*"), F.coalesce(F.sum("cluster_size"), F.lit(0))).first() or ())
+def _check_nothing_is_lost(stored: dict[str, Stored], clusters: int, records: int) -> None:
+    found = stored["merged"].rows, stored["members"].rows
     if found != (clusters, records):
         raise DedupeError(
             f"Expected {records:,} records in {clusters:,} rows, but merging gave {found[1]:,} in {found[0]:,}."

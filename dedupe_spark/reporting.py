@@ -21,6 +21,7 @@ def report_of(prepared: Prepared, normalised: Normalised, clustered: Clustered, 
         "rejected": prepared.rejected_count,
         "clusters": totals["clusters"],
         "largest_cluster": totals["largest_cluster"],
+        "cluster_sizes": clustered.sizes,
         "set_aside": normalised.set_aside,
         "unreadable": normalised.unreadable,
         "fit": asdict(fit),
@@ -29,7 +30,7 @@ def report_of(prepared: Prepared, normalised: Normalised, clustered: Clustered, 
 
 def since_previous(previous: State, lineage: Lineage) -> dict[str, Any]:
     return {
-        "previous": {"members": previous.records.count, "kept_id": lineage.counts["kept_id"]},
+        "previous": {"members": previous.record_count, "kept_id": lineage.counts["kept_id"]},
         "changes": {change: lineage.counts[change] for change in CHANGES},
     }
 

@@ -31,6 +31,22 @@ PAIRS = schema(
     reason=T.StringType(),
     decided_by=T.StringType(),
 )
+_RECORD = schema(source=T.StringType(), id=T.StringType())
+MEMBERS = schema(
+    source=T.StringType(), record_id=T.StringType(), cluster_id=T.StringType(), is_preferred=T.BooleanType()
+)
+PROVENANCE = schema(**dict.fromkeys(("cluster_id", "field", "source", "record_id", "rule"), T.StringType()))
+CLUSTERS = schema(
+    cluster_id=T.StringType(),
+    preferred_source=T.StringType(),
+    preferred_id=T.StringType(),
+    cluster_size=T.IntegerType(),
+    weakest_score=T.DoubleType(),
+    signals=SIGNALS,
+    decided_by=T.StringType(),
+    decided_at=T.TimestampType(),
+)
+REJECTED = schema(**dict.fromkeys(("raw", "location", "reason", "source", "record_id"), T.StringType()))
 RELATIONS = schema(left_cluster_id=T.StringType(), right_cluster_id=T.StringType(), relation=T.StringType())
 CHANGES = schema(
     change=T.StringType(),
@@ -53,6 +69,23 @@ DECISIONS = schema(
     signals=SIGNALS,
     is_current=T.BooleanType(),
 )
+
+
+def merged(columns: T.StructType, *, has_times: bool) -> T.StructType:
+    own = {name: field.dataType for name, field in zip(merged_names(columns.names), columns, strict=True)}
+    return schema(
+        cluster_id=T.StringType(),
+        **own,
+        source_ids=T.ArrayType(_RECORD),
+        cluster_size=T.IntegerType(),
+        field_source=T.MapType(T.StringType(), _RECORD),
+        **dict.fromkeys(("first_seen", "last_seen") if has_times else (), T.TimestampType()),
+    )
+
+
+def review(columns: T.StructType) -> T.StructType:
+    record = schema(**{field.name: field.dataType for field in columns})
+    return T.StructType([*PAIRS, *schema(left_record=record, right_record=record)])
 
 
 def empty(columns: T.StructType) -> pa.Table:

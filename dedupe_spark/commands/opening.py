@@ -13,11 +13,11 @@ from dedupe_spark.errors import InputError
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.io.failures import reported_as
 from dedupe_spark.io.reading import Input, open_input
-from dedupe_spark.io.session import start_session
-from dedupe_spark.io.workspace import job_settings
+from dedupe_spark.io.session import JOB_SETTINGS, start_session
 from dedupe_spark.preparation import Prepared, prepare
 from dedupe_spark.progress import Progress
 from dedupe_spark.records import Materialise
+from dedupe_spark.spark_calls import with_settings
 
 
 def config_from(arguments: argparse.Namespace) -> Config:
@@ -56,7 +56,7 @@ def spark_for(
             settings={**source.spark_settings, **(settings or {})},
         )
     try:
-        with job_settings(spark):
+        with with_settings(spark, JOB_SETTINGS):
             yield spark
     finally:
         if not is_borrowed:
@@ -71,4 +71,4 @@ def read_and_prepare(
         counts["unreadable_rows"] = loaded.rejected_count
     progress.warn(*loaded.warnings)
     with reported_as(InputError, "Could not read the input"):  # Parquet is first opened here
-        return prepare(loaded, config, materialise, progress)
+        return prepare(loaded, config, progress)

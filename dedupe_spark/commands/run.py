@@ -21,6 +21,7 @@ from dedupe_spark.io import sinks, webhook
 from dedupe_spark.io.decisions_file import read_decisions
 from dedupe_spark.io.export import export_csv
 from dedupe_spark.io.locking import locked
+from dedupe_spark.io.model_file import TunedModel, read_model
 from dedupe_spark.io.publishing import REPORT, WORK, Output, check_output, new_run_id
 from dedupe_spark.io.reading import Input
 from dedupe_spark.io.session import GRAPHFRAMES_PACKAGE, checkpoints_in
@@ -28,7 +29,9 @@ from dedupe_spark.io.state import load_state, save_state
 from dedupe_spark.io.storage import Storage, as_local, packages_for
 from dedupe_spark.io.workspace import Folder
 from dedupe_spark.matching.decisions import Decision
+from dedupe_spark.matching.model import default_model
 from dedupe_spark.pipeline import Deduplicated, Options, deduplicate_records
+from dedupe_spark.preparation import with_model
 from dedupe_spark.progress import Progress
 from dedupe_spark.stages.components import require_graphframes
 
@@ -53,6 +56,7 @@ def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
     source, config = open_checked(arguments.inputs, config_from(arguments))
     check_output(arguments.output, run_id, source.local_paths)
     sinks.check_outputs(config.outputs)
+    tuned = read_model(arguments.model)
     is_remote = arguments.decisions and as_local(arguments.decisions) is None
     decisions = [] if is_remote else read_decisions(arguments.decisions, None)
     with _spark(arguments, source, config, progress) as spark:
@@ -66,7 +70,7 @@ def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
                 if run_id == published[-1]:
                     output.tidy(config.publish.keep_runs)
                 return None
-            attempt = _Attempt(spark, arguments, output, [*published, run_id], progress, started)
+            attempt = _Attempt(spark, arguments, output, [*published, run_id], tuned, progress, started)
             return attempt.run(source, config, decisions, confirm_lock)
 
 
@@ -96,6 +100,7 @@ class _Attempt:
     arguments: argparse.Namespace
     output: Output
     run_ids: list[str]  # the published runs, and last this one
+    tuned: TunedModel | None
     progress: Progress
     started: float
 
@@ -111,11 +116,13 @@ class _Attempt:
                 self.progress.warn(*(f"published by --force, though {reason}" for reason in refused))
                 refused = []
             with self.progress.stage("publish"):
-                for name, table in result.tables.items() if self.arguments.export else ():
+                is_copied = self.arguments.export or config.outputs
+                frames = {name: table.frame for name, table in result.tables.items()} if is_copied else {}
+                for name, table in frames.items() if self.arguments.export else ():
                     export_csv(table, f"{folder.path}/{name}.csv", folder.storage)
                 confirm_lock()
                 if not refused:
-                    sinks.write_outputs(self.spark, config.outputs, result.tables, run_id)
+                    sinks.write_outputs(self.spark, config.outputs, frames, run_id)
                 folder.storage.delete(f"{folder.path}/{WORK}")
             seconds = round(time.monotonic() - self.started, 2)
             report = {"run_id": run_id, "seconds": seconds, "refused": refused, **result.report}
@@ -139,14 +146,30 @@ class _Attempt:
 
     def _deduplicate(self, folder: Folder, source: Input, config: Config, decisions: list[Decision]) -> Deduplicated:
         def materialise(frame: DataFrame, name: str) -> DataFrame:
-            return folder.materialise(frame, f"{'state' if name == 'records' else WORK}/{name}")
+            return folder.materialise(frame, f"{WORK}/{name}")
 
         previous = load_state(self.output.run(self.run_ids[-2])) if len(self.run_ids) > 1 else None
-        options = Options(keep_distinct=self.arguments.keep_pairs == "all", components=self.arguments.components)
-        prepared = read_and_prepare(self.spark, source, config, materialise, self.progress)
+        options = Options(
+            keep_distinct=self.arguments.keep_pairs == "all",
+            components=self.arguments.components,
+            model=self.tuned.model if self.tuned else default_model(),
+            cache=Folder(folder.storage, f"{self.output.path}/cache"),
+        )
+        untuned = read_and_prepare(self.spark, source, config, materialise, self.progress)
+        prepared = with_model(untuned, self.tuned, self.arguments.threshold)
         with checkpoints_in(self.spark, f"{folder.path}/{WORK}/checkpoints"):
             result = deduplicate_records(prepared, options, folder.store, self.progress, decisions, previous)
         folder.storage.write_text(f"{folder.path}/config.yaml", render(prepared.config, prepared.notes))
-        resolved = prepared.config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})
-        save_state(folder, result.state, self.run_ids, resolved, result.report["fit"])
+        details = {
+            "config": _as_stored(prepared.config),
+            "config_before_model": _as_stored(untuned.config),
+            "model": options.model.as_json(),
+            "fit": result.report["fit"],
+            "blocks": prepared.records.blocks.count,
+        }
+        save_state(folder, result.state, self.run_ids, details)
         return result
+
+
+def _as_stored(config: Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})

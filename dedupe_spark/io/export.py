@@ -12,7 +12,7 @@ from dedupe_spark.io.columns import as_flat, local_time_of
 from dedupe_spark.io.storage import Storage
 
 # What a spreadsheet would run: it starts like a formula and is not just a signed number. Valid in Java and Python.
-_FORMULA = r"^(?![-+][0-9.,]++(?:[eE][-+]?[0-9]++)?$)(?:[\t\r]|\s*+[-=+@][\s\S])"
+_FORMULA = r"^(?![-+][0-9.,]++(?:[eE][-+]?[0-9]++)?$)(?:[\t\r]|'*+\s*+[-=+@][\s\S])"
 _LINE_END = "\r\n"
 _COPY_BYTES = 1 << 20
 

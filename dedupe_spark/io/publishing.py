@@ -23,6 +23,8 @@ _MARK = ".dedupe-spark"  # in each run's folder, which is ours to clear only if 
 # The report first: a folder without one is known to be unfinished.
 _WRITTEN = (
     REPORT,
+    "report.html",
+    "review.html",
     "config.yaml",
     "state",
     WORK,

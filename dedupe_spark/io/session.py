@@ -24,6 +24,13 @@ _JVM_OPTIONS = (
     "-XX:FreqInlineSize=120 -XX:InlineSmallCode=1000 -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=300000"
 )
+# Results must not depend on the machine's time zone, and old dates must survive Parquet.
+JOB_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
 _LOOPBACK = "127.0.0.1"
 _MEBIBYTE = 1 << 20
 

@@ -2,10 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -13,13 +13,14 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from dedupe_spark import tables
 from dedupe_spark.errors import InputError
 from dedupe_spark.io.failures import reported_as
-from dedupe_spark.io.workspace import Folder
+from dedupe_spark.io.workspace import Folder, Stored
 from dedupe_spark.matching.decisions import Decision, RecordKey, latest
-from dedupe_spark.records import Records
+from dedupe_spark.records import stored_schema
 
 # Raise this when an older release would misread the state, and keep reading every earlier version.
 VERSION = 1
-_MANIFEST = "state/manifest.json"
+MANIFEST = "state/manifest.json"
+RECORDS, FEATURES, CANDIDATES, FREQUENCIES = "state/records", "state/features", "state/candidates", "state/frequencies"
 _DEPARTED = tables.schema(**dict.fromkeys(("left_source", "left_id", "right_source", "right_id"), T.StringType()))
 
 
@@ -27,59 +28,60 @@ _DEPARTED = tables.schema(**dict.fromkeys(("left_source", "left_id", "right_sour
 class State:
     runs: int  # this one and those before it
     identity: tuple[str | None, str | None]  # the id and source columns
-    records: Records
-    members: DataFrame
-    clusters: DataFrame
-    redirects: DataFrame
+    columns: T.StructType  # the input's
+    record_count: int
+    records: Stored
+    members: Stored
+    clusters: Stored
+    redirects: Stored
     decisions: list[Decision]  # oldest first
     departed: list[tuple[RecordKey, RecordKey]]  # pairs that an edit parted, and that nobody has joined again
 
 
-def save_state(folder: Folder, state: State, run_ids: list[str], config: dict[str, Any], fit: dict[str, Any]) -> None:
-    """`state/records` is there already: the run worked from it."""
+def save_state(folder: Folder, state: State, run_ids: list[str], details: dict[str, Any]) -> None:
+    """The large tables are there already. `details` has what only the analysis commands read."""
     if state.departed:
         rows = [dict(zip(_DEPARTED.names, (*one, *other), strict=True)) for one, other in state.departed]
         folder.write_small(pa.Table.from_pylist(rows, to_arrow_schema(_DEPARTED)), "state/departed")
     manifest = {
         "version": VERSION,
         "runs": run_ids,
-        "records": state.records.count,
+        "records": state.record_count,
         "departed": len(state.departed),
         "identity": state.identity,
-        "columns": state.records.columns.jsonValue(),
-        "config": config,
-        "fit": fit,
+        "columns": state.columns.jsonValue(),
+        **details,
     }
-    folder.storage.write_text(f"{folder.path}/{_MANIFEST}", json.dumps(manifest, indent=1) + "\n")
+    folder.storage.write_text(f"{folder.path}/{MANIFEST}", json.dumps(manifest, indent=1) + "\n")
 
 
 def read_manifest(folder: Folder) -> dict[str, Any]:
-    path = f"{folder.path}/{_MANIFEST}"
+    path = f"{folder.path}/{MANIFEST}"
     try:
         manifest = json.loads(folder.storage.read_text(path) if folder.storage.exists(path) else "")
         version = int(manifest["version"])
     except (ValueError, KeyError, TypeError):
-        raise _damaged(folder, _MANIFEST) from None
+        raise _damaged(folder, MANIFEST) from None
     if version > VERSION:
         raise InputError(
             f"{folder.path} was written by a newer dedupe-spark: its state has version {version}, "
             f"and this release reads up to {VERSION}. Upgrade, or choose another --output."
         )
     if not {"runs", "records", "departed", "identity", "columns"} <= manifest.keys():
-        raise _damaged(folder, _MANIFEST)
+        raise _damaged(folder, MANIFEST)
     return manifest
 
 
 def load_state(folder: Folder) -> State:
     manifest = read_manifest(folder)
     columns = T.StructType.fromJson(manifest["columns"])
-    positional = {f"c{at}": field.dataType for at, field in enumerate(columns)}
-    stored = tables.schema(source=T.StringType(), id=T.StringType(), reason=T.StringType(), **positional)
+    # A run may have stored its rejected rows among the records, each with its reason.
+    stored = stored_schema(columns).add("reason", T.StringType())
 
-    def read(name: str, schema: T.StructType | str) -> DataFrame:
+    def read(name: str, schema: T.StructType) -> Stored:
         if not any(file.endswith(".parquet") for file in folder.storage.list_names(f"{folder.path}/{name}")):
             raise _damaged(folder, name)
-        return folder.storage.read_parquet(f"{folder.path}/{name}", schema)
+        return Stored(partial(folder.storage.read_parquet, f"{folder.path}/{name}", schema))
 
     def read_small(name: str) -> list[dict[str, Any]]:
         try:
@@ -89,12 +91,15 @@ def load_state(folder: Folder) -> State:
             raise _damaged(folder, name) from None
 
     decided = sorted(read_small("decisions"), key=lambda row: row["decided_at"])
+    records = read(RECORDS, stored)
     return State(
         len(manifest["runs"]),
         tuple(manifest["identity"]),
-        Records(read("state/records", stored).where(F.col("reason").isNull()), columns, manifest["records"]),
-        read("members", "source string, record_id string, cluster_id string, is_preferred boolean"),
-        read("clusters", "cluster_id string, decided_at timestamp"),
+        columns,
+        manifest["records"],
+        Stored(lambda: records.frame.where(F.col("reason").isNull())),
+        read("members", tables.MEMBERS),
+        read("clusters", tables.CLUSTERS),
         read("redirects", tables.REDIRECTS),
         [_decision(row) for row in decided],
         [ends_of(row) for row in read_small("state/departed")] if manifest["departed"] else [],

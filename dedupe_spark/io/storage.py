@@ -49,13 +49,18 @@ def load_files(reader: DataFrameReader, paths: list[str]) -> DataFrame:
 
 
 class Storage:
-    """A path without a scheme is on Hadoop's default file system, which is the local disk unless configured."""
+    """A path without a scheme is on Hadoop's default file system, which is the local disk unless configured.
 
-    def __init__(self, spark: SparkSession) -> None:
-        self._spark = spark
-        self._hadoop = cast(Any, spark._jvm).org.apache.hadoop.fs
-        self._settings = spark._jsparkSession.sessionState().newHadoopConf()
-        self._default_is_local = self._settings.get("fs.defaultFS", "file:").startswith("file:")
+    Without a session, it reaches only local files.
+    """
+
+    def __init__(self, spark: SparkSession | None) -> None:
+        self._spark = cast(SparkSession, spark)
+        self._default_is_local = True
+        if spark is not None:
+            self._hadoop = cast(Any, spark._jvm).org.apache.hadoop.fs
+            self._settings = spark._jsparkSession.sessionState().newHadoopConf()
+            self._default_is_local = self._settings.get("fs.defaultFS", "file:").startswith("file:")
 
     def local_path(self, path: str) -> Path | None:
         return as_local(path) if self._default_is_local or scheme_of(path) else None

@@ -3,19 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dedupe_spark.tables import CHANGES, RELATIONS
-
-
-def changes_of(lineage: DataFrame, gone: DataFrame, merged: DataFrame) -> DataFrame:
-    preferred = F.col("source_ids")[0]
-    leaders = merged.select(
-        "cluster_id", preferred["source"].alias("preferred_source"), preferred["id"].alias("preferred_id")
-    )
-    is_same = F.col("preferred_source").eqNullSafe(F.col("previous_preferred_source")) & (
-        F.col("preferred_id") == F.col("previous_preferred_id")
-    )
-    living = leaders.join(lineage, "cluster_id", "inner").where((F.col("change") != "preferred") | ~is_same)
-    return living.unionByName(gone, allowMissingColumns=True).select(*CHANGES.names)
+from dedupe_spark.tables import RELATIONS
 
 
 def redirects_of(earlier: DataFrame, changes: DataFrame) -> DataFrame:
@@ -26,13 +14,6 @@ def redirects_of(earlier: DataFrame, changes: DataFrame) -> DataFrame:
         "previous_cluster_id", F.when(F.col("via").isNull(), F.col("cluster_id")).otherwise(F.col("target"))
     )
     return retired.where(F.col("change") == "joined").select("previous_cluster_id", "cluster_id").union(followed)
-
-
-def with_earlier_dates(clusters: DataFrame, earlier: DataFrame, changes: DataFrame) -> DataFrame:
-    """A cluster that has not changed keeps its `decided_at`."""
-    unchanged = earlier.select("cluster_id", F.col("decided_at").alias("since")).join(changes, "cluster_id", "anti")
-    dated = clusters.join(unchanged, "cluster_id", "left")
-    return dated.withColumn("decided_at", F.coalesce("since", "decided_at")).drop("since")
 
 
 def relations_of(pairs: DataFrame, members: DataFrame) -> DataFrame:

@@ -11,9 +11,9 @@ from dedupe_spark.errors import ConfigError
 from dedupe_spark.kernels.arrays import distinct, positions_in, to_numpy
 from dedupe_spark.kernels.consistency import component_labels
 from dedupe_spark.progress import Progress
+from dedupe_spark.spark_calls import checkpoint, with_settings
 
 MOST_DRIVER_LINKS = 20_000_000  # about 2 GB on the driver
-_PARTITIONS = "spark.sql.shuffle.partitions"
 _LINKS = StructType([StructField("left", LongType()), StructField("right", LongType())])
 
 
@@ -55,12 +55,8 @@ def on_driver(links: Blocks) -> Blocks:
 
 def by_graphframes(links: Blocks) -> Blocks:
     # Each of its many rounds shuffles several times, so 200 partitions would cost a small graph minutes.
-    before = links.spark.conf.get(_PARTITIONS)
-    links.spark.conf.set(_PARTITIONS, str(links.count))
-    try:
+    with with_settings(links.spark, {"spark.sql.shuffle.partitions": str(links.count)}):
         return _connected_components(links)
-    finally:
-        links.spark.conf.set(_PARTITIONS, str(before))
 
 
 def _connected_components(links: Blocks) -> Blocks:
@@ -68,8 +64,7 @@ def _connected_components(links: Blocks) -> Blocks:
 
     # GraphFrames has given wrong components for input that was not materialised.
     durable = links.spark.sparkContext.getCheckpointDir() is not None
-    edges = links.to_frame("links", _LINKS).toDF("src", "dst")
-    edges = edges.checkpoint() if durable else edges.localCheckpoint()
+    edges = checkpoint(links.to_frame("links", _LINKS).toDF("src", "dst"))
     vertices = edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
     components = GraphFrame(vertices, edges).connectedComponents(
         algorithm="two_phase", broadcastThreshold=-1, use_local_checkpoints=not durable

@@ -1,5 +1,6 @@
 """Bring each component's records and pairs together, split it into consistent clusters, and settle its pairs."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ _PAIR_KINDS = ("judged", "decided")
 class Clustered:
     tables: Blocks  # "membership" of the clustered records, their "weakest" links, "pairs", and "undecided"
     counts: dict[str, int]
+    sizes: dict[str, int]  # how many clusters there are of each size from two
 
 
 def make_consistent(
@@ -33,14 +35,18 @@ def make_consistent(
     """`records` has "records" and "around"; `judged` has "judged" pairs, and any that people have "decided"."""
     gathered = (records + judged.only(*_PAIR_KINDS) + components).step(_gather).deliver()
     tables = gathered.step(partial(_resolve, matcher, keep_distinct)).keep()
-    tally = tables.collect("tally")
+    tally = tables.collect("tally", "sizes")
     totals = tally["tally"].to_pydict() if "tally" in tally else {}
     counts = {name: sum(totals.get(name, ())) for name in _TALLIES}
     if stray := counts.pop("stray_links"):
         raise DedupeError(
             f"The connected components are wrong: {stray:,} links cross between them. Nothing was published."
         )
-    return Clustered(tables, counts | {"largest_cluster": max([1, *totals.get("largest_cluster", ())])})
+    sizes = Counter[int]()
+    for row in tally["sizes"].to_pylist() if "sizes" in tally else ():
+        sizes[row["size"]] += row["clusters"]
+    by_size = {str(size): sizes[size] for size in sorted(sizes)}
+    return Clustered(tables, counts | {"largest_cluster": max(sizes, default=1)}, by_size)
 
 
 def _gather(inbox: Inbox) -> Iterator[Parcel]:
@@ -136,10 +142,9 @@ def _describe_clusters(
         "decided_by": pair_rows.deciders_of(rows, to_numpy(rows["outcome"]), config),
     }
     yield Parcel("weakest", pa.table(described))
-    yield Parcel(
-        "tally", _tally(clusters=len(weakest), clustered_records=int(clustered.sum()), largest_cluster=int(sizes.max()))
-    )
+    yield Parcel("tally", _tally(clusters=len(weakest), clustered_records=int(clustered.sum())))
+    yield Parcel("sizes", pa.table(np.unique(sizes[sizes > 1], return_counts=True), ["size", "clusters"]))
 
 
 def _tally(**counts: int) -> pa.Table:
-    return pa.table({name: [counts.get(name, 0)] for name in (*_TALLIES, "largest_cluster")})
+    return pa.table({name: [counts.get(name, 0)] for name in _TALLIES})

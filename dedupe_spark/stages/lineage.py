@@ -9,16 +9,17 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.kernels.arrays import Array, is_in, positions_in, to_numpy
 from dedupe_spark.kernels.lineage import NOWHERE, Parts, divide, fresh_ids, keepers
-from dedupe_spark.records import Records
+from dedupe_spark.records import text_of
 
 _CONTENT_TODAY, _CONTENT_BEFORE, _CLUSTER_BEFORE = range(3)
 _PREFERRED = ["previous_preferred_source", "previous_preferred_id"]
 CHANGES = ("new", "grown", "shrunk", "joined", "split", "gone")
-_TALLIES = (*CHANGES, "kept_id", "membership_rows", "lineage_rows")
+_TALLIES = (*CHANGES, "kept_id")
 
 
 @dataclass(frozen=True)
@@ -30,23 +31,33 @@ class Lineage:
     counts: dict[str, int]
 
 
-def facts_of(today: Records, before: Records, members: DataFrame, compared: Sequence[str], number: Column) -> DataFrame:
-    """What `trace_lineage` needs of both runs, in one narrow table. `number` is today's, from `source` and `id`."""
-    shared = [name for name in compared if name in before.columns.names]
+def facts_of(
+    today: tuple[DataFrame, T.StructType],
+    before: tuple[DataFrame, T.StructType],
+    members: DataFrame,
+    compared: Sequence[str],
+    number: Column,
+) -> DataFrame:
+    """What `trace_lineage` needs of both runs' records and columns, in one narrow table. `number` is today's."""
+    shared = [name for name in compared if name in before[1].names]
 
-    def contents(records: Records, fact: int) -> DataFrame:
-        content = F.xxhash64(F.lit(0), *(F.coalesce(records.text(name), F.lit("")) for name in shared))
-        return records.frame.select(number.alias("number"), F.lit(fact).alias("fact"), content.alias("value"))
+    def contents(records: DataFrame, columns: T.StructType, fact: int) -> DataFrame:
+        content = F.xxhash64(F.lit(0), *(F.coalesce(text_of(columns, name), F.lit("")) for name in shared))
+        return records.select(number.alias("number"), F.lit(fact).alias("fact"), content.alias("value"))
 
     clusters = members.withColumnRenamed("record_id", "id").select(
         number.alias("number"),
         F.lit(_CLUSTER_BEFORE).alias("fact"),
-        F.conv(F.substring("cluster_id", 2, 16), 16, 10).cast("long").alias("value"),
+        cluster_number().alias("value"),
         F.when(F.col("is_preferred"), F.col("source")).alias(_PREFERRED[0]),
         F.when(F.col("is_preferred"), F.col("id")).alias(_PREFERRED[1]),
     )
-    both = contents(today, _CONTENT_TODAY).union(contents(before, _CONTENT_BEFORE))
+    both = contents(*today, _CONTENT_TODAY).union(contents(*before, _CONTENT_BEFORE))
     return clusters.unionByName(both, allowMissingColumns=True)
+
+
+def cluster_number() -> Column:
+    return F.conv(F.substring("cluster_id", 2, 16), 16, 10).cast("long")
 
 
 def trace_lineage(facts: Blocks, clustered: Blocks, earlier_runs: int) -> Lineage:
@@ -128,7 +139,7 @@ def _name(earlier_runs: int, inbox: Inbox) -> Iterator[Parcel]:
         renamed = pa.array(ids[positions_in(clusters, inbox["weakest"]["cluster"])])
         yield Parcel("weakest", inbox["weakest"].drop_columns("cluster").append_column("cluster", renamed))
     counts = {change: len(rows) for change, rows in changes.items()}
-    yield _tally(membership_rows=int(named.sum()), lineage_rows=sum(counts.values()), **counts)
+    yield _tally(**counts)
 
 
 def _changed(parts: Parts, keeps: Array, sizes_today: Array) -> dict[str, Array]:

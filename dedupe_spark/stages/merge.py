@@ -1,141 +1,142 @@
-"""Merge each cluster into one row, field by field, keeping every value as it was written."""
+"""Bring each cluster's records to the block that owns its id, and build there every table that has a row for it.
 
-from collections.abc import Mapping, Sequence
+A record that is a cluster of its own is in that block already, and crosses no shuffle.
+"""
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import types as T
 
-from dedupe_spark.config.models import Config, Preference
-from dedupe_spark.kernels.lexicon import PLACEHOLDERS
-from dedupe_spark.records import Records
-from dedupe_spark.tables import merged_names
+from dedupe_spark import tables
+from dedupe_spark.blocks import Blocks, BlockTable, Inbox, Parcel
+from dedupe_spark.config.models import Config
+from dedupe_spark.errors import ConfigError
+from dedupe_spark.kernels.arrays import Array, is_in, positions_in, to_numpy
+from dedupe_spark.merging.merged import Layout, cluster_ids, merge_clusters
+from dedupe_spark.merging.rules import time_column
+from dedupe_spark.records import Records, text_names
 
-_RANK_BITS = 30  # a claim on a field is the record's rank, with a higher bit set if its value is blank
-_PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"
-
-
-def merge(records: Records, membership: DataFrame, config: Config, set_aside: Mapping[str, Sequence[str]]) -> DataFrame:
-    """`membership` has the `number` and `cluster` of records not alone. `source_ids` is in order of preference."""
-    names = records.columns.names
-    seen = (
-        [records.time(config.merge.seen_at, day_first=config.input.day_first).alias("seen")]
-        if config.merge.seen_at
-        else []
-    )
-    blanks = [_is_blank(records, name, config, set_aside).alias(f"blank{at}") for at, name in enumerate(names)]
-    rows = records.frame.select("*", *seen, *blanks).join(membership, "number", "left")
-    preferences = [key for preference in config.merge.prefer or () for key in _sort_keys(preference, records, config)]
-    preferences += [(key, False) for key in _id_order(records, config)]
-    has_rivals = F.col("cluster").isNotNull()
-    rows = rows.select("*", *(F.when(has_rivals, key).alias(f"prefer{at}") for at, (key, _) in enumerate(preferences)))
-    rows = rows.withColumn("cluster", F.coalesce("cluster", "number"))
-
-    order = [
-        F.desc_nulls_last(f"prefer{at}") if descending else F.asc_nulls_last(f"prefer{at}")
-        for at, (_, descending) in enumerate(preferences)
-    ]
-    rows = rows.withColumn(
-        "rank", F.row_number().over(Window.partitionBy("cluster").orderBy(*order, "id", "source")) - 1
-    )
-    claims = [
-        F.shiftleft(F.col(f"blank{at}").cast("int"), _RANK_BITS).bitwiseOR(F.col("rank")) for at in range(len(names))
-    ]
-    grouped = rows.groupBy("cluster").agg(
-        F.sort_array(F.collect_list(F.struct("rank", F.struct("source", "id").alias("record")))).alias("ranked"),
-        *(F.min_by(f"c{at}", claim).alias(f"c{at}") for at, claim in enumerate(claims)),
-        *(F.min(claim).bitwiseAND((1 << _RANK_BITS) - 1).alias(f"giver{at}") for at, claim in enumerate(claims)),
-        *([F.min("seen").alias("first_seen"), F.max("seen").alias("last_seen")] if seen else []),
-    )
-
-    published = merged_names(names)
-    givers = (
-        F.when(
-            F.col(f"c{at}").isNotNull(),
-            F.struct(F.lit(name), F.col("ranked")[F.col(f"giver{at}")]["record"].alias("record")),
-        )
-        for at, name in enumerate(published)
-    )
-    return grouped.select(
-        cluster_id(F.col("cluster")).alias("cluster_id"),
-        *(F.col(f"c{at}").alias(name) for at, name in enumerate(published)),
-        F.col("ranked.record").alias("source_ids"),
-        F.size("ranked").alias("cluster_size"),
-        F.map_from_entries(F.array_compact(F.array(*givers))).alias("field_source"),
-        *(["first_seen", "last_seen"] if seen else []),
-    )
+_PREFERRED = ("preferred_source", "preferred_id")
 
 
-def cluster_id(cluster: Column) -> Column:
-    return F.concat(F.lit("c"), F.lower(F.lpad(F.hex(cluster), 16, "0")))
+@dataclass(frozen=True)
+class Merging:
+    config: Config
+    set_aside: Mapping[str, Sequence[str]]
+    now: datetime
 
 
-def members_of(merged: DataFrame) -> DataFrame:
-    ranked = merged.select("cluster_id", F.posexplode("source_ids").alias("rank", "record"))
-    return ranked.select(
-        "record.source", F.col("record.id").alias("record_id"), "cluster_id", (F.col("rank") == 0).alias("is_preferred")
-    )
+def check_rules(config: Config, columns: T.StructType) -> None:
+    """Refuse before matching what merging could not do."""
+    for name, rule in config.merge.fields.items():
+        place, kind = f"merge.fields.{name}", columns[name].dataType
+        if name in (config.id, config.source):
+            raise ConfigError(f"{place}: this column names the preferred record, so it can have no rule")
+        if rule.rule == "unite" and not isinstance(kind, T.StringType | T.ArrayType):
+            raise ConfigError(f"{place}: only arrays and text can be united, and this column is {kind.simpleString()}")
+        if rule.rule in ("newest", "oldest") and not time_column(rule, config):
+            raise ConfigError(f"{place}: name the time column, as in {{rule: {rule.rule}, by: updated_at}}")
+    if config.merge.sources and not config.source:
+        raise ConfigError("merge.sources needs to know each record's source: name its column with --source")
 
 
-def provenance_of(merged: DataFrame) -> DataFrame:
-    fields = merged.select(
-        "cluster_id", F.col("source_ids")[0].alias("preferred"), F.explode("field_source").alias("field", "record")
-    )
-    rule = F.when(F.col("record").eqNullSafe(F.col("preferred")), "preferred").otherwise("filled_blank")
-    return fields.select(
-        "cluster_id", "field", "record.source", F.col("record.id").alias("record_id"), rule.alias("rule")
-    )
+def merge(records: Records, clustered: Blocks, dates: Blocks | None, merging: Merging) -> dict[str, BlockTable]:
+    """`clustered` has "membership" and "weakest". After an earlier run it also has "lineage" and "gone", and `dates`
+    has "since": when each of that run's clusters last changed."""
+    announced = clustered.only("membership", "weakest", "lineage", "gone").step(_announce).deliver()
+    arrived = (records.blocks + announced).step(_send_away).deliver()
+    gathered = records.blocks + announced + arrived
+    layout = Layout(text_names(records.columns), tables.merged_names(records.columns.names))
+    built = (gathered + dates if dates else gathered).step(partial(_build, layout, merging))
+    schemas = {
+        "merged": tables.merged(records.columns, has_times=bool(merging.config.merge.seen_at)),
+        "members": tables.MEMBERS,
+        "provenance": tables.PROVENANCE,
+        "clusters": tables.CLUSTERS,
+        "changes": tables.CHANGES,
+    }
+    return {name: BlockTable(built, name, schema) for name, schema in schemas.items()}
 
 
-def clusters_of(merged: DataFrame, weakest: DataFrame, decided_at: Column) -> DataFrame:
-    preferred = F.col("source_ids")[0]
-    leaders = merged.where(F.col("cluster_size") > 1).select(
-        "cluster_id",
-        preferred["source"].alias("preferred_source"),
-        preferred["id"].alias("preferred_id"),
-        "cluster_size",
-    )
-    links = weakest.withColumn("cluster_id", cluster_id(F.col("cluster"))).drop("cluster")
-    return leaders.join(links, "cluster_id", "inner").withColumn("decided_at", decided_at)
+def _announce(inbox: Inbox) -> Iterator[Parcel]:
+    for kind, owner in {"membership": "number", "weakest": "cluster", "lineage": "cluster", "gone": "previous"}.items():
+        if kind in inbox:
+            rows = inbox[kind]
+            yield from inbox.send(kind, rows, to_numpy(rows[owner]))
 
 
-def _is_blank(records: Records, name: str, config: Config, set_aside: Mapping[str, Sequence[str]]) -> Column:
-    value, kind = records.value(name), records.columns[name].dataType
-    if name in (config.id, config.source):  # together they name the preferred record
-        return F.lit(False)
-    if isinstance(kind, T.FloatType | T.DoubleType):
-        return value.isNull() | F.isnan(value)
-    if isinstance(kind, T.ArrayType | T.MapType):
-        return value.isNull() | (F.size(value) == 0)
-    if not isinstance(kind, T.StringType):
-        return value.isNull()
-    fields = {field: settings for field, settings in config.fields.items() if config.columns_of(field) == (name,)}
-    own = [text for field, settings in fields.items() for text in (*settings.placeholders, *set_aside.get(field, ()))]
-    empty_looking = _PUNCTUATION + "0" * any(settings.type in ("code", "phone") for settings in fields.values())
-    listed = [*PLACEHOLDERS, *(text.strip().lower() for text in own)]
-    # The cheap tests come first: they settle nearly every value, and Spark then skips the costly ones.
-    is_listed = (F.length(F.trim(value)) <= max(map(len, listed))) & F.lower(F.trim(value)).isin(listed)
-    starts_empty = F.ascii(value).isin(0, *map(ord, empty_looking))
-    return value.isNull() | is_listed | (starts_empty & (F.btrim(value, F.lit(empty_looking)) == ""))
+def _own_rows(inbox: Inbox) -> tuple[pa.Table, Array]:
+    """With their clusters, and whether each belongs in this block."""
+    rows = pa.concat_tables(inbox.tables["rows"])
+    clusters = to_numpy(rows["number"]).copy()
+    if "membership" in inbox:
+        membership = inbox["membership"]
+        clusters[positions_in(clusters, membership["number"])] = to_numpy(membership["cluster"])
+    return rows.append_column("cluster", pa.array(clusters)), inbox.owner(clusters) == inbox.block
 
 
-def _id_order(records: Records, config: Config) -> list[Column]:
-    """What puts id 2 before id 10."""
-    if config.id and isinstance(records.columns[config.id].dataType, T.NumericType):
-        return [records.value(config.id)]
-    return [F.when(F.col("id").rlike("^[0-9]+$"), F.length("id"))]
+def _send_away(inbox: Inbox) -> Iterator[Parcel]:
+    if "membership" in inbox:
+        rows, stays = _own_rows(inbox)
+        leaving = rows.filter(~stays)
+        yield from inbox.send("arrived", leaving, to_numpy(leaving["cluster"]))
 
 
-def _sort_keys(preference: Preference, records: Records, config: Config) -> list[tuple[Column, bool]]:
-    """Each key, and whether it sorts descending. A blank value sorts last."""
-    if (name := preference.column) is None:
-        blanks = F.array(*(f"blank{at}" for at in range(len(records.columns))))
-        return [(F.size(F.array_remove(blanks, False)), False)]
-    text = F.when(~F.col(f"blank{records.columns.names.index(name)}"), records.text(name))
-    if preference.least_capitals:
-        # A capital that starts a word is no shouting, so "Desk Lamp" does not lose to "desk lamp".
-        return [(F.regexp_count(text, F.lit(r"\p{Lu}(?<=\p{L}.)")) / F.length(text), False)]
-    if preference.longest:
-        return [(F.length(text), True)]
-    keys = records.orderable(name, day_first=config.input.day_first)
-    return [(key, bool(preference.newest or preference.greatest)) for key in keys]
+def _build(layout: Layout, merging: Merging, inbox: Inbox) -> Iterator[Parcel]:
+    if "gone" in inbox:
+        yield Parcel("changes", _changes(inbox["gone"], None))
+    parts = list(inbox.tables.get("arrived", ()))
+    if "rows" in inbox:
+        rows, stays = _own_rows(inbox)
+        parts.append(rows.filter(stays))
+    if not sum(map(len, parts)):
+        return
+    built = merge_clusters(pa.concat_tables(parts).combine_chunks(), layout, merging.config, merging.set_aside)
+    yield from (Parcel(name, getattr(built, name)) for name in ("merged", "members", "provenance"))
+    changed = np.zeros(0, np.int64)
+    if "lineage" in inbox:
+        lineage = inbox["lineage"]
+        changes = _changes(lineage, built.leaders.take(positions_in(built.leaders["cluster"], lineage["cluster"])))
+        is_news = to_numpy(pc.not_equal(changes["change"], "preferred")) | ~_has_same_leader(changes)
+        changed = to_numpy(lineage["cluster"])[is_news]
+        yield Parcel("changes", changes.filter(is_news))
+    if "weakest" in inbox:
+        yield Parcel("clusters", _clusters(built.leaders, changed, merging.now, inbox))
+
+
+def _changes(lineage: pa.Table, leaders: pa.Table | None) -> pa.Table:
+    previous = pc.if_else(lineage["previous"].is_valid(), cluster_ids(to_numpy(lineage["previous"], 0)), None)
+    today = {
+        name: pa.nulls(len(lineage), pa.string()) if leaders is None else leaders[name]
+        for name in ("cluster_id", *_PREFERRED)
+    }
+    earlier = {f"previous_{name}": lineage[f"previous_{name}"] for name in _PREFERRED}
+    return pa.table({"change": lineage["change"], "previous_cluster_id": previous, **today, **earlier})
+
+
+def _has_same_leader(changes: pa.Table) -> Array:
+    same = np.ones(len(changes), bool)
+    for today, earlier in ((changes[name], changes[f"previous_{name}"]) for name in _PREFERRED):
+        same &= to_numpy(pc.equal(today, earlier), False) | to_numpy(pc.and_(today.is_null(), earlier.is_null()))
+    return same
+
+
+def _clusters(leaders: pa.Table, changed: Array, now: datetime, inbox: Inbox) -> pa.Table:
+    """A cluster that has not changed keeps its `decided_at`."""
+    weakest = inbox["weakest"]
+    clusters = to_numpy(weakest["cluster"])
+    decided_at = pa.repeat(pa.scalar(now, pa.timestamp("us", "UTC")), len(clusters))
+    if "since" in inbox:
+        since = inbox["since"]
+        at = positions_in(since["cluster"], clusters)
+        earlier = since["decided_at"].take(pa.array(at, mask=(at < 0) | is_in(clusters, changed)))
+        decided_at = pc.coalesce(earlier.cast(decided_at.type), decided_at)
+    leaders = leaders.take(positions_in(leaders["cluster"], clusters))
+    columns = {name: table[name] for table in (leaders, weakest) for name in table.column_names}
+    return pa.table(columns | {"decided_at": decided_at})

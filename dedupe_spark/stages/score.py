@@ -29,6 +29,7 @@ from dedupe_spark.matching.verdicts import has_verdict, outcomes_of
 
 _SAMPLED_RECORDS = 20_000
 _PAIRS_AT_ONCE = 50_000
+_SCORE_BINS = 20
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ class Compared:
 
 @dataclass(frozen=True)
 class Judged:
-    pairs: Blocks  # "judged" pairs, and the "links" among them
+    pairs: Blocks  # "judged" pairs, the "links" among them, and a short row for each of the "candidates"
     by_rung: dict[str, int]
     by_verdict: dict[str, int]
     by_reason: dict[str, int]
+    histogram: dict[str, list[int]]  # by verdict, the pairs in each equal range of scores
 
 
 def compare(records: Blocks, candidates: Blocks, config: Config, frequencies: Any, model: Model) -> Compared:
@@ -68,12 +70,15 @@ def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:
     tally = judged.collect("tally")
     outcomes = outcomes_of(matcher.value.config)
     by_rung, by_verdict, by_reason = Counter[str](), Counter[str](), Counter[str]()
+    histogram: dict[str, list[int]] = {}
     for row in tally["tally"].to_pylist() if "tally" in tally else ():
         outcome = outcomes[row["outcome"]]
+        histogram.setdefault(outcome.verdict, [0] * _SCORE_BINS)[row["bin"]] += row["count_all"]
         by_rung[outcome.rung or RUNGS[row["rung"]]] += row["count_all"]
         by_verdict[outcome.verdict] += row["count_all"]
         by_reason[f"{outcome.verdict}: {outcome.reason}"] += row["count_all"]
-    return Judged(judged, *(dict(sorted(counts.items())) for counts in (by_rung, by_verdict, by_reason)))
+    rungs, verdicts, reasons = (dict(sorted(counts.items())) for counts in (by_rung, by_verdict, by_reason))
+    return Judged(judged, rungs, verdicts, reasons, dict(sorted(histogram.items())))
 
 
 def _answer(held: str, sent: str, inbox: Inbox) -> Iterator[Parcel]:
@@ -153,7 +158,10 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
         judged = pairs.select(["left", "right", "rung", "left_id", "left_source", "right_id", "right_source"])
         judged = judged.append_column("outcome", pa.array(outcomes)).append_column("score", pa.array(signals["score"]))
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
-        yield Parcel("tally", judged.group_by(["rung", "outcome"], use_threads=False).aggregate([([], "count_all")]))
+        bins = np.minimum(signals["score"] * _SCORE_BINS, _SCORE_BINS - 1).astype(np.int8)
+        kinds = judged.select(["rung", "outcome"]).append_column("bin", pa.array(bins))
+        yield Parcel("tally", kinds.group_by(kinds.column_names, use_threads=False).aggregate([([], "count_all")]))
+        yield Parcel("candidates", judged.select(["left", "right", "rung", "outcome", "score"]))
         yield Parcel(
             "links", judged.select(["left", "right"]).filter(has_verdict(outcomes, matcher.config, "duplicate"))
         )

@@ -1,0 +1,97 @@
+"""A column of the input as merging sees it: which values are blank, and how they sort."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.config.models import Config
+from dedupe_spark.kernels.amounts import parse_amounts
+from dedupe_spark.kernels.arrays import Array, contiguous, matches, ratio, string_bytes, sum_ranges, to_numpy
+from dedupe_spark.kernels.dates import parse_dates
+from dedupe_spark.kernels.lexicon import PLACEHOLDERS
+
+SortKey = tuple[pa.Array, bool]  # and whether it descends; nulls come last
+_PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"
+_PLAIN_NUMBER = r"^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
+
+
+class Column:
+    def __init__(
+        self, name: str, values: pa.Array, text: pa.Array, config: Config, set_aside: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`set_aside` has, by field, the values that were found too common to mean anything."""
+        self.name, self.values, self.text, self._config = name, contiguous(values), contiguous(text), config
+        self._fields = {field: each for field, each in config.fields.items() if config.columns_of(field) == (name,)}
+        self._set_aside = set_aside
+
+    @cached_property
+    def is_blank(self) -> Array:
+        values, kind = self.values, self.values.type
+        if self.name in (self._config.id, self._config.source):  # together they name the preferred record
+            return np.zeros(len(values), bool)
+        if pa.types.is_list(kind) or pa.types.is_map(kind):
+            return to_numpy(values.is_null()) | (np.diff(values.offsets) == 0)
+        if not pa.types.is_string(kind):
+            return to_numpy(values.is_null(nan_is_null=True))
+        own = [
+            text.strip().lower()
+            for field, settings in self._fields.items()
+            for text in (*settings.placeholders, *self._set_aside.get(field, ()))
+        ]
+        has_zero_for_none = any(settings.type in ("code", "phone") for settings in self._fields.values())
+        blank = to_numpy(pc.equal(pc.utf8_ltrim(values, _PUNCTUATION + "0" * has_zero_for_none), ""), True)
+        listed, trimmed = [*PLACEHOLDERS, *own], pc.ascii_trim(values, " ")
+        short = to_numpy(pc.less_equal(pc.utf8_length(trimmed), max(map(len, listed))), False)
+        blank[short] |= to_numpy(pc.is_in(pc.utf8_lower(trimmed.filter(short)), pa.array(listed)))
+        return blank
+
+    @cached_property
+    def times(self) -> pa.Array:
+        """In microseconds, or null."""
+        if pa.types.is_timestamp(self.values.type):
+            return self.values.cast(pa.int64())
+        instants = parse_dates(self.text, self._config.input.day_first is not False)
+        return pa.array(instants.view(np.int64), mask=np.isnat(instants))
+
+    def sort_keys(self, choice: str, rows: Array) -> list[SortKey]:
+        """For these rows, what puts the best first by a choice such as `longest`. A blank value sorts last."""
+        at = pa.array(rows, mask=self.is_blank[rows])
+        if choice == "least_capitals":
+            return [(_shouting(self.text.take(at)), False)]
+        if choice == "longest":
+            is_list = pa.types.is_list(self.values.type)
+            return [
+                (pc.list_value_length(self.values.take(at)) if is_list else pc.utf8_length(self.text.take(at)), True)
+            ]
+        return [(key, choice in ("newest", "greatest")) for key in self._magnitudes(at)]
+
+    def _magnitudes(self, at: pa.Array) -> list[pa.Array]:
+        """Numbers and amounts, then times, and last any other text by the alphabet."""
+        if not (pa.types.is_string(self.values.type) or pa.types.is_nested(self.values.type)):
+            return [self.values.take(at)]
+        text, times = pc.utf8_trim_whitespace(self.text.take(at)), self.times.take(at)
+        decimal = next((each.decimal for each in self._fields.values() if each.decimal), self._config.input.decimal)
+        is_plain = matches(text, _PLAIN_NUMBER) & (decimal != ",")
+        amounts = parse_amounts(text, decimal or ".")
+        amounts[is_plain] = to_numpy(pc.ascii_ltrim(text.filter(is_plain), "+").cast(pa.float64()))
+        amounts[to_numpy(times.is_valid()) & ~matches(text, r"^\d+(?:[.,]\d+)?$")] = np.nan
+        # The text also orders whole numbers that are too long for a float to tell apart.
+        is_settled = to_numpy(times.is_valid()) | (np.abs(amounts) < 2**53)
+        return [pa.array(amounts, from_pandas=True), times, pc.if_else(pa.array(is_settled), None, text)]
+
+
+def _shouting(text: pa.Array) -> pa.Array:
+    """The share of capitals. One that starts a word is no shouting, so "Desk Lamp" does not lose to "desk lamp"."""
+    data, offsets = string_bytes(text)
+    is_letter = (data | 32) - np.uint8(ord("a")) < 26
+    inside = (data - np.uint8(ord("A")) < 26) & np.roll(is_letter, 1)
+    inside[offsets[offsets < len(data)]] = False
+    counts = sum_ranges(inside.astype(np.uint32), offsets)
+    foreign = ~to_numpy(pc.string_is_ascii(text), True)
+    spaced = pc.binary_join_element_wise(" ", text.filter(foreign), "")
+    capitals, initials = (to_numpy(pc.count_substring_regex(spaced, each)) for each in (r"\p{Lu}", r"\PL\p{Lu}"))
+    counts[foreign] = capitals - initials
+    return pa.array(ratio(counts, to_numpy(pc.utf8_length(text), 0)), from_pandas=True)

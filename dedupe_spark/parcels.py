@@ -1,0 +1,88 @@
+"""What blocks hold and send each other: Arrow tables, each of a named kind."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.kernels.arrays import Array, offsets_of
+
+
+class Parcel(NamedTuple):
+    kind: str
+    rows: pa.Table
+    destination: int = 0  # matters only if the parcel is delivered
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """What one block holds, by kind. The order of the rows is arbitrary."""
+
+    block: int
+    blocks: int
+    tables: dict[str, list[pa.Table]]
+
+    def __contains__(self, kind: str) -> bool:
+        return kind in self.tables
+
+    def __getitem__(self, kind: str) -> pa.Table:
+        return self.joined(kind)
+
+    def joined(self, *kinds: str) -> pa.Table:
+        return pa.concat_tables(table for kind in kinds for table in self.tables.get(kind, ())).combine_chunks()
+
+    def owner(self, numbers: Array) -> Array:
+        """The block that holds each of these record numbers or hashes."""
+        return owner_of(numbers, self.blocks)
+
+    def send(self, kind: str, rows: pa.Table, numbers: Array) -> Iterator[Parcel]:
+        """Each row to the block that owns its number."""
+        return route(kind, rows, self.owner(numbers))
+
+
+Step = Callable[[Inbox], Iterable[Parcel]]
+
+
+def owner_of(numbers: Array, blocks: int) -> Array:
+    return (numbers.view(np.uint64) % np.uint64(blocks)).astype(np.int32)
+
+
+def route(kind: str, rows: pa.Table, destinations: Array) -> Iterator[Parcel]:
+    counts = np.bincount(destinations)
+    if np.count_nonzero(counts) > 1:
+        rows = rows.take(np.argsort(destinations.astype(np.min_scalar_type(len(counts))), kind="stable"))
+    offsets = offsets_of(counts)
+    for destination in np.flatnonzero(counts):
+        yield Parcel(kind, rows.slice(offsets[destination], counts[destination]), int(destination))
+
+
+class Payload:
+    """A parcel's rows. They are packed only if they leave the process, and unpacked only if they are read."""
+
+    def __init__(self, held: pa.Table | bytes) -> None:
+        self._held = held
+
+    @property
+    def rows(self) -> pa.Table:
+        return unpack(self._held) if isinstance(self._held, bytes) else self._held
+
+    @property
+    def packed(self) -> bytes:
+        return self._held if isinstance(self._held, bytes) else pack(self._held)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Payload, (self.packed,)
+
+
+def pack(rows: pa.Table, compression: str | None = None) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
+        writer.write_table(rows)
+    return sink.getvalue().to_pybytes()
+
+
+def unpack(data: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(data).read_all()
