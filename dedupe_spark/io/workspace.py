@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +21,7 @@ from dedupe_spark.io.block_files import DICTIONARY_BYTES, is_plain, part_name, w
 from dedupe_spark.io.storage import Storage
 from dedupe_spark.kernels.arrays import Array
 
-Rows = DataFrame | BlockTable | pa.Table
+Rows: TypeAlias = DataFrame | BlockTable | pa.Table
 _ONLY_PART = f"{part_name(0)}.parquet"
 
 
