@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dedupe_spark.commands.opening import config_from, open_checked, read_and_prepare, spark_for
+from dedupe_spark.embeddings import open_embedders
 from dedupe_spark.inference.notes import render
 from dedupe_spark.io import sinks
 from dedupe_spark.io.workspace import checkpoint
@@ -28,6 +29,7 @@ def check(arguments: argparse.Namespace) -> None:
         return
     with _prepared(arguments) as prepared:
         raw, config, records = prepared.raw_blocks(), prepared.config, prepared.records.count
+        open_embedders(config, share=lambda files: None)  # only to see that they can be had
         normalised = normalise(raw, config, records)
         estimates = estimate_sources(
             normalised.records, config, raw.share(normalised.frequencies), plan_search(config, records)

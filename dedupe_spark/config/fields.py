@@ -18,7 +18,7 @@ FieldType = Literal[
 WORDED = ("title", "text", "name", "address", "category")
 VECTORED = ("embedding", "vector")
 _ONLY_FOR = {
-    **dict.fromkeys(("synonyms", "generic_words", "language"), WORDED),
+    **dict.fromkeys(("synonyms", "minor_words", "generic_words", "language"), WORDED),
     **dict.fromkeys(("model", "endpoint", "api_key_env", "batch_size"), ("embedding",)),
 }
 _COLUMN_COUNTS = {"extent": (1, 4), "period": (1, 2), "vector": (1,)}
@@ -44,6 +44,7 @@ class FieldConfig(Section):
     keep_order: bool | None = None  # by default, only an address does
     stop_words: tuple[str, ...] = ()
     synonyms: dict[str, OneOrMore] = Field(default_factory=dict)
+    minor_words: tuple[str, ...] = ()
     generic_words: tuple[str, ...] = ()
     language: str | None = None
     placeholders: tuple[str, ...] = ()

@@ -82,11 +82,11 @@ def without_words_of(values: pa.Array, others: pa.Array) -> pa.Array:
     return pc.coalesce(joined(words.filter(kept), rows[kept], len(values)), values)
 
 
-def has_only(values: pa.Array, allowed: pa.Array) -> Array:
-    """Whether a value has words, and all of them are words of `allowed`."""
+def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:
+    """Each value less all the words of `listed`."""
     words, rows = words_of(values)
-    is_other = ~to_numpy(pc.is_in(words, words_of(allowed)[0]))
-    return to_numpy(values.is_valid()) & (np.bincount(rows[is_other], minlength=len(values)) == 0)
+    kept = ~to_numpy(pc.is_in(words, words_of(listed)[0]))
+    return joined(words.filter(kept), rows[kept], len(values))
 
 
 def undated(values: pa.Array) -> pa.Array:

@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.kernels import extents, periods, vectors, word_sets
 from dedupe_spark.kernels.arrays import Array, contiguous, hash_strings, to_numpy
 from dedupe_spark.matching.features import generic_name, stems_name, value_name, vector_name
+from dedupe_spark.matching.normal_forms import without_words
 
 Measure = Callable[[Array, Array], Array]  # of pairs of rows
 OF_TYPES = ("extent", "period", "identifier", "host", "embedding", "vector")
-OF_WORDS = ("overlap", "undated_overlap", "cosine", "generic")
+OF_WORDS = ("overlap", "undated_overlap", "core_overlap", "cosine", "generic")
 
 
-def prepare_measure(records: pa.Table, field: str, kind: str) -> Measure:
+def prepare_measure(records: pa.Table, field: str, settings: FieldConfig, kind: str) -> Measure:
     """`kind` is the field's type, or one of `OF_WORDS`."""
     values = contiguous(records[value_name(field)])
     match kind:
@@ -29,6 +31,9 @@ def prepare_measure(records: pa.Table, field: str, kind: str) -> Measure:
             return partial(word_sets.jaccard, word_sets.word_matrix(values))
         case "undated_overlap":
             return partial(word_sets.jaccard, word_sets.word_matrix(word_sets.undated(values)))
+        case "core_overlap":
+            core = without_words(values, settings.minor_words, settings)
+            return partial(word_sets.jaccard, word_sets.word_matrix(core))
         case "cosine":
             return partial(word_sets.cosine, word_sets.gram_matrix(contiguous(records[stems_name(field)])))
         case "generic":

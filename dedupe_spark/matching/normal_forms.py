@@ -1,6 +1,6 @@
 """Each field's normal form under its settings, and the other forms that some signals need."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +57,11 @@ def stems(texts: pa.Array, forms: pa.Array, field: FieldConfig) -> pa.Array:
     return drop_phrases(prose, phrases.drop_null().to_pylist())
 
 
+def without_words(forms: pa.Array, words: Sequence[str], field: FieldConfig) -> pa.Array:
+    """`words` are as the config spells them."""
+    listed = normal_form(pa.array(words, pa.string()), field)
+    return word_sets.without_listed(forms, word_sets.stemmed(listed, field.language) if field.language else listed)
+
+
 def has_only_generic_words(forms: pa.Array, field: FieldConfig) -> Array:
-    listed = normal_form(pa.array(field.generic_words, pa.string()), field)
-    return word_sets.has_only(forms, word_sets.stemmed(listed, field.language) if field.language else listed)
+    return to_numpy(forms.is_valid()) & to_numpy(without_words(forms, field.generic_words, field).is_null())

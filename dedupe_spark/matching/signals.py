@@ -83,7 +83,7 @@ class Comparer:
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
         kinds = [*((name, field.type) for name, field in config.compared.items()), *self._optional.values()]
         self._measures = {
-            (name, kind): measures.prepare_measure(records, name, kind)
+            (name, kind): measures.prepare_measure(records, name, config.fields[name], kind)
             for name, kind in kinds
             if kind in (*measures.OF_TYPES, *measures.OF_WORDS)
         }
