@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from dedupe_spark.analysis.explain import Explanation, Sources, explain
+from dedupe_spark.analysis.explain.readers import SessionReader
 from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.notes import render
@@ -16,13 +18,14 @@ from dedupe_spark.io.decisions_file import DecisionSource, read_decisions
 from dedupe_spark.io.model_file import ModelSource, read_model
 from dedupe_spark.io.publishing import Output
 from dedupe_spark.io.session import use_this_python
-from dedupe_spark.io.state import State, load_state
+from dedupe_spark.io.state import RECORDS, State, load_state
 from dedupe_spark.io.storage import Storage
 from dedupe_spark.io.workspace import Rows, Stored
 from dedupe_spark.pipeline import Matched, Options, deduplicate_records
 from dedupe_spark.preparation import prepare, with_model
 from dedupe_spark.progress import Progress
 from dedupe_spark.spark_calls import checkpoint, small_frame
+from dedupe_spark.tables import TABLES
 
 _CARRIED_ON = ("members", "clusters", "redirects")  # unless materialised, they would tie each result to all before it
 
@@ -46,6 +49,16 @@ class Result:
     config: str
     _state: State = field(repr=False)
     _matched: Matched = field(repr=False)
+
+    def explain(self, id: object, other: object = None, *, source: Sources = None) -> Explanation:
+        """Why a record is in its cluster, or why two are together or apart. Print the answer, or read its attributes.
+
+        `source` picks between equal ids: one for both, or a list with one for each.
+        """
+        frames = {name: getattr(self, name) for name in TABLES} | {RECORDS: self._state.records.frame}
+        matched = self._matched
+        run = SessionReader(frames, self._state.columns, matched.matcher, matched.records, matched.candidates)
+        return explain(run, [id] if other is None else [id, other], source)
 
 
 def deduplicate(

@@ -11,6 +11,7 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame, SparkSession
 
+from dedupe_spark.analysis.pages import trend_entry, write_pages
 from dedupe_spark.commands import notify
 from dedupe_spark.commands.gates import failed_gates
 from dedupe_spark.commands.opening import config_from, open_checked, read_and_prepare, spark_for
@@ -25,8 +26,9 @@ from dedupe_spark.io.model_file import TunedModel, read_model
 from dedupe_spark.io.publishing import REPORT, WORK, Output, check_output, new_run_id
 from dedupe_spark.io.reading import Input
 from dedupe_spark.io.session import GRAPHFRAMES_PACKAGE, checkpoints_in
-from dedupe_spark.io.state import load_state, save_state
+from dedupe_spark.io.state import load_state, read_manifest, save_state
 from dedupe_spark.io.storage import Storage, as_local, packages_for
+from dedupe_spark.io.stored_run import StoredRun
 from dedupe_spark.io.workspace import Folder
 from dedupe_spark.matching.decisions import Decision
 from dedupe_spark.matching.model import default_model
@@ -34,6 +36,8 @@ from dedupe_spark.pipeline import Deduplicated, Options, deduplicate_records
 from dedupe_spark.preparation import with_model
 from dedupe_spark.progress import Progress
 from dedupe_spark.stages.components import require_graphframes
+
+_EARLIER_RUNS = 60  # in the report's trend
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -124,8 +128,9 @@ class _Attempt:
                 if not refused:
                     sinks.write_outputs(self.spark, config.outputs, frames, run_id)
                 folder.storage.delete(f"{folder.path}/{WORK}")
-            seconds = round(time.monotonic() - self.started, 2)
-            report = {"run_id": run_id, "seconds": seconds, "refused": refused, **result.report}
+            report = {"run_id": run_id, "seconds": None, "refused": refused, **result.report}
+            self._write_pages(folder, report)
+            report["seconds"] = round(time.monotonic() - self.started, 2)
             folder.storage.write_text(
                 f"{folder.path}/{REPORT}", json.dumps(report, indent=2, ensure_ascii=False) + "\n"
             )
@@ -148,7 +153,9 @@ class _Attempt:
         def materialise(frame: DataFrame, name: str) -> DataFrame:
             return folder.materialise(frame, f"{WORK}/{name}")
 
-        previous = load_state(self.output.run(self.run_ids[-2])) if len(self.run_ids) > 1 else None
+        last_run = self.output.run(self.run_ids[-2]) if len(self.run_ids) > 1 else None
+        previous = load_state(last_run) if last_run else None
+        earlier = read_manifest(last_run).get("trend", [])[-_EARLIER_RUNS:] if last_run else []
         options = Options(
             keep_distinct=self.arguments.keep_pairs == "all",
             components=self.arguments.components,
@@ -166,9 +173,17 @@ class _Attempt:
             "model": options.model.as_json(),
             "fit": result.report["fit"],
             "blocks": prepared.records.blocks.count,
+            "trend": [*earlier, trend_entry(self.run_ids[-1], result.report)],  # which so outlasts pruned runs
         }
         save_state(folder, result.state, self.run_ids, details)
         return result
+
+    def _write_pages(self, folder: Folder, report: dict[str, Any]) -> None:
+        try:
+            run = StoredRun(folder)
+            write_pages(run, report, run.manifest["trend"][:-1])
+        except Exception as error:  # the tables are sound, and must not be lost for want of a page
+            self.progress.warn(f"could not write report.html and review.html: {describe(error)}")
 
 
 def _as_stored(config: Config) -> dict[str, Any]:
