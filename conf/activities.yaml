@@ -40,7 +40,7 @@ rules:
   - {distinct: {number_conflict: 1}, reason: different numbers}
   - {distinct: {size_conflict: 1}, reason: different lengths}
   - {review: {name_generic: 1, name_added_words: {at_most: 3}, name_replaced_words: {at_most: 0}}, reason: a generic name}
-  - {review: {destination: {below: 1}, meaning: 0.8}, reason: different destinations}
+  - {review: {destination_overlap: {below: 1}, meaning: 0.6}, reason: different destinations}
   - duplicate: {city: 1, name_generic: {below: 1}, name_core_overlap: 1, name_replaced_words: {at_most: 0}, meaning: 0.6}
     reason: the same words, but for order, endings, synonyms and minor words
   - duplicate: {city: 1, name_generic: {below: 1}, name_levenshtein: 0.8, spelling_levenshtein: 0.85,

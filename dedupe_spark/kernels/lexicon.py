@@ -63,9 +63,9 @@ VARIANT_MARKS = "xs xl xxl xxxl ii iii iv vi vii viii ix aa aaa".split()
 
 # What dates one edition of a series. Matched against split text.
 DATE_WORDS = (
-    r"(?:^| )(?:(?:(?:fy ?)?(?:1[5-9]|20)\d\d(?:s|[01]\d[0-3]\d)?(?: \d\d){0,2}|q[1-4]|fy\d\d|january|february|march"
-    r"|april|may|june|july|august|september|october|november|december|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
-    r"|spring|summer|autumn|fall|winter)(?: |$))+"
+    r"(?:^| )(?:(?:(?:fy ?)?(?:1[5-9]|20)\d\d(?:s|[01]\d[0-3]\d)?(?: \d\d){0,2}|q[1-4]|fy\d\d|v\d\d?|january|february"
+    r"|march|april|may|june|july|august|september|october|november|december|jan|feb|mar|apr|jun|jul|aug|sept?|oct"
+    r"|nov|dec|spring|summer|autumn|fall|winter)(?: |$))+"
 )
 
 TRACKING_PARAMETERS = r"utm_\w+|gclid|dclid|gbraid|wbraid|fbclid|msclkid|yclid|igshid|mc_cid|mc_eid|_ga|_gl"

@@ -20,6 +20,7 @@ _SCHEMES = {
     }.items()
 }
 _NAMESPACED = re.compile(r"(?!https?:|ftp:|doi:|hdl:)[a-z][\w.-]+: ?\S*\d\S*", re.I)  # urn:nbn:de:101, arXiv:2101.1
+_OPAQUE = re.compile(r"(?=.*[a-z])(?=.*[1-9])\w[\w.-]{7,}", re.I)  # too long for two catalogues to share by chance
 
 
 def canonical_url(url: str) -> str | None:
@@ -58,6 +59,8 @@ def canonical_identifier(text: str) -> str | None:
         if _NAMESPACED.fullmatch(part):
             namespace, _, name = part.partition(":")
             return f"{namespace.lower()}:{name.strip()}"
+        if _OPAQUE.fullmatch(part):
+            return part.lower()
         # A site's front page, or a resolver with nothing after it, names no record.
         url = canonical_url(part) if re.match(r"(?i)https?://", part) else None
         if url and re.search(r"[/?]", url) and not re.match(r"(?:dx\.)?doi\.org|hdl\.handle\.net", url):

@@ -90,8 +90,15 @@ def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:
 
 
 def undated(values: pa.Array) -> pa.Array:
-    """Without the years, months and seasons that tell the editions of a series apart."""
+    """Without the years, months, seasons and versions that tell the editions of a series apart."""
     return joined(*words_of(pc.replace_substring_regex(values, lexicon.DATE_WORDS, " ")), len(values))
+
+
+def subject_of(values: pa.Array) -> pa.Array:
+    """Without dates, and without any word that holds a digit."""
+    words, rows = words_of(undated(values))
+    kept = ~matches(words, r"\d")
+    return joined(words.filter(kept), rows[kept], len(values))
 
 
 def word_hashes(values: pa.Array) -> tuple[Array, Array, Array]:
@@ -121,6 +128,11 @@ def gram_matrix(values: pa.Array) -> sparse.csr_array:
 def jaccard(matrix: sparse.csr_array, left: Array, right: Array) -> Array:
     shared, one, other = _products(matrix, left, right)
     return ratio(shared, (one + other - shared) * (one * other > 0))
+
+
+def containment(matrix: sparse.csr_array, left: Array, right: Array) -> Array:
+    shared, one, other = _products(matrix, left, right)
+    return ratio(shared, np.minimum(one, other))
 
 
 def cosine(matrix: sparse.csr_array, left: Array, right: Array) -> Array:

@@ -14,7 +14,7 @@ from dedupe_spark.matching.normal_forms import without_words
 
 Measure = Callable[[Array, Array], Array]  # of pairs of rows
 OF_TYPES = ("extent", "period", "identifier", "host", "embedding", "vector")
-OF_WORDS = ("overlap", "undated_overlap", "core_overlap", "cosine", "generic")
+OF_WORDS = ("overlap", "undated_overlap", "core_overlap", "subject", "cosine", "generic")
 
 
 def prepare_measure(records: pa.Table, field: str, settings: FieldConfig, kind: str) -> Measure:
@@ -34,6 +34,8 @@ def prepare_measure(records: pa.Table, field: str, settings: FieldConfig, kind: 
         case "core_overlap":
             core = without_words(values, settings.minor_words, settings)
             return partial(word_sets.jaccard, word_sets.word_matrix(core))
+        case "subject":
+            return partial(word_sets.containment, word_sets.word_matrix(word_sets.subject_of(values)))
         case "cosine":
             return partial(word_sets.cosine, word_sets.gram_matrix(contiguous(records[stems_name(field)])))
         case "generic":
