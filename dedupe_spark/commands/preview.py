@@ -8,10 +8,10 @@ from dedupe_spark.commands.opening import config_from, open_checked, read_and_pr
 from dedupe_spark.embeddings import open_embedders
 from dedupe_spark.inference.notes import render
 from dedupe_spark.io import sinks
-from dedupe_spark.io.workspace import checkpoint
 from dedupe_spark.matching.search import plan_search
 from dedupe_spark.preparation import Prepared
 from dedupe_spark.progress import Progress
+from dedupe_spark.spark_calls import checkpoint
 from dedupe_spark.stages.estimate import estimate_sources
 from dedupe_spark.stages.normalise import normalise
 

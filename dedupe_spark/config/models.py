@@ -8,7 +8,6 @@ from dedupe_spark.config.base import Section
 from dedupe_spark.config.fields import Condition, FieldConfig
 from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.merging import Merge
-from dedupe_spark.config.merging import Preference as Preference
 from dedupe_spark.config.outputs import OutputConfig
 from dedupe_spark.config.publishing import PublishConfig
 
