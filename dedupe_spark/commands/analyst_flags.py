@@ -7,7 +7,7 @@ def audit_flags(parser: argparse.ArgumentParser) -> None:
     add = _reading_a_run(parser).add_argument
     add("--sample", type=_count, default=2000, metavar="N", help="how many records to compare with the whole table")
     add("--seed", type=int, default=0, metavar="N", help="another seed draws other records")
-    add("--labels", metavar="FILE", help="CSV of people's verdicts, which then outrank the scorer's")
+    add("--labels", action="append", metavar="FILE", help="CSV of people's verdicts, which outrank the scorer's")
     add("--json", action="store_true", help="print one JSON object")
     add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
 

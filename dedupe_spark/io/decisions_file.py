@@ -16,6 +16,7 @@ from pyspark.sql import types as T
 
 from dedupe_spark.errors import InputError
 from dedupe_spark.io.columns import column_named
+from dedupe_spark.io.label_sheet import with_exact_ids
 from dedupe_spark.io.reading.decoding import UNDECODABLE, choose_encoding, decode
 from dedupe_spark.io.reading.records import Fault
 from dedupe_spark.io.storage import Storage, as_local
@@ -33,7 +34,7 @@ def read_decisions(source: DecisionSource | None, storage: Storage | None) -> li
     if source is None:
         return []
     if isinstance(source, str | os.PathLike):
-        return _from_file(os.fspath(source), storage)
+        return _from_rows(_file_rows(os.fspath(source), storage, "decisions"))
     if isinstance(source, DataFrame):
         # Collected as they are, times would come in the driver's zone and without it.
         times = [field.name for field in source.schema if isinstance(field.dataType, T.TimestampType)]
@@ -46,7 +47,12 @@ def read_decisions(source: DecisionSource | None, storage: Storage | None) -> li
     return _from_rows((f"decisions, row {number}", row) for number, row in enumerate(rows, 1))
 
 
-def _from_file(path: str, storage: Storage | None) -> list[Decision]:
+def read_labels(path: str) -> list[Decision]:
+    """In the order of the file. Their dates are not read, so it does not matter what a spreadsheet made of them."""
+    return _from_rows((origin, row | {"decided_at": ""}) for origin, row in _file_rows(path, None, "labels"))
+
+
+def _file_rows(path: str, storage: Storage | None, what: str) -> list[tuple[str, dict[str, str]]]:
     try:
         if (local := as_local(path)) is not None or storage is None:
             content = Path(local or path).read_bytes()
@@ -54,14 +60,14 @@ def _from_file(path: str, storage: Storage | None) -> list[Decision]:
             with storage.open(path) as stream:
                 content = stream.read()
         else:
-            raise InputError(f"cannot read the decisions {path}: no such file")
+            raise InputError(f"cannot read the {what} {path}: no such file")
         text = decode(content, choose_encoding(content, None))
     except OSError as error:
-        raise InputError(f"cannot read the decisions {path}: {error.strerror}") from None
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
     except Fault:
-        raise InputError(f"{path} is not a CSV file in UTF-8. Save the decisions as one.") from None
+        raise InputError(f"{path} is not a CSV file in UTF-8. Save the {what} as one.") from None
     if UNDECODABLE.search(text):
-        raise InputError(f"{path} mixes encodings. Save the decisions as UTF-8.")
+        raise InputError(f"{path} mixes encodings. Save the {what} as UTF-8.")
     hint = re.match(r"sep=.\r?\n", text)
     text = text[hint.end() :] if hint else text
     delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
@@ -73,11 +79,13 @@ def _from_file(path: str, storage: Storage | None) -> list[Decision]:
         raise InputError(f"{path} line {reader.line_num}: not valid CSV ({error}). Check its quotes.") from None
     finally:
         csv.field_size_limit(limit)
-    header = lines[0][1] if lines else []
-    _require_columns(header, path)
+    header = list(map(_tidied, lines[0][1])) if lines else []
+    _require_columns(header, path, what)
     padding = [""] * len(header)
     rows = ((origin, (_FORMULA_GUARD.sub("", cell) for cell in cells + padding)) for origin, cells in lines[1:])
-    return _from_rows((origin, dict(zip(header, cells, strict=False))) for origin, cells in rows)
+    named = ((origin, dict(zip(header, cells, strict=False))) for origin, cells in rows)
+    # Files that were joined end to end repeat their header.
+    return [(origin, with_exact_ids(row)) for origin, row in named if _tidied(row["verdict"]) != "verdict"]
 
 
 def _from_rows(rows: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Decision]:
@@ -102,10 +110,10 @@ def _from_rows(rows: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Decision]:
     return decisions
 
 
-def _require_columns(names: Iterable[str], origin: str) -> None:
+def _require_columns(names: Iterable[str], origin: str, what: str = "decisions") -> None:
     tidied = set(map(_tidied, names))
     if missing := [name for name in _NEEDED if name not in tidied]:
-        raise InputError(f"{origin}: decisions need the columns {', '.join(_NEEDED)}, and {missing[0]} is missing.")
+        raise InputError(f"{origin}: {what} need the columns {', '.join(_NEEDED)}, and {missing[0]} is missing.")
 
 
 def _tidied(name: str) -> str:

@@ -14,12 +14,12 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.io.parcel_files import load_blocks, read_parcels
 from dedupe_spark.io.publishing import REPORT, Output
-from dedupe_spark.io.state import CANDIDATES, FEATURES, FREQUENCIES, MANIFEST, RECORDS, read_manifest
+from dedupe_spark.io.state import CANDIDATES, FEATURES, FREQUENCIES, MANIFEST, RECORDS, ends_of, read_manifest
 from dedupe_spark.io.storage import Storage
 from dedupe_spark.io.workspace import Folder
 from dedupe_spark.kernels.arrays import Array, is_in, to_numpy
 from dedupe_spark.kernels.frequencies import frequencies_from
-from dedupe_spark.matching.decisions import RecordKey
+from dedupe_spark.matching.decisions import Decision, RecordKey
 from dedupe_spark.matching.model import Model
 from dedupe_spark.matching.pair_rows import beside_neighbourhoods
 from dedupe_spark.matching.pairs import Matcher
@@ -79,6 +79,16 @@ class StoredRun:
         """In order of number: `number`, `source`, `id`, and the input's columns as `c0`, `c1` and so on."""
         return self.folder.rows_where(RECORDS, "number", numbers).sort_by("number")
 
+    def texts(self, numbers: Array) -> pa.Table:
+        """The input's columns of these records as text, under their own names, in order of number."""
+        rows = self.records(numbers)
+        return pa.table({name: _as_text(rows[f"c{at}"]) for at, name in enumerate(self.columns.names)})
+
+    def decisions(self) -> list[Decision]:
+        """Those that hold."""
+        rows = (row for row in self.folder.read_small("decisions").to_pylist() if row["is_current"])
+        return [Decision(*ends_of(row), row["verdict"], row["decided_by"], row["decided_at"]) for row in rows]
+
     def parcels(self, kind: str, block: int | None = None) -> Iterator[pa.Table]:
         """Normalised "records", their neighbourhoods in "around", or "candidates".
 
@@ -105,3 +115,12 @@ class StoredRun:
         names = dict.fromkeys(CANDIDATES if kind == "candidates" else FEATURES for kind in kinds)
         first, *rest = (load_blocks(self.folder, name, self.block_count, *kinds) for name in names)
         return sum(rest, first)
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text
+        values = column.to_pylist()
+        texts = [None if value is None else json.dumps(value, default=str, ensure_ascii=False) for value in values]
+        return pa.array(texts, pa.string())

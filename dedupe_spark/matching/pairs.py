@@ -11,7 +11,7 @@ from dedupe_spark.kernels.conflicts import CONFLICTS
 from dedupe_spark.kernels.frequencies import Frequencies
 from dedupe_spark.kernels.neighbourhoods import Neighbourhoods, context_signals
 from dedupe_spark.matching.model import Model
-from dedupe_spark.matching.signals import Signals, field_signal
+from dedupe_spark.matching.signals import Comparer, Signals, field_signal
 from dedupe_spark.matching.table_fit import TableFit
 from dedupe_spark.matching.verdicts import judge
 
@@ -31,6 +31,15 @@ class Matcher:
         """Add `score` to the signals, and return each pair's outcome."""
         signals["score"] = self.model.score(signals, self.fit, self.config)
         return judge(signals, self.config)
+
+    def comparer(self, records: pa.Table) -> Comparer:
+        return Comparer(records, self.config, self.frequencies)
+
+    def in_context(self, signals: Signals, records: pa.Table, left: Array, right: Array) -> Signals:
+        """All that `decide` needs, from a comparison of these rows. The records have their neighbourhoods."""
+        signals = signals | {"_strength": self.model.strength(signals, self.config)}
+        # Only the first of two copies has a neighbourhood.
+        return with_context(signals, records, left, np.where(signals["_same_content"] > 0, left, right))
 
 
 def with_context(signals: Signals, around: pa.Table, left: Array, right: Array) -> Signals:

@@ -1,0 +1,160 @@
+"""The steps of an audit, and the figures that it reports."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.analysis.audit import matches, settings
+from dedupe_spark.analysis.audit.reach import MISSED, cluster_ids, configured_sources, pair_keys, reached_by
+from dedupe_spark.analysis.audit.screen import may_match
+from dedupe_spark.analysis.glimpses import values_of
+from dedupe_spark.analysis.labels import Labels
+from dedupe_spark.blocks import Blocks
+from dedupe_spark.io.stored_run import StoredRun
+from dedupe_spark.kernels.arrays import Array, distinct, is_in, positions_in, to_numpy
+from dedupe_spark.kernels.proportions import share_of_pairs
+from dedupe_spark.progress import Progress
+
+FEWEST_MATCHED_RECORDS = 10
+_EXAMPLES = 5
+_WORTHWHILE_GAIN = 0.005
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Sampled:
+    """The matching pairs, as rows of `records`."""
+
+    records: pa.Table
+    one: Array  # stands for one drawn record or more
+    other: Array
+    weights: Array  # the pairs that this is for each of them
+    drawn: Array  # for each of them, its row
+
+    @property
+    def keys(self) -> Array:
+        numbers = to_numpy(self.records["number"])
+        return pair_keys(numbers[self.one], numbers[self.other])
+
+    def by_drawn_record(self, counted: Array | bool = True) -> Array:
+        return np.bincount(self.one, self.weights * counted, len(self.records))[self.drawn]
+
+    def share(self, counted: Array) -> float:
+        return round(float(self.by_drawn_record(counted).sum() / self.by_drawn_record().sum()), 4)
+
+    def interval(self, name: str, counted: Array) -> Report:
+        share = share_of_pairs(self.by_drawn_record(counted), self.by_drawn_record(), len(distinct(self.keys)))
+        return dict(zip((name, f"{name}_low", f"{name}_high"), (round(each, 4) for each in share), strict=True))
+
+
+def audit_run(
+    run: StoredRun, sample: int, seed: int, cores: int, labels: Labels | None = None, *, tries_settings: bool = True
+) -> Report:
+    """Its keys are described in docs/audit.md."""
+    progress = Progress()
+    report: Report = dict.fromkeys(("recall", "recall_low", "recall_high")) | {"matches": 0, "message": None}
+    report |= {"records": run.record_count, "sample": min(sample, run.record_count), "seed": seed}
+    report["match_is"] = "the label, or else the scorer's verdict" if labels else "the scorer's verdict"
+    if run.record_count < 2 or not run.config.compared:
+        return report | {"message": "The run had nothing to compare, so there is no recall to estimate."}
+    kept = run.blocks("records", "around", "candidates").keep()
+    try:
+        stored = matches.with_copies(kept)
+        with progress.stage("draw"):
+            ends = (labels.left, labels.right) if labels else ()
+            firsts = matches.first_copies_of(stored, np.concatenate((matches.draw(stored, sample, seed), *ends)))
+            drawn, labelled = firsts[: report["sample"]], firsts[report["sample"] :].reshape(2, -1)
+            known = matches.rows_of(stored, "candidates", distinct(firsts), "left", "right")
+        with progress.stage("compare") as counts:
+            candidates = matches.column_of(known, "candidates", "left"), matches.column_of(known, "candidates", "right")
+            found = matches.find_matches(stored, distinct(drawn), candidates, run.matcher)
+            counts["pairs"] = found.pairs_scored
+        rows = _under_labels(found.matches, drawn, labelled, labels) if labels else found.matches
+        numbers = distinct(np.concatenate((firsts, to_numpy(rows["partner"]))))
+        records = matches.features_of(stored, numbers)
+        rows = rows.filter(may_match(records, *(positions_in(numbers, rows[end]) for end in ("record", "partner"))))
+        one, other = (positions_in(numbers, rows[end]) for end in ("record", "partner"))
+        sampled = _Sampled(records, one, other, to_numpy(rows["weight"]), positions_in(numbers, drawn))
+        report["matches"] = len(distinct(sampled.keys))
+        if labels:
+            duplicates = (positions_in(numbers, end[labels.is_match]) for end in labelled)
+            is_reached = reached_by(records, *duplicates, known, "candidates", run.config) != MISSED
+            report["labelled"] = {"duplicates": len(is_reached), "reached": int(is_reached.sum())}
+        sources = reached_by(records, one, other, known, "candidates", run.config)
+        report["misses"] = _misses(sampled, sources == MISSED, to_numpy(rows["score"]), run)
+        if (matched := np.count_nonzero(sampled.by_drawn_record())) < FEWEST_MATCHED_RECORDS:
+            return report | {"message": _too_few(matched, report)}
+        clusters = cluster_ids(run, records)
+        report |= sampled.interval("recall", sources != MISSED)
+        report |= sampled.interval("clustered", clusters[one] == clusters[other])
+        names = dict.fromkeys([*configured_sources(run.config), *sorted(set(sources.tolist()) - {MISSED})])
+        report["sources"] = {name: sampled.share(sources == name) for name in names}
+        loss = sampled.share(~to_numpy(rows["passed_screen"]))
+        report["screen"] = {"nearest": found.nearest, "pairs_scored": found.pairs_scored, "loss": loss}
+        if tries_settings:
+            with progress.stage("settings"):
+                report["settings"] = _settings(run, stored, sampled, report["recall"], cores)
+            report["suggestion"] = _suggestion(*report["settings"])
+        return report
+    finally:
+        kept.release()
+
+
+def _under_labels(found: pa.Table, drawn: Array, labelled: Array, labels: Labels) -> pa.Table:
+    """Without the pairs labelled distinct, and with those labelled duplicate that the scorer lacks."""
+    keys = pair_keys(to_numpy(found["record"]), to_numpy(found["partner"]))
+    record, partner = labelled[:, labels.is_match].ravel(), labelled[::-1, labels.is_match].ravel()
+    is_new = is_in(record, drawn) & ~is_in(pair_keys(record, partner), keys)
+    added = {"record": record[is_new], "partner": partner[is_new]}
+    added |= {name: np.ones(is_new.sum(), kind) for name, kind in (("weight", int), ("passed_screen", bool))}
+    added["score"] = np.full(is_new.sum(), np.nan, np.float32)
+    kept = found.filter(~is_in(keys, pair_keys(*labelled[:, ~labels.is_match])))
+    return pa.concat_tables((kept, pa.table(added).select(found.column_names)))
+
+
+def _misses(sampled: _Sampled, is_missed: Array, scores: Array, run: StoredRun) -> list[Report]:
+    """In order of hash, so that they are typical ones."""
+    missed = np.flatnonzero(is_missed)
+    examples = []
+    for at in missed[np.unique(sampled.keys[missed], return_index=True)[1][:_EXAMPLES]].tolist():
+        example = {}
+        for side, row in (("left", int(sampled.one[at])), ("right", int(sampled.other[at]))):
+            example |= {f"{side}_{name}": sampled.records[name][row].as_py() for name in ("source", "id")}
+            example[f"{side}_values"] = values_of(sampled.records, row, run.config)
+        examples.append(example | {"score": None if np.isnan(scores[at]) else round(float(scores[at]), 4)})
+    return examples
+
+
+def _too_few(matched: int, report: Report) -> str:
+    advice = "Raise --sample." if report["sample"] < report["records"] else "That is the whole table."
+    return (
+        f"Too few matches to estimate recall: {matched} of the {report['sample']:,} records drawn have one, "
+        f"and it takes {FEWEST_MATCHED_RECORDS}. {advice}"
+    )
+
+
+def _settings(run: StoredRun, stored: Blocks, sampled: _Sampled, recall: float, cores: int) -> list[Report]:
+    """The run's own come first."""
+    config, count = run.config, run.record_count
+    rows = [settings.settings_of(config, count) | {"recall": recall, "pairs": run.report["stages"]["score"]["pairs"]}]
+    frequencies, asked = stored.share(run.matcher.frequencies), stored.share(sampled.keys)
+    for each in settings.other_settings(config, count):
+        changed = settings.with_settings(config, each)
+        trial = settings.try_settings(stored.only("records"), changed, frequencies, cores, asked)
+        sources = reached_by(sampled.records, sampled.one, sampled.other, trial.found, "pairs", changed)
+        rows.append(each | {"recall": sampled.share(sources != MISSED), "pairs": trial.pairs})
+    return rows
+
+
+def _suggestion(now: Report, *others: Report) -> Report | None:
+    """What to change under `candidates`: of the settings that reach about the most, those with the fewest pairs."""
+    enough = max(each["recall"] for each in (now, *others)) - _WORTHWHILE_GAIN
+    if now["recall"] >= enough:
+        return None
+    best = min((each for each in others if each["recall"] >= enough), key=lambda each: each["pairs"])
+    changed = {name for name in best if best[name] != now[name]} - {"recall", "pairs"}
+    # The two go together, and take the place of `jaccard`.
+    changed |= {"bands", "rows"} if changed & {"bands", "rows"} else set()
+    return {name: value for name, value in best.items() if name in changed}

@@ -1,0 +1,1 @@
+"""From labels to a model: which pairs to ask about, the fit, and what each threshold would do."""

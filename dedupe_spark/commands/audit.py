@@ -1,0 +1,23 @@
+"""`audit`: estimate the share of matches that a run's keys and candidates reached."""
+
+import argparse
+import json
+
+from dedupe_spark.analysis.audit.auditor import audit_run
+from dedupe_spark.analysis.audit.describing import describe_audit
+from dedupe_spark.analysis.labels import labels_of
+from dedupe_spark.commands.analysing import labels_in, session_for, show
+from dedupe_spark.io.session import is_submitted
+from dedupe_spark.io.storage import Storage, as_local
+from dedupe_spark.io.stored_run import open_run
+
+
+def audit(arguments: argparse.Namespace) -> None:
+    given = labels_in(arguments.labels)
+    if as_local(arguments.folder) is not None and not is_submitted():
+        open_run(arguments.folder)  # a wrong folder is refused before Spark starts
+    with session_for(arguments.folder, arguments.master) as spark:
+        run = open_run(arguments.folder, Storage(spark))
+        labels = labels_of(run, given) if given else None
+        report = audit_run(run, arguments.sample, arguments.seed, spark.sparkContext.defaultParallelism, labels)
+    show(json.dumps(report, indent=2) if arguments.json else describe_audit(report))
