@@ -32,4 +32,4 @@ $(VENV)/installed-bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
 	touch $@
 
-include integration.mk nightly.mk
+include $(wildcard *.mk)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from dedupe_spark import continuity, reporting, tables
 from dedupe_spark.blocks import Blocks, BlockTable
 from dedupe_spark.config.models import Config
+from dedupe_spark.embeddings import embed
 from dedupe_spark.errors import DedupeError
 from dedupe_spark.io.parcel_files import as_stored
 from dedupe_spark.io.state import CANDIDATES, FEATURES, FREQUENCIES, RECORDS, State, decisions_table, ends_of
@@ -66,6 +67,7 @@ def match(
     progress: Progress,
     ruled: Sequence[Ruling] = (),
 ) -> Matched:
+    raw = embed(raw, config, options.cache, progress)
     with progress.stage("normalise") as counts:
         normalised = normalise(raw, config, records)
         frequencies, model = raw.share(normalised.frequencies), options.model

@@ -25,6 +25,7 @@ from dedupe_spark.stages.merge import check_rules
 
 _RECORDS_PER_BLOCK = 250_000
 _COMPARED_BYTES_PER_BLOCK = 25_000_000  # a worker needs some fifty times as much
+_AS_TEXT_BYTES = 60  # the text that costs a worker as much as one vector
 _BYTES_PER_BLOCK = 200_000_000  # of all columns
 _FEWEST_WORTH_A_CORE = 5000
 
@@ -67,7 +68,7 @@ def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt
         compared = ", ".join(f"{name} ({field.type})" for name, field in resolved.compared.items())
         counts["comparing"] = compared or "nothing"
     with progress.stage("distribute") as counts:
-        counts["blocks"] = resolved.partitions or _block_count(identified, sample.select(resolved.matched_columns))
+        counts["blocks"] = resolved.partitions or _block_count(identified, sample, resolved)
         records = distribute(identified, counts["blocks"], resolved)
     if records is None:
         return prepare(source, config, progress, salt + 1)
@@ -103,10 +104,13 @@ def _cores(records: Records) -> int:
     return records.blocks.spark.sparkContext.defaultParallelism
 
 
-def _block_count(identified: Identified, compared: pa.Table) -> int:
-    """As many as keep each small and every core busy. `compared` is a sample."""
+def _block_count(identified: Identified, sample: pa.Table, config: Config) -> int:
+    """As many as keep each small and every core busy."""
     rows = identified.records.count
-    compared_bytes = rows * compared.nbytes / max(len(compared), 1)
+    vectors = sum(field.type == "embedding" for field in config.compared.values())
+    compared_bytes = rows * (
+        sample.select(config.matched_columns).nbytes / max(len(sample), 1) + vectors * _AS_TEXT_BYTES
+    )
     needed = max(
         rows / _RECORDS_PER_BLOCK, compared_bytes / _COMPARED_BYTES_PER_BLOCK, identified.size / _BYTES_PER_BLOCK, 1
     )

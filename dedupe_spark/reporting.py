@@ -24,6 +24,8 @@ def report_of(prepared: Prepared, normalised: Normalised, clustered: Clustered, 
         "cluster_sizes": clustered.sizes,
         "set_aside": normalised.set_aside,
         "unreadable": normalised.unreadable,
+        "collections": normalised.collections,
+        "excluded": normalised.excluded,
         "fit": asdict(fit),
     }
 
@@ -44,6 +46,11 @@ def warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, list
         shown = ", ".join(repr(value[:60]) for value in values[:3]) + (" and more" if len(values) > 3 else "")
         progress.warn(
             f"set aside as identifying nothing in {field}: {shown}. `max_count` sets how often a value may occur."
+        )
+    for entry in normalised.collections[:1]:
+        progress.warn(
+            f"identifiers that one source gives to several records name collections, and are no keys: such as "
+            f"{entry['value'][:60]!r} in {entry['field']}. The report lists them under `collections`."
         )
     for entry in normalised.unreadable:
         progress.warn(

@@ -21,6 +21,7 @@ _PLAIN = (
 )
 # Most columns here are nearly unique, and Parquet would build a dictionary for each before giving it up.
 DICTIONARY_BYTES = 1 << 16
+_ROW_GROUP_ROWS = 1 << 17  # the analysis commands hold one group at a time
 
 
 def part_name(block: int) -> str:
@@ -73,7 +74,7 @@ def _write_part(rows: pa.Table, schema: T.StructType, folder: Path, block: int) 
     numeric = [field.name for field in schema if isinstance(field.dataType, T.NumericType)]
     options = {"store_schema": False, "dictionary_pagesize_limit": DICTIONARY_BYTES, "write_statistics": numeric}
     with pq.ParquetWriter(draft, rows.schema, **options) as writer:
-        writer.write_table(rows)
+        writer.write_table(rows, _ROW_GROUP_ROWS)
         # Without a version, Spark 3.5 refuses dates before 1582 as being of an unknown calendar.
         writer.add_key_value_metadata(
             {

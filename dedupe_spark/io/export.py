@@ -12,7 +12,7 @@ from dedupe_spark.io.columns import as_flat, local_time_of
 from dedupe_spark.io.storage import Storage
 
 # What a spreadsheet would run: it starts like a formula and is not just a signed number. Valid in Java and Python.
-_FORMULA = r"^(?![-+][0-9.,]++(?:[eE][-+]?[0-9]++)?$)(?:[\t\r]|'*+\s*+[-=+@][\s\S])"
+FORMULA = r"^(?![-+][0-9.,]++(?:[eE][-+]?[0-9]++)?$)(?:[\t\r]|'*+\s*+[-=+@][\s\S])"
 _LINE_END = "\r\n"
 _COPY_BYTES = 1 << 20
 
@@ -35,12 +35,12 @@ def _cell(field: T.StructField) -> Column:
     if isinstance(field.dataType, T.NumericType | T.BooleanType | T.DateType | T.TimestampNTZType):
         return value.cast("string")
     text = F.hex(value) if isinstance(field.dataType, T.BinaryType) else value.cast("string")
-    opening = F.when(text.rlike(_FORMULA), "\"'").otherwise('"')
+    opening = F.when(text.rlike(FORMULA), "\"'").otherwise('"')
     return F.concat(opening, F.replace(text, F.lit('"'), F.lit('""')), F.lit('"'))
 
 
 def _header_cell(name: str) -> str:
-    name = f"'{name}" if re.match(_FORMULA, name) else name
+    name = f"'{name}" if re.match(FORMULA, name) else name
     return '"' + name.replace('"', '""') + '"' if re.search('[",;\t\r\n]', name) else name
 
 

@@ -12,7 +12,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dedupe_spark.io.export import _FORMULA
+from dedupe_spark.io.export import FORMULA
 
 _EXACT = "exact_ids"
 _IDENTITY = ("left_id", "right_id", "left_source", "right_source")
@@ -49,7 +49,7 @@ def with_exact_ids(cells: Mapping[str, str]) -> dict[str, str]:
 def _cell(value: Any, *, is_id: bool) -> str:
     text = "" if value is None else str(value)
     text = text if is_id or len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
-    return f"'{text}" if re.match(_FORMULA, text) else text
+    return f"'{text}" if re.match(FORMULA, text) else text
 
 
 def _is_made_from(cell: str, original: str) -> bool:

@@ -22,5 +22,7 @@ def relations_of(pairs: DataFrame, members: DataFrame) -> DataFrame:
         ends = members.select("source", "record_id", F.col("cluster_id").alias(side))
         is_end = (F.col(f"{side}_id") == F.col("record_id")) & F.col(f"{side}_source").eqNullSafe(F.col("source"))
         related = related.join(ends, is_end, "inner").drop("source", "record_id")
-    rows = related.select(F.least("left", "right"), F.greatest("left", "right"), "verdict")
+    rows = related.where(F.col("left") != F.col("right")).select(
+        F.least("left", "right"), F.greatest("left", "right"), "verdict"
+    )
     return rows.toDF(*RELATIONS.names).distinct()
