@@ -3,12 +3,12 @@
 import json
 import os
 import random
-import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.client import HTTPException
+from time import sleep
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -54,7 +54,7 @@ class Endpoint:
     def _patiently(self, texts: list[str]) -> Array:
         name, wait = f"The embeddings endpoint at {urlsplit(self.url).netloc}", 0.0
         for attempt in range(ATTEMPTS):
-            time.sleep(wait)
+            sleep(wait)
             wait = _FIRST_WAIT * 2**attempt * random.uniform(0.5, 1)  # so that the executors do not return together
             try:
                 return self._request(texts)

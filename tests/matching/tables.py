@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.in_memory import cluster_of_each_row, load_table, match_table
+from benchmarks.labelled_sets import read_set
 from dedupe_spark.config.loader import load_config
 
 ROOT = Path(__file__).parents[2]
@@ -38,3 +39,17 @@ def groups(table, config=None):
 def pairs_of(matched):
     found = matched.clustered.tables.collect("pairs")
     return found["pairs"].to_pandas() if "pairs" in found else pd.DataFrame(columns=["verdict", "reason"])
+
+
+def verdicts(table, config):
+    """The verdict on each pair of rows that is not distinct."""
+    pairs = pairs_of(run(table, config)[1])
+    return {tuple(sorted((int(pair.left_id), int(pair.right_id)))): pair.verdict for pair in pairs.itertuples()}
+
+
+def case(name):
+    return read_set(ROOT / "tests/cases" / name)
+
+
+def changed(config, **keys):
+    return load_config(config.model_dump(exclude_defaults=True) | keys)

@@ -1,0 +1,120 @@
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pandas as pd
+import pytest
+
+from benchmarks.in_memory import load_table
+from dedupe_spark.blocks import Blocks
+from dedupe_spark.embeddings import embed, endpoint
+from dedupe_spark.errors import ConfigError, DedupeError
+from dedupe_spark.io.storage import Storage
+from dedupe_spark.io.workspace import Folder
+from dedupe_spark.matching.raw import raw_name
+from dedupe_spark.progress import Progress
+from tests.matching.tables import groups, table_of
+
+KEY = "sk-not-a-real-key"
+
+
+class Handler(BaseHTTPRequestHandler):
+    """Embeds a text as the counts of its letters, after the failures that it has been told to give."""
+
+    def do_POST(self):
+        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        status = self.server.statuses.pop(0) if self.server.statuses else 200
+        if (self.path, self.headers["Authorization"]) != ("/v1/embeddings", f"Bearer {KEY}"):
+            status, body = 401, {"error": f"bad key {self.headers['Authorization']}"}
+        elif status == 200:
+            self.server.batches.append(texts)
+            vectors = [[text.count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts]
+            body = {"data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)][::-1]}
+        else:
+            status, body = 200 if status == "empty" else status, {"data": []}
+        self.send_response(status)
+        self.send_header("Retry-After", "9" if status == 429 else "0")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("TEST_KEY", KEY)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        running.statuses, running.batches, running.waits = [], [], []
+        monkeypatch.setattr(endpoint, "sleep", running.waits.append)
+        threading.Thread(target=running.serve_forever, args=(0.01,)).start()
+        yield running
+        running.shutdown()
+
+
+def config_for(server, **keys):
+    address = f"http://127.0.0.1:{server.server_port}/v1"
+    meaning = {"type": "embedding", "columns": ["name"], "model": "letters", "endpoint": address, "batch_size": 2}
+    fields = {"meaning": meaning | {"api_key_env": "TEST_KEY"}}
+    return {"fields": fields, "other_columns": "ignore", "rules": [{"duplicate": {"meaning": 0.99}}], **keys}
+
+
+def names(*texts):
+    return table_of(texts, ["name"])
+
+
+def test_each_text_is_sent_once_in_batches(server):
+    table = names("listen", "bay", "silent", "listen", None, "dive", "gift")
+    assert groups(table, config_for(server, exclude=[{"name": "gift"}])) == [[0, 2, 3]]
+    assert server.batches == [["bay", "dive"], ["listen", "silent"]]
+
+
+def test_it_retries_with_longer_waits(server):
+    server.statuses = [500, "empty", 503, 429]
+    assert groups(names("listen", "silent"), config_for(server)) == [[0, 1]]
+    assert server.waits == sorted(server.waits)
+    assert (len(server.waits), server.waits[-1]) == (5, 9)
+
+
+def test_an_endpoint_that_keeps_failing_fails_the_run(server):
+    server.statuses = [503] * 20
+    with pytest.raises(DedupeError, match="failed 7 times in a row, last with status 503") as error:
+        groups(names("a", "b"), config_for(server))
+    assert error.value.exit_status == 1
+
+
+def test_a_refused_key_is_not_retried_or_shown(server, monkeypatch):
+    monkeypatch.setenv("TEST_KEY", "wrong-secret")
+    with pytest.raises(ConfigError, match="status 401") as error:
+        groups(names("a", "b"), config_for(server))
+    assert "wrong-secret" not in str(error.value)
+    assert len(server.waits) == 1
+    monkeypatch.delenv("TEST_KEY")
+    with pytest.raises(ConfigError, match="set the environment variable TEST_KEY"):
+        groups(names("a", "b"), config_for(server))
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ConfigError, match=r"pip install '\.\[embeddings\]'"):
+        groups(names("a", "b"), {"fields": {"name": {"type": "embedding", "model": "any"}}})
+
+
+def test_the_cache_keeps_what_was_paid_for_and_drops_what_is_gone(server, spark, tmp_path):
+    config = load_table(names("a"), config_for(server)).config
+
+    def night(texts, blocks):
+        server.batches.clear()
+        frame = spark.createDataFrame(list(enumerate(texts)), f"number long, {raw_name('name')} string").coalesce(1)
+        raw = Blocks.from_frame(frame, "raw", "number", blocks)
+        embedded = embed(raw, config, Folder(Storage(spark), str(tmp_path)), Progress()).collect("raw")["raw"]
+        assert embedded["embedded:meaning"].null_count == 0
+        return sorted(text for batch in server.batches for text in batch)
+
+    server.statuses = [200, 400]
+    with pytest.raises(ConfigError, match="The 2 vectors made so far are cached"):
+        night("abcd", 1)
+    assert night("bcd", 2) == ["c", "d"]
+    (version,) = (path for path in (tmp_path / "vectors").iterdir() if path.is_dir())
+    assert sorted(key[-1] for key in pd.read_parquet(version).key) == ["b", "c", "d"]
