@@ -53,7 +53,6 @@ def measure(labelled: LabelledSet, counts: Sequence[int]) -> dict[str, str]:
         "Precision": f"{after['precision']:.3f}",
         "Recall": f"{after['recall']:.3f}",
         "Threshold": f"{stored['threshold']:g}",
-        "Precision that `tune` estimated": f"{stored['estimate']['precision']:.3f}",
     }
 
 

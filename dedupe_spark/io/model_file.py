@@ -35,7 +35,9 @@ class TunedModel(Section):
     tags: tuple[str, ...] = ()
     never_same: tuple[str, ...] = ()  # the tags whose value two duplicates do not share
     lifted: tuple[Rule, ...] = ()  # inferred rules that the labels contradict
-    estimate: dict[str, float] = Field(default_factory=dict)  # for the reader; a run does not use it
+    # For the reader; a run does not use these.
+    labels: int = 0
+    sweep: tuple[dict[str, float], ...] = ()
 
     @property
     def model(self) -> Model:

@@ -1,6 +1,5 @@
 """The steps of an audit, and the figures that it reports."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,13 @@ import pyarrow as pa
 
 from dedupe_spark.analysis.audit import matches, settings
 from dedupe_spark.analysis.audit.reach import MISSED, cluster_ids, configured_sources, pair_keys, reached_by
+from dedupe_spark.analysis.audit.sampled import Sampled
 from dedupe_spark.analysis.audit.screen import may_match
 from dedupe_spark.analysis.glimpses import values_of
 from dedupe_spark.analysis.labels import Labels
-from dedupe_spark.blocks import Blocks
+from dedupe_spark.blocks import Blocks, Inbox
 from dedupe_spark.io.stored_run import StoredRun
 from dedupe_spark.kernels.arrays import Array, distinct, is_in, positions_in, to_numpy
-from dedupe_spark.kernels.proportions import share_of_pairs
 from dedupe_spark.progress import Progress
 
 FEWEST_MATCHED_RECORDS = 10
@@ -23,76 +22,26 @@ _WORTHWHILE_GAIN = 0.005
 Report = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class _Sampled:
-    """The matching pairs, as rows of `records`."""
-
-    records: pa.Table
-    one: Array  # stands for one drawn record or more
-    other: Array
-    weights: Array  # the pairs that this is for each of them
-    drawn: Array  # for each of them, its row
-
-    @property
-    def keys(self) -> Array:
-        numbers = to_numpy(self.records["number"])
-        return pair_keys(numbers[self.one], numbers[self.other])
-
-    def by_drawn_record(self, counted: Array | bool = True) -> Array:
-        return np.bincount(self.one, self.weights * counted, len(self.records))[self.drawn]
-
-    def share(self, counted: Array) -> float:
-        return round(float(self.by_drawn_record(counted).sum() / self.by_drawn_record().sum()), 4)
-
-    def interval(self, name: str, counted: Array) -> Report:
-        share = share_of_pairs(self.by_drawn_record(counted), self.by_drawn_record(), len(distinct(self.keys)))
-        return dict(zip((name, f"{name}_low", f"{name}_high"), (round(each, 4) for each in share), strict=True))
-
-
 def audit_run(
     run: StoredRun, sample: int, seed: int, cores: int, labels: Labels | None = None, *, tries_settings: bool = True
 ) -> Report:
     """Its keys are described in docs/audit.md."""
-    progress = Progress()
     report: Report = dict.fromkeys(("recall", "recall_low", "recall_high")) | {"matches": 0, "message": None}
     report |= {"records": run.record_count, "sample": min(sample, run.record_count), "seed": seed}
     report["match_is"] = "the label, or else the scorer's verdict" if labels else "the scorer's verdict"
     if run.record_count < 2 or not run.config.compared:
         return report | {"message": "The run had nothing to compare, so there is no recall to estimate."}
-    kept = run.blocks("records", "around", "candidates").keep()
+    kept, progress = run.blocks("records", "around", "candidates").keep(), Progress()
     try:
         stored = matches.with_copies(kept)
-        with progress.stage("draw"):
-            ends = (labels.left, labels.right) if labels else ()
-            firsts = matches.first_copies_of(stored, np.concatenate((matches.draw(stored, sample, seed), *ends)))
-            drawn, labelled = firsts[: report["sample"]], firsts[report["sample"] :].reshape(2, -1)
-            known = matches.rows_of(stored, "candidates", distinct(firsts), "left", "right")
-        with progress.stage("compare") as counts:
-            candidates = matches.column_of(known, "candidates", "left"), matches.column_of(known, "candidates", "right")
-            found = matches.find_matches(stored, distinct(drawn), candidates, run.matcher)
-            counts["pairs"] = found.pairs_scored
-        rows = _under_labels(found.matches, drawn, labelled, labels) if labels else found.matches
-        numbers = distinct(np.concatenate((firsts, to_numpy(rows["partner"]))))
-        records = matches.features_of(stored, numbers)
-        rows = rows.filter(may_match(records, *(positions_in(numbers, rows[end]) for end in ("record", "partner"))))
-        one, other = (positions_in(numbers, rows[end]) for end in ("record", "partner"))
-        sampled = _Sampled(records, one, other, to_numpy(rows["weight"]), positions_in(numbers, drawn))
-        report["matches"] = len(distinct(sampled.keys))
-        if labels:
-            duplicates = (positions_in(numbers, end[labels.is_match]) for end in labelled)
-            is_reached = reached_by(records, *duplicates, known, "candidates", run.config) != MISSED
-            report["labelled"] = {"duplicates": len(is_reached), "reached": int(is_reached.sum())}
-        sources = reached_by(records, one, other, known, "candidates", run.config)
-        report["misses"] = _misses(sampled, sources == MISSED, to_numpy(rows["score"]), run)
+        with progress.stage("compare"):
+            sampled, known, facts = _compare(run, stored, report["sample"], seed, labels)
+        sources = reached_by(sampled.records, sampled.one, sampled.other, known, "candidates", run.config)
+        report |= facts | {"matches": sampled.pairs, "misses": _misses(sampled, sources == MISSED, run)}
         if (matched := np.count_nonzero(sampled.by_drawn_record())) < FEWEST_MATCHED_RECORDS:
             return report | {"message": _too_few(matched, report)}
-        clusters = cluster_ids(run, records)
-        report |= sampled.interval("recall", sources != MISSED)
-        report |= sampled.interval("clustered", clusters[one] == clusters[other])
-        names = dict.fromkeys([*configured_sources(run.config), *sorted(set(sources.tolist()) - {MISSED})])
-        report["sources"] = {name: sampled.share(sources == name) for name in names}
-        loss = sampled.share(~to_numpy(rows["passed_screen"]))
-        report["screen"] = {"nearest": found.nearest, "pairs_scored": found.pairs_scored, "loss": loss}
+        report |= _shares(sampled, sources, run)
+        report["screen"]["loss"] = sampled.share(~to_numpy(sampled.rows["passed_screen"]))
         if tries_settings:
             with progress.stage("settings"):
                 report["settings"] = _settings(run, stored, sampled, report["recall"], cores)
@@ -102,21 +51,50 @@ def audit_run(
         kept.release()
 
 
+def _compare(
+    run: StoredRun, stored: Blocks, sample: int, seed: int, labels: Labels | None
+) -> tuple[Sampled, Inbox, Report]:
+    """The drawn records' matches; the run's "candidates" with those records; and what else the report needs."""
+    ends = (labels.left, labels.right) if labels else ()
+    firsts = matches.first_copies_of(stored, np.concatenate((matches.draw(stored, sample, seed), *ends)))
+    drawn, labelled = firsts[:sample], firsts[sample:].reshape(2, -1)
+    known = matches.rows_of(stored, "candidates", distinct(firsts), "left", "right")
+    candidates = matches.column_of(known, "candidates", "left"), matches.column_of(known, "candidates", "right")
+    found = matches.find_matches(stored, distinct(drawn), candidates, run.matcher)
+    rows = _under_labels(found.matches, drawn, labelled, labels) if labels else found.matches
+    records = matches.features_of(stored, distinct(np.concatenate((firsts, to_numpy(rows["partner"])))))
+    facts: Report = {"screen": {"nearest": found.nearest, "pairs_scored": found.pairs_scored}}
+    if labels:
+        one, other = (positions_in(records["number"], end[labels.is_match]) for end in labelled)
+        sources = reached_by(records, one, other, known, "candidates", run.config)
+        sources = sources[(one == other) | may_match(records, one, other)]
+        facts["labelled"] = {"duplicates": len(sources), "reached": int((sources != MISSED).sum())}
+    return Sampled.of(records, rows, drawn), known, facts
+
+
+def _shares(sampled: Sampled, sources: Array, run: StoredRun) -> Report:
+    clusters = cluster_ids(run, sampled.records)
+    names = dict.fromkeys([*configured_sources(run.config), *sorted(set(sources.tolist()) - {MISSED})])
+    return {
+        **sampled.interval("recall", sources != MISSED),
+        **sampled.interval("clustered", clusters[sampled.one] == clusters[sampled.other]),
+        "sources": {name: sampled.share(sources == name) for name in names},
+    }
+
+
 def _under_labels(found: pa.Table, drawn: Array, labelled: Array, labels: Labels) -> pa.Table:
     """Without the pairs labelled distinct, and with those labelled duplicate that the scorer lacks."""
     keys = pair_keys(to_numpy(found["record"]), to_numpy(found["partner"]))
     record, partner = labelled[:, labels.is_match].ravel(), labelled[::-1, labels.is_match].ravel()
     is_new = is_in(record, drawn) & ~is_in(pair_keys(record, partner), keys)
-    added = {"record": record[is_new], "partner": partner[is_new]}
-    added |= {name: np.ones(is_new.sum(), kind) for name, kind in (("weight", int), ("passed_screen", bool))}
-    added["score"] = np.full(is_new.sum(), np.nan, np.float32)
+    added = matches.certain_matches(record[is_new], partner[is_new], np.ones(is_new.sum(), np.int64))
     kept = found.filter(~is_in(keys, pair_keys(*labelled[:, ~labels.is_match])))
-    return pa.concat_tables((kept, pa.table(added).select(found.column_names)))
+    return pa.concat_tables((kept, added))
 
 
-def _misses(sampled: _Sampled, is_missed: Array, scores: Array, run: StoredRun) -> list[Report]:
+def _misses(sampled: Sampled, is_missed: Array, run: StoredRun) -> list[Report]:
     """In order of hash, so that they are typical ones."""
-    missed = np.flatnonzero(is_missed)
+    missed, scores = np.flatnonzero(is_missed), to_numpy(sampled.rows["score"])
     examples = []
     for at in missed[np.unique(sampled.keys[missed], return_index=True)[1][:_EXAMPLES]].tolist():
         example = {}
@@ -135,7 +113,7 @@ def _too_few(matched: int, report: Report) -> str:
     )
 
 
-def _settings(run: StoredRun, stored: Blocks, sampled: _Sampled, recall: float, cores: int) -> list[Report]:
+def _settings(run: StoredRun, stored: Blocks, sampled: Sampled, recall: float, cores: int) -> list[Report]:
     """The run's own come first."""
     config, count = run.config, run.record_count
     rows = [settings.settings_of(config, count) | {"recall": recall, "pairs": run.report["stages"]["score"]["pairs"]}]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.analysis.audit.screen import DEPTH, may_match, screen
+from dedupe_spark.analysis.audit.screen import may_match, screen
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.kernels.arrays import Array, combine, distinct, is_in, positions_in, to_numpy
 from dedupe_spark.matching.pair_rows import beside_neighbourhoods
@@ -20,17 +20,22 @@ from dedupe_spark.matching.pairs import Matcher
 from dedupe_spark.matching.search import RUNGS
 from dedupe_spark.matching.verdicts import has_verdict
 
-_FEWEST_NEAREST, _FEWEST_IN_A_BLOCK = 100, 20
-_PAIRS_WORTH_SCORING = 300_000  # a small sample can afford to look further
-_NUMBERS = pa.int64()
-_MATCHES = pa.schema(
-    {"record": _NUMBERS, "partner": _NUMBERS, "weight": _NUMBERS, "score": pa.float32(), "passed_screen": pa.bool_()}
+_NEAREST, _FEWEST_IN_A_BLOCK = 100, 20
+_PAIRS_AT_ONCE = 50_000
+MATCHES = pa.schema(
+    {
+        "record": pa.int64(),  # stands for one drawn record or more
+        "partner": pa.int64(),
+        "copies": pa.int64(),  # how many records the partner stands for
+        "score": pa.float32(),
+        "passed_screen": pa.bool_(),
+        "by_lot": pa.bool_(),  # found by chance among those that the screen turned down
+    }
 )
 
 
 @dataclass(frozen=True)
 class Found:
-    # A `record` that stands for drawn ones, a `partner`, and as `weight` how many pairs of one drawn record that is.
     matches: pa.Table
     pairs_scored: int
     nearest: int | None  # how many partners of each drawn record passed the screen; None if all did
@@ -71,17 +76,22 @@ def column_of(inbox: Inbox, kind: str, name: str) -> Array:
 
 def find_matches(stored: Blocks, firsts: Array, candidates: tuple[Array, Array], matcher: Matcher) -> Found:
     """`candidates` are the run's own pairs with these records. They are scored whatever the screen says."""
-    nearest = max(_FEWEST_NEAREST, _PAIRS_WORTH_SCORING // len(firsts))
-    in_a_block = max(-(-nearest // stored.count), _FEWEST_IN_A_BLOCK)
+    in_a_block = max(-(-_NEAREST // stored.count), _FEWEST_IN_A_BLOCK)
     shared = stored.share((features_of(stored, firsts), candidates, matcher))
     found = stored.only("records", "around", "copies").step(partial(_match, shared, in_a_block))
     inbox = found.collect("matches", "tally")
-    matches = inbox["matches"] if "matches" in inbox else _MATCHES.empty_table()
+    matches = inbox["matches"] if "matches" in inbox else MATCHES.empty_table()
     return Found(
         matches.sort_by([("record", "ascending"), ("partner", "ascending")]),
         int(column_of(inbox, "tally", "pairs").sum()),
         in_a_block * stored.count if column_of(inbox, "tally", "screened").any() else None,
     )
+
+
+def certain_matches(record: Array, partner: Array, copies: Array) -> pa.Table:
+    """Those that it took no screen and no score to find."""
+    scores, passed = np.full(len(record), np.nan, np.float32), np.ones(len(record), bool)
+    return pa.table([record, partner, copies, scores, passed, ~passed], schema=MATCHES)
 
 
 def _send_copies(inbox: Inbox) -> Iterator[Parcel]:
@@ -131,9 +141,9 @@ def _match(shared: Any, nearest: int, inbox: Inbox) -> Iterator[Parcel]:
 
     is_match, scores = _judge(records, pairs >> 32, pairs & 0xFFFFFFFF, matcher)
     pairs, other = pairs[is_match], pairs[is_match] & 0xFFFFFFFF
-    weights = records_behind[other] * np.where(is_in(pairs, by_lot), DEPTH, 1)
-    columns = numbers[pairs >> 32], numbers[other], weights, scores[is_match], is_in(pairs, keys[passed.is_nearest])
-    yield Parcel("matches", pa.table(list(columns), schema=_MATCHES))
+    columns = [numbers[pairs >> 32], numbers[other], records_behind[other], scores[is_match]]
+    flags = [is_in(pairs, keys[passed.is_nearest]), is_in(pairs, by_lot)]
+    yield Parcel("matches", pa.table([*columns, *flags], schema=MATCHES))
     if "copies" in inbox:
         wanted = is_in(firsts, to_numpy(drawn["number"])) & (at >= 0)
         yield Parcel("matches", _among_copies(inbox["copies"].filter(wanted), matcher))
@@ -151,8 +161,8 @@ def _judge(records: pa.Table, one: Array, other: Array, matcher: Matcher) -> tup
     rows = distinct(np.concatenate((one, other)))
     records, one, other = records.take(rows), np.searchsorted(rows, one), np.searchsorted(rows, other)
     comparer, verdicts, scores = matcher.comparer(records), [], []
-    for start in range(0, len(one), at_once := 50_000):
-        ends = one[start : start + at_once], other[start : start + at_once]
+    for start in range(0, len(one), _PAIRS_AT_ONCE):
+        ends = one[start : start + _PAIRS_AT_ONCE], other[start : start + _PAIRS_AT_ONCE]
         signals = matcher.in_context(comparer.compare(*ends), records, *ends)
         verdicts.append(has_verdict(matcher.decide(signals), matcher.config, "duplicate"))
         scores.append(signals["score"])
@@ -163,5 +173,4 @@ def _among_copies(copies: pa.Table, matcher: Matcher) -> pa.Table:
     """One row for each first copy, with the next as its partner."""
     joined = copies.filter(has_verdict(to_numpy(copies["outcome"]), matcher.config, "duplicate"))
     groups = joined.group_by("first", use_threads=False).aggregate([("number", "min"), ([], "count_all")])
-    ends = [groups[name] for name in ("first", "number_min", "count_all")]
-    return pa.table([*ends, np.ones(len(groups), np.float32), np.ones(len(groups), bool)], schema=_MATCHES)
+    return certain_matches(*(to_numpy(groups[name]) for name in ("first", "number_min", "count_all")))

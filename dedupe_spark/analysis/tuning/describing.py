@@ -7,7 +7,6 @@ from dedupe_spark.analysis.tuning.fitting import FOLDS
 from dedupe_spark.analysis.tuning.sweep import Estimate
 from dedupe_spark.analysis.tuning.tuner import Tuning
 
-_SHOWN_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _EXAMPLES = 2
 _FEW_OF_A_VERDICT = 15
 
@@ -28,8 +27,7 @@ def _sweep(tuning: Tuning) -> Iterator[str]:
     )
     yield f"{'threshold':>9}  {'precision':>13}  {'recall':>13}  {'F1':>5}  {'pairs':>7}"
     for each in tuning.sweep:
-        if each is tuning.chosen or each.threshold in _SHOWN_THRESHOLDS:
-            yield _row(f"{each.threshold:g}", each) + ("  <- chosen" if each is tuning.chosen else "")
+        yield _row(f"{each.threshold:g}", each) + ("  <- chosen" if each is tuning.chosen else "")
     yield _row("no model", tuning.untuned)
 
 

@@ -53,16 +53,24 @@ def match_chances(pool: Pool, scores: Array, held_out: Array) -> Array:
 
 
 def sweep(signals: Signals, config: Config, chances: Array) -> list[Estimate]:
-    """The config's keys and vetoes count, as they do in a run."""
-    return [estimate(signals, config.model_copy(update={"threshold": at}), chances) for at in THRESHOLDS.tolist()]
+    """For a config that goes by its threshold. Its keys and vetoes count, as they do in a run."""
+    by_key, unless_low = (_joined(signals, config.model_copy(update={"threshold": at})) for at in (np.inf, 0))
+    # How many of the thresholds each pair passes.
+    passed = np.searchsorted(THRESHOLDS.astype(np.float32), signals["score"], side="right") * unless_low
+    passed[by_key] = len(THRESHOLDS)
+    sums = np.array([np.bincount(passed, each, len(THRESHOLDS) + 1) for each in (None, *chances)])
+    pairs, *right = np.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
+    of_threshold = np.array(right).T
+    return [
+        _estimate(threshold, int(pairs[at]), of_threshold[at], of_threshold[0])
+        for at, threshold in enumerate(THRESHOLDS.tolist(), 1)
+    ]
 
 
 def estimate(signals: Signals, config: Config, chances: Array) -> Estimate:
-    is_joined = has_verdict(judge(signals, config), config, "duplicate")
-    right, pairs = (chances @ is_joined.astype(np.float32)).astype(float), int(is_joined.sum())
-    precision, recall = right / max(pairs, 1), ratio(right, chances.sum(axis=1), 0)
-    errors = (1.96 * float(values[1:].std()) for values in (precision, recall))
-    return Estimate(config.threshold or 0, pairs, float(precision[0]), float(recall[0]), *errors)
+    is_joined = _joined(signals, config)
+    right, matches = chances[:, is_joined].sum(axis=1, dtype=float), chances.sum(axis=1, dtype=float)
+    return _estimate(config.threshold or 0, int(is_joined.sum()), right, matches)
 
 
 def choose_threshold(estimates: list[Estimate], precision: float | None) -> Estimate:
@@ -78,3 +86,13 @@ def choose_threshold(estimates: list[Estimate], precision: float | None) -> Esti
         f"No threshold holds a precision of {precision:g}: the best is {best.precision:.3f}, at {best.threshold:g}. "
         "Ask for less, or label more pairs."
     )
+
+
+def _joined(signals: Signals, config: Config) -> Array:
+    return has_verdict(judge(signals, config), config, "duplicate")
+
+
+def _estimate(threshold: float, pairs: int, right: Array, matches: Array) -> Estimate:
+    precision, recall = right / max(pairs, 1), ratio(right, matches, 0)
+    errors = (1.96 * float(values[1:].std()) for values in (precision, recall))
+    return Estimate(threshold, pairs, float(precision[0]), float(recall[0]), *errors)

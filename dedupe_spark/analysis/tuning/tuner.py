@@ -11,6 +11,9 @@ from dedupe_spark.io.model_file import VERSION, TunedModel, Weight, apply_model,
 from dedupe_spark.io.stored_run import StoredRun
 from dedupe_spark.matching.pairs import Matcher
 
+_SHOWN_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_SWEPT = ("threshold", "precision", "recall")
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -34,6 +37,7 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
         version=VERSION,
         fields=field_types(config),
         threshold=0.5,
+        labels=len(labels),
         tags=tags,
         never_same=rules.never_shared(pool, tags),
         lifted=rules.rules_to_lift(pool),
@@ -45,8 +49,9 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
     chances = sweep.match_chances(pool, signals["score"], fitted.held_out)
     estimates = sweep.sweep(signals, matcher.config, chances)
     chosen = sweep.choose_threshold(estimates, precision)
-    summary = {"labels": len(labels), "precision": round(chosen.precision, 3), "recall": round(chosen.recall, 3)}
-    model = model.model_copy(update={"threshold": chosen.threshold, "estimate": summary})
+    estimates = [each for each in estimates if each is chosen or each.threshold in _SHOWN_THRESHOLDS]
+    rows = [{name: round(getattr(each, name), 3) for name in _SWEPT} for each in estimates if each.pairs]
+    model = model.model_copy(update={"threshold": chosen.threshold, "sweep": tuple(rows)})
     untuned = sweep.estimate(pool.candidates.signals, config, chances)
     return Tuning(pool, model, estimates, chosen, untuned, rules.disagreements(pool))
 
