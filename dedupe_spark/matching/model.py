@@ -90,6 +90,7 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
     def gaps(values: Array) -> Array:
         return np.fmax(1 - values, 0)
 
+    zero = np.zeros(len(signals["similarity"]), np.float32)
     inputs = {name.strip("_"): signals[name] for name in _PASSED_ON}
     for kind in ("title", "name", "address"):
         inputs[f"{kind}_gap"] = gaps(of(kind)).max(axis=0)
@@ -104,9 +105,10 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
         "date_agreement": np.fmax(of("date"), 0).max(axis=0),
         "text_contained": np.fmax(of("text", prefix="_contained:"), 0).max(axis=0),
         "text_evidence": np.fmax(of("text", prefix="_bits:"), 0).max(axis=0),
-        "code_gaps": gaps(of(*SPELLED)).sum(axis=0),
-        "code_evidence": np.fmax(of(*SPELLED, prefix="_bits:"), 0).sum(axis=0),
-        "category_gaps": gaps(of("category")).sum(axis=0),
+        # Python's `sum`, as NumPy's adds in another order when a batch holds one pair.
+        "code_gaps": sum(gaps(of(*SPELLED)), zero),
+        "code_evidence": sum(np.fmax(of(*SPELLED, prefix="_bits:"), 0), zero),
+        "category_gaps": sum(gaps(of("category")), zero),
     }
 
 
