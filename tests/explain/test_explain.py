@@ -16,7 +16,15 @@ from dedupe_spark.io.stored_run import open_run
 from tests.job.runs import PRODUCTS, ROOT, Published
 
 RECORDS = Path(__file__).with_name("records.csv")
-CONFIG = YAML(typ="safe").load(PRODUCTS) | {"source": "source", "one_per_source": ["solo"]}
+CONFIG = YAML(typ="safe").load(PRODUCTS)
+CONFIG |= {
+    "source": "source",
+    "one_per_source": ["solo"],
+    "exclude": [{"source": "sandbox"}],
+    "within": ["market"],
+    "fields": CONFIG["fields"] | {"market": "category"},
+    "rules": [{"series": {"number_conflict": 1, "brand": 1}, "reason": "another year"}, *CONFIG["rules"]],
+}
 DECISIONS = (
     "left_id,right_id,verdict,decided_by,decided_at\n20,21,distinct,Ann,2026-03-09\n50,51,duplicate,Bo,2026-03-09\n"
 )
@@ -59,6 +67,9 @@ def test_one_id_gives_its_cluster_links_and_the_origin_of_each_value(run, output
     ("ids", "cause", "words"),
     [
         (["1", "4"], "veto", "different sizes"),
+        (["1", "60"], "group", "differ in market"),
+        (["1", "61"], "excluded", "covers '61'"),
+        (["70", "71"], "series", "another year"),
         (["5", "6"], "rule", "accessory"),
         (["4", "30"], "blocking", "never proposed"),
         (["20", "21"], "person", "Ann, decided on 2026-03-09"),

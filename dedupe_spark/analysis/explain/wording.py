@@ -73,19 +73,26 @@ def pair_text(found: "PairExplanation") -> str:
         ):
             value_rows.append((label, str(key), _value(raw), f"-> {_value(normalised, '(unknown)')}" if raw else ""))
     signals = "  ".join(f"{name}={value:.4g}" for name, value in {"score": found.score, **found.signals}.items())
-    check_rows = [
-        ("holds" if check.holds else "fails", check.verdict, check.rule, ", ".join(check.bounds))
-        for check in found.checks
-        if check.holds or check.verdict == "duplicate" != found.verdict
-    ]
     proposed = f"Found by the rung {found.rung}. On their own:" if found.rung else "Not a candidate pair. If compared:"
     return _text(
         [*heading, *(f"  {reason}" for reason in found.reasons)],
         _section("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),
         _section("Values, as written -> normalised", value_rows),
         ["Signals", *textwrap.wrap(signals, _WIDTH, initial_indent="  ", subsequent_indent="  ")],
-        ["Rule", f"  {proposed} {found.verdict} ({found.rule}).", *_table(check_rows)],
+        ["Rule", f"  {proposed} {found.verdict} ({found.rule}).", *_check_lines(found)],
     )
+
+
+def _check_lines(found: "PairExplanation") -> Iterator[str]:
+    """The rule that decided, a veto that a key overrules, and else the rules that could have joined them."""
+    first = next((check for check in found.checks if check.holds), None)
+    is_vetoed = first is not None and first.verdict in ("distinct", "series")
+    for check in found.checks:
+        could_join = check.verdict == "duplicate" != found.verdict and not is_vetoed
+        if check.rule == found.rule or (check is first and is_vetoed) or could_join:
+            state = "Fails" if not check.holds else "Holds" if check.rule == found.rule else "Holds, but is overruled"
+            yield f"  {state}: {check.verdict} ({check.rule})"
+            yield f"    {', '.join(check.bounds)}"
 
 
 def _link_row(link: "Link") -> tuple[str, ...]:

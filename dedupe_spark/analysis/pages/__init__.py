@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dedupe_spark.analysis.pages.report import report_view
-from dedupe_spark.analysis.pages.review import JSON_STYLE, review_view
+from dedupe_spark.analysis.pages.review import review_view
 from dedupe_spark.analysis.shown_values import clipped
 from dedupe_spark.io.stored_run import StoredRun
 
@@ -30,5 +30,4 @@ def _templates() -> Environment:
         loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"n": "{:,}".format, "clip": lambda text, most=200: clipped(str(text), most)}
-    templates.policies["json.dumps_kwargs"] = JSON_STYLE
     return templates

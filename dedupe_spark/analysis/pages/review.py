@@ -12,7 +12,6 @@ from jinja2.utils import htmlsafe_json_dumps
 from dedupe_spark.analysis.shown_values import as_texts, clipped, compared_columns
 from dedupe_spark.io.stored_run import StoredRun
 
-JSON_STYLE: dict[str, Any] = {"ensure_ascii": False, "separators": (",", ":")}
 _MOST_PAIRS = 2_000
 _MOST_BYTES = 4_500_000
 _MOST_COLUMNS = 100
@@ -25,24 +24,22 @@ def review_view(run: StoredRun, report: dict[str, Any]) -> dict[str, Any]:
     config, compared = run.config, compared_columns(run.config)
     others = [name for name in run.columns.names if name not in (*compared, config.id, config.source)]
     columns = [*compared, *others][:_MOST_COLUMNS]
-    # Browsers give all local files one store, so the page's progress goes under a key that no other page has.
-    fingerprint = hashlib.sha256(ascii((run.folder.path, report["run_id"])).encode())
     pairs, size = [], 0
     for pair in islice(_pairs(run, columns), min(report["review_pairs"], _MOST_PAIRS)):
-        written = htmlsafe_json_dumps(pair, **JSON_STYLE).encode()
-        if size + len(written) <= _MOST_BYTES:
-            pairs.append(pair)
-            fingerprint.update(written)
-        if (size := size + len(written)) > _MOST_BYTES:
+        written = htmlsafe_json_dumps(pair, ensure_ascii=False, separators=(",", ":"))
+        if (size := size + len(written.encode())) > _MOST_BYTES:
             break
-    queue = {
+        pairs.append(written)
+    # Browsers give all local files one store, so the page's progress goes under a key that no other page has.
+    fingerprint = hashlib.sha256(f"{run.folder.path!a} {report['run_id']} {''.join(pairs)}".encode())
+    settings = {
         "key": f"dedupe-spark review {fingerprint.hexdigest()[:32]}",
         "runId": report["run_id"],
         "columns": [{"name": clipped(name, 100), "isCompared": name in compared} for name in columns],
         "mostCharacters": _MOST_CHARACTERS,
-        "pairs": pairs,
     }
-    return {"report": report, "queue": queue, "columns_left_out": len(compared) + len(others) - len(columns)}
+    left_out = len(compared) + len(others) - len(columns)
+    return {"report": report, "settings": settings, "pairs": pairs, "columns_left_out": left_out}
 
 
 def _pairs(run: StoredRun, columns: list[str]) -> Iterator[dict[str, Any]]:
@@ -56,7 +53,7 @@ def _pairs(run: StoredRun, columns: list[str]) -> Iterator[dict[str, Any]]:
                     "ends": [row[name] for name in _ENDS],
                     "score": row["score"],
                     "reason": clipped(row["reason"], 300),
-                    "signals": [[clipped(name, 100), f"{value:.2f}"] for name, value in row["signals"][:_MOST_COLUMNS]],
+                    "signals": [(name, f"{value:.2f}") for name, value in row["signals"]],
                     "left": left,
                     "right": right,
                 }

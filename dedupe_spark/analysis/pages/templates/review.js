@@ -1,8 +1,8 @@
 // Show the current pair, and act on keys and buttons.
 
 const byId = (id) => document.getElementById(id);
-const queue = JSON.parse(byId("queue").textContent);
-const progress = new Progress(queue.key, queue.pairs);
+const { settings, pairs } = JSON.parse(byId("queue").textContent);
+const progress = new Progress(settings.key, pairs);
 const VERDICTS = ["duplicate", "distinct", "series"];
 const count = (number) => number.toLocaleString("en");
 
@@ -18,7 +18,7 @@ const CONTROL_KEYS = { z: "undo", s: "save" };
 
 function save() {
   const href = URL.createObjectURL(new Blob([progress.csv], { type: "text/csv;charset=utf-8" }));
-  Object.assign(element("a"), { href, download: `decisions-${queue.runId}.csv` }).click();
+  Object.assign(element("a"), { href, download: `decisions-${settings.runId}.csv` }).click();
   progress.change({ isSaved: true });
 }
 
@@ -27,20 +27,20 @@ function fieldRow({ name, isCompared }, left, right) {
   const row = element("tr", element("th", name), ...cells);
   row.classList.toggle("differs", (left || "") !== (right || ""));
   row.classList.toggle("uncompared", !isCompared);
-  if ([left, right].some((text) => text && [...text].length > queue.mostCharacters)) row.firstChild.append(" (only the start)");
+  if ([left, right].some((text) => text && [...text].length > settings.mostCharacters)) row.firstChild.append(" (only the start)");
   return row;
 }
 
 function showPair(at, verdict) {
-  const pair = queue.pairs[at];
-  byId("position").textContent = `Pair ${count(at + 1)} of ${count(queue.pairs.length)}`;
+  const pair = pairs[at];
+  byId("position").textContent = `Pair ${count(at + 1)} of ${count(pairs.length)}`;
   Object.assign(byId("verdict"), { textContent: verdict ?? "", className: verdict ?? "", hidden: !verdict });
   byId("reason").textContent = `Score ${pair.score.toFixed(2)} · ${pair.reason}`;
   ["left", "right"].forEach((side, end) => {
     const source = pair.ends[end + 2];
     byId(side).replaceChildren("Record ", element("bdi", pair.ends[end]), ...(source === null ? [] : [" of ", element("bdi", source)]));
   });
-  const rows = queue.columns.map((column, field) => [column, pair.left[field], pair.right[field]]);
+  const rows = settings.columns.map((column, field) => [column, pair.left[field], pair.right[field]]);
   byId("fields").replaceChildren(...rows.filter(([, left, right]) => left || right).map((row) => fieldRow(...row)));
   byId("signals").replaceChildren(...pair.signals.map(([name, value]) => element("span", `${name} `, element("b", value))));
   for (const each of VERDICTS) byId(each).setAttribute("aria-pressed", each === verdict);
@@ -51,12 +51,12 @@ function show() {
   const { decided, contradiction } = progress;
   showPair(position, decided.get(position)?.verdict);
   const tally = VERDICTS.map((verdict) => [verdict, [...decided.values()].filter((step) => step.verdict === verdict).length]);
-  for (const [verdict, pairs] of tally) byId("tally").querySelector(`.${verdict}`).style.width = `${(100 * pairs) / queue.pairs.length}%`;
-  const parts = tally.filter(([, pairs]) => pairs).map(([verdict, pairs]) => `${count(pairs)} ${verdict}`);
-  byId("progress").textContent = [`${count(decided.size)} of ${count(queue.pairs.length)} decided`, ...parts].join(" · ");
+  for (const [verdict, some] of tally) byId("tally").querySelector(`.${verdict}`).style.width = `${(100 * some) / pairs.length}%`;
+  const parts = tally.filter(([, some]) => some).map(([verdict, some]) => `${count(some)} ${verdict}`);
+  byId("progress").textContent = [`${count(decided.size)} of ${count(pairs.length)} decided`, ...parts].join(" · ");
   const last = steps.at(-1);
   byId("last").textContent = last ? `Pair ${count(last.at + 1)}: ${last.verdict} · ${isSaved ? "saved" : "not yet saved to a file"}` : "";
-  byId("finished").hidden = decided.size < queue.pairs.length;
+  byId("finished").hidden = decided.size < pairs.length;
   byId("contradiction").hidden = !contradiction;
   byId("contradiction").textContent = contradiction
     ? `Pair ${count(contradiction.at + 1)} is ${contradiction.verdict}, but the pairs that you call duplicates join its records. A run refuses that: change one of them.`
@@ -65,7 +65,7 @@ function show() {
   byId("save").classList.toggle("due", !isSaved);
   byId("undo").disabled = !last;
   byId("back").disabled = position === 0;
-  byId("skip").disabled = position === queue.pairs.length - 1;
+  byId("skip").disabled = position === pairs.length - 1;
   byId("name").value = name;
 }
 
@@ -92,7 +92,7 @@ document.addEventListener("keydown", (event) => {
 
 // The same page in another tab.
 addEventListener("storage", (event) => {
-  if (event.key !== queue.key) return;
+  if (event.key !== settings.key) return;
   progress.load();
   show();
 });
