@@ -10,7 +10,7 @@ from dedupe_spark.config.models import Config
 
 _CAPTION_COLUMNS = 2
 _CAPTION_CHARACTERS = 200
-_TELLING_TYPES = ("title", "name", "address", "text")
+_TELLING_TYPES = ("title", "name", "address", "embedding", "text")
 
 
 def clipped(text: str, most: int) -> str:
@@ -40,9 +40,15 @@ def compared_columns(config: Config) -> list[str]:
     return list(dict.fromkeys(column for name in fields for column in config.columns_of(name)))
 
 
+def vector_columns(config: Config) -> set[str]:
+    """Hundreds of numbers, which tell a reader nothing."""
+    return {config.columns_of(name)[0] for name, field in config.fields.items() if field.type == "vector"}
+
+
 def caption_columns(config: Config, columns: Sequence[str]) -> list[str]:
     """By their stored names, `c0`, `c1` and so on."""
-    return [f"c{columns.index(name)}" for name in compared_columns(config)[:_CAPTION_COLUMNS]]
+    readable = [name for name in compared_columns(config) if name not in vector_columns(config)]
+    return [f"c{columns.index(name)}" for name in readable[:_CAPTION_COLUMNS]]
 
 
 def captions_of(records: pa.Table, stored_names: Sequence[str]) -> list[str]:

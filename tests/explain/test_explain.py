@@ -22,6 +22,7 @@ CONFIG |= {
     "one_per_source": ["solo"],
     "exclude": [{"source": "sandbox"}],
     "within": ["market"],
+    "partitions": 2,
     "fields": CONFIG["fields"] | {"market": "category"},
     "rules": [{"series": {"number_conflict": 1, "brand": 1}, "reason": "another year"}, *CONFIG["rules"]],
 }

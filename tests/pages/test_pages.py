@@ -53,7 +53,7 @@ def test_a_page_stands_alone_and_record_text_stays_text(folder, name, scripts):
 
 def test_the_report_has_the_figures_of_the_run(folder):
     text = Page(folder / "report.html").text
-    assert "Rows in 15 Rejected 0 Duplicates merged away 1 Rows out 14 Pairs to review 6" in text["totals"]
+    assert "Rows in 15 Rejected 0 Merged away 1 Rows out 14 Pairs to review 6" in text["totals"]
     assert "exact an exact key 1 1 0 0" in text["funnel"]
     assert re.search(r"minhash similar text \d+ 0 6 ", text["funnel"])
     assert "Records 1 13 13 2 1 2" in text["sizes"]

@@ -39,6 +39,7 @@ class FieldValues(NamedTuple):
 class RuleCheck(NamedTuple):
     verdict: str
     rule: str
+    is_named: bool  # or else `rule` only spells out its bounds
     holds: bool
     bounds: list[str]  # those that fail, or all if the rule holds, each with the pair's own signal
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dedupe_spark.analysis.explain.causes import Parted, causes_of
 from dedupe_spark.analysis.explain.explanations import FieldValues, Link, PairExplanation, RuleCheck
-from dedupe_spark.analysis.explain.judging import Neighbours, judge_again, neighbours_of
+from dedupe_spark.analysis.explain.judging import judge_again, neighbours_of
 from dedupe_spark.analysis.explain.lookup import Placed, links_among, members_of, records_of
 from dedupe_spark.analysis.explain.readers import RunReader
 from dedupe_spark.analysis.explain.wording import rule_of
@@ -34,9 +34,14 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
     left, right = raw["number"].to_pylist()
     neighbours = neighbours_of(run, [left, right])
     records, signals, outcomes = judge_again(run, [(left, right)], neighbours.stand_ins)
-    outcome, score = outcomes_of(config)[outcomes[0]], round(float(signals["score"][0]), 6)
+    stand_ins = {neighbours.stand_ins[left], neighbours.stand_ins[right]}
+    # What the run stored of a candidate is the record of what happened.
+    candidate = next((row for row in neighbours.candidates if {row["left"], row["right"]} == stand_ins), None)
+    outcome = outcomes_of(config)[candidate["outcome"] if candidate else outcomes[0]]
+    score = round(float(candidate["score"] if candidate else signals["score"][0]), 6)
+    found_by = RUNGS[candidate["rung"]] if candidate else "identical" if len(stand_ins) == 1 else None
+    rung = found_by and (outcome.rung or found_by)
     normalised = records.take(positions_in(records["number"], raw["number"]))
-    rung = _rung(neighbours, left, right, outcome)
 
     members = members_of(run, set(cluster_ids))
     links = links_among(run, [key for keys in members.values() for key in keys])
@@ -48,6 +53,8 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         excluded = list(compress(ends, normalised["excluded"].to_pylist())) if config.exclude else []
         causes = causes_of(run, Parted(ends, clusters, links, outcome, score, rung is not None, excluded))
         path, cause, reasons = [], causes[0].name, [each.sentence for each in causes]
+    if signals["_generic"][0]:
+        reasons.append(f"The {config.main_title} of one or both is set aside: it identifies nothing.")
     return PairExplanation(
         *ends,
         cluster_ids=cluster_ids,
@@ -62,13 +69,6 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         rule=outcome.reason,
         checks=_checks(signals, config),
     )
-
-
-def _rung(neighbours: Neighbours, left: int, right: int, outcome: Outcome) -> str | None:
-    ends = {neighbours.stand_ins[left], neighbours.stand_ins[right]}
-    rungs = (RUNGS[row["rung"]] for row in neighbours.candidates if {row["left"], row["right"]} == ends)
-    found = "identical" if len(ends) == 1 else next(rungs, None)
-    return found and (outcome.rung or found)
 
 
 def _path(links: list[Link], start: RecordKey, goal: RecordKey) -> list[Link]:
@@ -131,15 +131,15 @@ def _checks(signals: Signals, config: Config) -> list[RuleCheck]:
     """Of each key that agrees and needs confirming, and of each rule."""
     keys = [key for key in config.keys or () if key.confirm and signals[f"_agrees:{key}"][0]]
     return [
-        *(_check("duplicate", str(key), key.confirm, signals) for key in keys),
-        *(_check(rule.choice, str(rule), rule.bounds, signals) for rule in rules_of(config)),
+        *(_check("duplicate", str(key), True, key.confirm, signals) for key in keys),
+        *(_check(rule.choice, str(rule), bool(rule.reason), rule.bounds, signals) for rule in rules_of(config)),
     ]
 
 
-def _check(verdict: str, rule: str, bounds: dict[str, Bound], signals: Signals) -> RuleCheck:
+def _check(verdict: str, rule: str, is_named: bool, bounds: dict[str, Bound], signals: Signals) -> RuleCheck:
     failing = [name for name, bound in bounds.items() if not holds(bound, signals[name])[0]]
     shown = []
     for name in failing or bounds:
         value = signals[name][0]
         shown.append(f"{name} {bounds[name]} (is {'unknown' if np.isnan(value) else format(value, '.4g')})")
-    return RuleCheck(verdict, rule, not failing, shown)
+    return RuleCheck(verdict, rule, is_named, not failing, shown)

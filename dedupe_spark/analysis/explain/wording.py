@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 MOST_LINES = 40  # of one list
 _MOST_CHARACTERS = 300  # of one value
-_WIDEST_PADDING = 48
+_WIDEST_PADDING = 80
 _WIDTH = 116
 _ORIGINS_SHOWN = 8
 
@@ -71,7 +71,9 @@ def pair_text(found: "PairExplanation") -> str:
             (name, found.left, values.left, values.left_normalised),
             ("", found.right, values.right, values.right_normalised),
         ):
-            value_rows.append((label, str(key), _value(raw), f"-> {_value(normalised, '(unknown)')}" if raw else ""))
+            value_rows.append(
+                (label, str(key), _value(raw), f"-> {_value(normalised, '(unknown, or set aside)')}" if raw else "")
+            )
     signals = "  ".join(f"{name}={value:.4g}" for name, value in {"score": found.score, **found.signals}.items())
     proposed = f"Found by the rung {found.rung}. On their own:" if found.rung else "Not a candidate pair. If compared:"
     return _text(
@@ -91,8 +93,8 @@ def _check_lines(found: "PairExplanation") -> Iterator[str]:
         could_join = check.verdict == "duplicate" != found.verdict and not is_vetoed
         if check.rule == found.rule or (check is first and is_vetoed) or could_join:
             state = "Fails" if not check.holds else "Holds" if check.rule == found.rule else "Holds, but is overruled"
-            yield f"  {state}: {check.verdict} ({check.rule})"
-            yield f"    {', '.join(check.bounds)}"
+            name = f" {check.rule!r}" if check.is_named else ""
+            yield f"  {state}: the {check.verdict} rule{name}, with {', '.join(check.bounds)}"
 
 
 def _link_row(link: "Link") -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jinja2.utils import htmlsafe_json_dumps
 
-from dedupe_spark.analysis.shown_values import as_texts, clipped, compared_columns
+from dedupe_spark.analysis.shown_values import as_texts, clipped, compared_columns, vector_columns
 from dedupe_spark.io.stored_run import StoredRun
 
 _MOST_PAIRS = 2_000
@@ -23,7 +23,7 @@ _ENDS = ("left_id", "right_id", "left_source", "right_source")
 def review_view(run: StoredRun, report: dict[str, Any]) -> dict[str, Any]:
     config, compared = run.config, compared_columns(run.config)
     others = [name for name in run.columns.names if name not in (*compared, config.id, config.source)]
-    columns = [*compared, *others][:_MOST_COLUMNS]
+    columns = [name for name in (*compared, *others) if name not in vector_columns(config)][:_MOST_COLUMNS]
     pairs, size = [], 0
     for pair in islice(_pairs(run, columns), min(report["review_pairs"], _MOST_PAIRS)):
         written = htmlsafe_json_dumps(pair, ensure_ascii=False, separators=(",", ":"))
