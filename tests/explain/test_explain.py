@@ -22,7 +22,7 @@ CONFIG |= {
     "one_per_source": ["solo"],
     "exclude": [{"source": "sandbox"}],
     "within": ["market"],
-    "partitions": 2,
+    "candidates": CONFIG["candidates"] | {"all_pairs_up_to": 0},
     "fields": CONFIG["fields"] | {"market": "category"},
     "rules": [{"series": {"number_conflict": 1, "brand": 1}, "reason": "another year"}, *CONFIG["rules"]],
 }
@@ -34,7 +34,7 @@ DECISIONS = (
 @pytest.fixture(scope="module")
 def output(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("explained")
-    (folder / "config.yaml").write_text(json.dumps(CONFIG))
+    (folder / "config.yaml").write_text(json.dumps(CONFIG | {"partitions": 2}))
     (folder / "decisions.csv").write_text(DECISIONS)
     flags = ["--config", folder / "config.yaml", "--decisions", folder / "decisions.csv", "--keep-pairs", "all"]
     assert main([str(each) for each in ("run", RECORDS, "--output", folder / "out", *flags)]) == 0

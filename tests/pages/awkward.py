@@ -1,6 +1,8 @@
 """A table whose ids trouble a CSV file and whose text troubles a page. Each of its pairs goes to review."""
 
 import json
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +18,12 @@ PAIRS = [
     (("north", "same"), ("south", "same"), "Osprey waffle iron"),
     (("north", "</script><b>"), ("south", "-5"), "Quill fountain pen"),
 ]
+TYPED = {
+    "tags": ["a", "b"],
+    "price.net": Decimal("1.50"),
+    "seen": datetime(2026, 3, 2, 8, 10, tzinfo=UTC),
+    "raw": b"\xff",
+}
 CONFIG = {
     "source": "source",
     "fields": {"title": "title", "sku": "code"},
@@ -35,7 +43,8 @@ def run_awkward(output, run_id, *flags):
     rows += [("north", "broken", "Product not found", None)]
     table = pa.table(dict(zip(("source", "id", "title", "sku"), zip(*rows, strict=True), strict=True)))
     table = table.append_column(f"note {MARKUP[:13]}", [[MARKUP] * len(rows)])
-    table = table.append_column("tags", [[["a", "b"]] * len(rows)])
+    for name, value in TYPED.items():
+        table = table.append_column(name, [[value] * len(rows)])
     records, config = output.parent / "records.parquet", output.parent / "config.yaml"
     pq.write_table(table, records)
     config.write_text(json.dumps(CONFIG))

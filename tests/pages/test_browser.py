@@ -114,6 +114,7 @@ def test_differences_are_marked_and_markup_stays_text(page):
     [
         ("Drill CD210", "Drill CD260", "Drill <mark>CD2<b>1</b>0</mark>"),
         ("Café lamp", "CAFE lamp", '<mark class="respelled">Café</mark> lamp'),
+        ("PU lamp", "Pivova lamp", "<mark>PU</mark> lamp"),
         ("1.5 l", "5.1 l", "<mark>1.5</mark> l"),
         ("03/04", "04/03", '<mark class="respelled">03</mark>/<mark class="respelled">04</mark>'),
         ("赤い傘", "青い傘", "<mark>赤</mark>い傘"),

@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from dedupe_spark.analysis.explain import explain
+from dedupe_spark.analysis.explain.readers import FolderReader
 from dedupe_spark.analysis.pages import charts, write_pages
 from dedupe_spark.analysis.shown_values import as_texts
 from dedupe_spark.config.models import Config
 from dedupe_spark.io.stored_run import open_run
-from tests.pages.awkward import MARKUP, PAIRS
+from tests.pages.awkward import MARKUP, PAIRS, TYPED
 
 
 class Page(HTMLParser):
@@ -49,6 +51,13 @@ def test_a_page_stands_alone_and_record_text_stays_text(folder, name, scripts):
     assert not [tag for tag, attributes in page.tags if {"src", "onerror"} & attributes.keys()]
     assert not re.search(r"https?:|@import|url\(", (folder / name).read_text())
     assert MARKUP in (json.loads(page.text["queue"])["pairs"][0]["left"] if scripts else page.text["largest"])
+
+
+def test_typed_columns_are_shown_as_text(folder):
+    texts = ['["a", "b"]', "1.50", "2026-03-02 08:10:00", "ff"]
+    assert json.loads(Page(folder / "review.html").text["queue"])["pairs"][0]["right"][-4:] == texts
+    values = explain(FolderReader(open_run(str(folder))), ["=1+1"]).values
+    assert [values[name].value for name in TYPED] == texts
 
 
 def test_the_report_has_the_figures_of_the_run(folder):

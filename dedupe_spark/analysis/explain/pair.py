@@ -20,7 +20,7 @@ from dedupe_spark.matching.decisions import RecordKey
 from dedupe_spark.matching.features import value_name
 from dedupe_spark.matching.search import RUNGS
 from dedupe_spark.matching.signals import Signals, signal_names
-from dedupe_spark.matching.verdicts import Outcome, holds, outcomes_of, rules_of
+from dedupe_spark.matching.verdicts import BARRED, Outcome, holds, outcomes_of, rules_of
 
 _MOST_CHARACTERS = 10_000
 
@@ -67,7 +67,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         rung=rung,
         verdict=outcome.verdict,
         rule=outcome.reason,
-        checks=_checks(signals, config),
+        checks=[] if outcome == BARRED else _checks(signals, config),
     )
 
 

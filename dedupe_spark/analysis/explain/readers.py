@@ -74,7 +74,9 @@ class SessionReader:
         names = list(columns or frame.columns)
         # By position, since mapInArrow takes a dot in a name for a path.
         places = {name: f"c{at}" for at, name in enumerate(frame.columns)}
-        frame = frame.toDF(*places.values()).select(F.col(places[column]).alias("key"), *map(places.get, names))
+        frame = frame.toDF(*places.values()).select(
+            F.col(places[column]).alias("key"), *(places[name] for name in names)
+        )
         if len(values) <= _MOST_LITERALS:
             frame = frame.where(F.col("key").isin(list(values)))
         found = Blocks.scan(frame, partial(_with_keys, list(values)), 1).collect("rows")

@@ -75,7 +75,7 @@ def pair_text(found: "PairExplanation") -> str:
                 (label, str(key), _value(raw), f"-> {_value(normalised, '(unknown, or set aside)')}" if raw else "")
             )
     signals = "  ".join(f"{name}={value:.4g}" for name, value in {"score": found.score, **found.signals}.items())
-    proposed = f"Found by the rung {found.rung}. On their own:" if found.rung else "Not a candidate pair. If compared:"
+    proposed = f"Found by the rung {found.rung}. On their own:" if found.rung else "Not a candidate pair. On their own:"
     return _text(
         [*heading, *(f"  {reason}" for reason in found.reasons)],
         _section("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),

@@ -44,9 +44,10 @@ function markedWord(word, rivals) {
   let [start, end] = [0, 0];
   for (const rival of rivals) {
     const ends = sharedEnds(letters, rival);
-    if (ends[0] + ends[1] > start + end) [start, end] = ends;
+    const shared = ends[0] + ends[1];
+    if (shared > start + end && 2 * shared >= Math.max(letters.length, rival.length)) [start, end] = ends;
   }
-  if (2 * (start + end) < letters.length || /\p{M}/u.test(word)) return element("mark", word);
+  if (!(start + end) || /\p{M}/u.test(word)) return element("mark", word);
   const part = (from, to) => letters.slice(from, to).join("");
   const stop = letters.length - end;
   return element("mark", part(0, start), element("b", part(start, stop)), part(stop));

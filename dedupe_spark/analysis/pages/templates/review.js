@@ -35,7 +35,7 @@ function showPair(at, verdict) {
   const pair = pairs[at];
   byId("position").textContent = `Pair ${count(at + 1)} of ${count(pairs.length)}`;
   Object.assign(byId("verdict"), { textContent: verdict ?? "", className: verdict ?? "", hidden: !verdict });
-  byId("reason").textContent = `Score ${pair.score.toFixed(2)} · ${pair.reason}`;
+  byId("reason").textContent = `Score ${pair.score.toFixed(2)} · Reason: ${pair.reason}`;
   ["left", "right"].forEach((side, end) => {
     const source = pair.ends[end + 2];
     byId(side).replaceChildren("Record ", element("bdi", pair.ends[end]), ...(source === null ? [] : [" of ", element("bdi", source)]));
