@@ -31,6 +31,7 @@ fields:
   spelling: {type: category, columns: name}
   destination: {type: category, columns: name, pattern: '\bto (the )?\pL+'}
   meaning: {type: embedding, columns: name, model: Xenova/all-MiniLM-L6-v2}
+  created_at: date   # no rule uses it; as a field, its unreadable values reach the report
 other_columns: ignore
 
 keys: []

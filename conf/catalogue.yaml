@@ -9,6 +9,7 @@ fields:
   period: {type: period, columns: [start, end]}
   doi: identifier
   download_host: {type: host, columns: download_url}
+  updated_at: date   # no rule uses it; as a field, its unreadable values reach the report
 other_columns: ignore
 
 keys:
