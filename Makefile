@@ -3,8 +3,9 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALLED = $(VENV)/installed
 SETS ?= sets
+ROWS ?= 1000000
 
-.PHONY: demo test lint accuracy
+.PHONY: demo test lint accuracy bench
 
 demo: $(INSTALLED)
 	$(BIN)/dedupe-spark run conf/samples/products.csv --config conf/products.yaml --output out/demo --export csv
@@ -21,6 +22,9 @@ lint: $(INSTALLED)
 
 accuracy: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks.accuracy $(SETS)
+
+bench: $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or later is needed. Name it, as in: make PYTHON=python3.12")'

@@ -186,7 +186,9 @@ def report(name: str, cases: Sequence[Case], model: Model) -> dict[str, float]:
 
 
 def write_model(model: Model) -> None:
-    text = json.dumps({stage: gates["gates"] for stage, gates in asdict(model).items()}, indent=1)
+    text = json.dumps(
+        {stage: gates["gates"] for stage, gates in asdict(model).items() if stage != "correction"}, indent=1
+    )
     CURVES_FILE.write_text(re.sub(r"\s+(?=[-\d\]]|\[\s+[-\d])", "", text) + "\n")  # a line for each curve
 
 

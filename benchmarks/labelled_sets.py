@@ -9,6 +9,7 @@ import pandas as pd
 
 # The public sets whose sources are each free of duplicates, as their authors state.
 ONE_PER_SOURCE = ("abt-buy", "amazon-google", "dblp-acm", "musicbrainz-20k", "geo-settlements")
+_ROWS_PER_FILE = 250_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,16 @@ def read_set(folder: Path) -> LabelledSet:
         )
 
     return LabelledSet(folder.name, read("records").merge(read("truth"), on="id"), folder.name in ONE_PER_SOURCE)
+
+
+def write_set(rows: pd.DataFrame, folder: Path) -> Path:
+    """As `read_set` reads it, in files of a size that lets every core read some."""
+    for name, table in (("records", rows.drop(columns="entity")), ("truth", rows[["id", "entity"]])):
+        (folder / f"{name}.parquet").mkdir(parents=True)
+        for start in range(0, len(table), _ROWS_PER_FILE):
+            part = table.iloc[start : start + _ROWS_PER_FILE].astype("string")
+            part.to_parquet(folder / f"{name}.parquet" / f"part-{start:012}.parquet", index=False)
+    return folder
 
 
 def pairwise(clusters: Any, entities: Any) -> dict[str, float]:

@@ -1,55 +1,116 @@
-"""Time the job beside a peer on one labelled table, in one run, with F1 and the peak memory of all processes.
+"""Time the job on listings, and then each named case as a ratio to that.
 
-    python -m benchmarks.speed SET_FOLDER --config conf/products.yaml [--peer 'COMMAND {set} {output}']
+    python -m benchmarks.speed [CASE...] [--rows N | --listings FOLDER]
 
-The peer must write `members` in the job's layout. Run it on a machine that is doing nothing else.
+By default it generates a million listings, and the cases are Splink on Spark and on DuckDB.
+Run it on a machine that is doing nothing else.
 """
 
 import argparse
-import contextlib
-import json
+import os
 import shlex
+import shutil
 import sys
 import tempfile
-import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from subprocess import DEVNULL
 
 import numpy as np
 import pandas as pd
-import psutil
 
-from benchmarks.labelled_sets import pairwise, read_set
+from benchmarks import listings
+from benchmarks.labelled_sets import read_set, write_set
+from benchmarks.skew import SKEWS
+from benchmarks.timing import Timed, describe, members_of, timed
 
-_SAMPLING_SECONDS = 0.5
-
-
-def timed(command: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak of resident gigabytes summed over the process and its descendants."""
-    start, peak = time.monotonic(), 0
-    process = psutil.Popen(command, stdout=DEVNULL, stderr=DEVNULL)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(_SAMPLING_SECONDS)
-    if process.returncode:
-        sys.exit(f"{shlex.join(command)} failed with status {process.returncode}")
-    return time.monotonic() - start, peak / 1e9
+_PRODUCTS = ("--config", str(Path(__file__).parents[1] / "conf/products.yaml"))
+_TINY_ROWS = 3000
+_START_AND_COUNT = """
+import os, sys
+from pyspark.sql import SparkSession
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+settings = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+SparkSession.builder.config(map=settings).getOrCreate().read.parquet(sys.argv[1]).count()
+"""
 
 
-def measure(name: str, command: list[str], output: Path, truth: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-    """Print one command's figures, and return its seconds and its `members`."""
-    seconds, memory = timed(command)
-    run = output / "runs" / (output / "LATEST").read_text().strip()
-    members = pd.read_parquet(run / "members", columns=["record_id", "cluster_id"])
-    found = truth.merge(members, left_on="id", right_on="record_id")
-    print(
-        f"{name}: {seconds:.0f} s, {memory:.1f} GB, F1 {pairwise(found.cluster_id, found.entity)['f1']:.4f}", flush=True
-    )
-    if (report := run / "report.json").exists():
-        stages = json.loads(report.read_text())["stages"]
-        print(" ", ", ".join(f"{stage} {counts['seconds']:.0f}" for stage, counts in stages.items()), flush=True)
-    return seconds, members
+@dataclass
+class Bench:
+    folder: Path  # holds `records.parquet` and `truth.parquet`
+    scratch: Path
+    peer: str
+    larger: Path | None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        return read_set(self.folder).rows
+
+    @cached_property
+    def plain(self) -> Timed:
+        return self.job("plain", self.folder, *_PRODUCTS)
+
+    def job(
+        self, name: str, folder: Path, *flags: str, records: Path | None = None, pin: tuple[str, ...] = ()
+    ) -> Timed:
+        output, records = self.scratch / "out" / name, records or folder / "records.parquet"
+        run = timed([*pin, sys.executable, "-m", "dedupe_spark", "run", str(records), "--output", str(output), *flags])
+        describe(name, run, output, folder)
+        return run
+
+    def compare(self, run: Timed) -> None:
+        print(f"  {run.seconds / self.plain.seconds:.2f} times as long as the plain run")
+
+    def against_splink(self, engine: str) -> None:
+        output = self.scratch / engine
+        run = timed([word.format(set=self.folder, output=output, engine=engine) for word in shlex.split(self.peer)])
+        describe(f"Splink on {engine}", run, output, self.folder)
+        print(f"  the job takes {self.plain.seconds / run.seconds:.2f} times as long")
+
+    def without_config(self) -> None:
+        self.compare(self.job("no config", self.folder))
+
+    def on_one_core(self) -> None:
+        pin = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+        self.compare(self.job("one core", self.folder, *_PRODUCTS, pin=pin))
+
+    def tiny(self) -> None:
+        folder = write_set(listings.scraped(_TINY_ROWS), self.scratch / "tiny")
+        run = self.job(f"{_TINY_ROWS} rows", folder, *_PRODUCTS)
+        bare = timed([sys.executable, "-c", _START_AND_COUNT, str(folder / "records.parquet")])
+        print(f"  {run.seconds / bare.seconds:.2f} times as long as starting Spark and counting them")
+
+    def skewed(self, name: str) -> None:
+        self.compare(self.job(name, write_set(SKEWS[name](self.rows), self.scratch / name), *_PRODUCTS))
+
+    def tenfold(self) -> None:
+        folder = self.larger or write_set(listings.scraped(10 * len(self.rows)), self.scratch / "tenfold")
+        self.compare(self.job("tenfold", folder, *_PRODUCTS, "--components", "graphframes"))
+
+    def from_csv(self) -> None:
+        self.rows.drop(columns="entity").to_csv(records := self.scratch / "records.csv", index=False)
+        self.compare(self.job("CSV", self.folder, *_PRODUCTS, records=records))
+
+    def second_night(self) -> None:
+        before, after = (self.scratch / "out" / name for name in ("plain", "next night"))
+        shutil.copytree(before, after, symlinks=True)
+        self.compare(self.job(after.name, write_set(next_night(self.rows), self.scratch / "next"), *_PRODUCTS))
+        same = unchanged_clusters(members_of(before), members_of(after))
+        kept = (same.cluster_id_before == same.cluster_id_after).sum()
+        print(f"  {kept} of {len(same)} unchanged clusters kept their id")
+
+
+_CASES: dict[str, Callable[[Bench], None]] = {
+    **{f"splink-{engine}": partial(Bench.against_splink, engine=engine) for engine in ("spark", "duckdb")},
+    "no-config": Bench.without_config,
+    "one-core": Bench.on_one_core,
+    "tiny": Bench.tiny,
+    **{name.replace(" ", "-"): partial(Bench.skewed, name=name) for name in SKEWS},
+    "tenfold": Bench.tenfold,
+    "csv": Bench.from_csv,
+    "next-night": Bench.second_night,
+}
 
 
 def next_night(records: pd.DataFrame) -> pd.DataFrame:
@@ -71,37 +132,23 @@ def unchanged_clusters(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFram
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="holds records.parquet and truth.parquet")
-    parser.add_argument("--config", type=Path)
-    parser.add_argument("--peer", help="a command in which {set} and {output} stand for the two folders")
-    parser.add_argument("--csv", action="store_true", help="also time the table as one CSV file")
-    parser.add_argument("--next-night", action="store_true", help="also time a second run, with some titles changed")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"all, or some of {', '.join(_CASES)}")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--listings", type=Path, help="a folder with records.parquet and truth.parquet")
+    parser.add_argument("--tenfold-listings", type=Path, help="the same, for the case `tenfold`")
+    own_peer = f"{shlex.quote(sys.executable)} -m benchmarks.splink_peer {{set}} {{output}} {{engine}}"
+    parser.add_argument("--peer", default=own_peer, help="a command with {set}, {output} and {engine} in it")
     arguments = parser.parse_args()
-    labelled = read_set(arguments.folder)
-    truth = labelled.rows[["id", "entity"]]
-
-    def job(name: str, source: Path, output: Path) -> tuple[float, pd.DataFrame]:
-        command = [sys.executable, "-m", "dedupe_spark", "run", str(source), "--output", str(output)]
-        return measure(name, command + (["--config", str(arguments.config)] if arguments.config else []), output, truth)
-
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        first, members = job("dedupe-spark", arguments.folder / "records.parquet", scratch / "first")
-        if arguments.peer:
-            peer = [word.format(set=arguments.folder, output=scratch / "peer") for word in shlex.split(arguments.peer)]
-            print(f"ratio to the peer: {first / measure('peer', peer, scratch / 'peer', truth)[0]:.2f}", flush=True)
-        if arguments.next_night:
-            next_night(labelled.records).to_parquet(scratch / "next.parquet", index=False, row_group_size=250_000)
-            seconds, later = job("next night", scratch / "next.parquet", scratch / "first")
-            same = unchanged_clusters(members, later)
-            kept = int((same.cluster_id_before == same.cluster_id_after).sum())
-            print(
-                f"ratio to the first: {seconds / first:.2f}; {kept} of {len(same)} unchanged clusters kept their id",
-                flush=True,
-            )
-        if arguments.csv:
-            labelled.records.to_csv(scratch / "records.csv", index=False)
-            print(f"ratio to Parquet: {job('CSV', scratch / 'records.csv', scratch / 'csv')[0] / first:.2f}")
+    cases = list(_CASES) if arguments.cases == ["all"] else arguments.cases or ["splink-spark", "splink-duckdb"]
+    if unknown := [name for name in cases if name not in _CASES]:
+        parser.error(f"there is no case {unknown[0]}")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = arguments.listings or write_set(listings.scraped(arguments.rows), Path(scratch, "listings"))
+        bench = Bench(folder, Path(scratch), arguments.peer, arguments.tenfold_listings)
+        print(f"Each ratio is to a plain run of {bench.plain.seconds:.0f} s.", flush=True)
+        for name in cases:
+            _CASES[name](bench)
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -7,24 +7,26 @@ destination they cost only their bytes, and a block that is kept never crosses t
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark import RDD, Accumulator, SparkContext, StorageLevel
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from dedupe_spark.kernels.arrays import to_numpy
 from dedupe_spark.parcels import Inbox, Parcel, Payload, Step, owner_of, route, unpack
 from dedupe_spark.worker import tune_worker
 
-__all__ = ["BlockTable", "Blocks", "Inbox", "Parcel", "Step", "owner_of", "route"]
+__all__ = ["BlockTable", "Blocks", "Inbox", "Parcel", "Step", "owner_of", "route", "shuffled_bytes"]
 
 _PARCEL_BYTES = 16 << 20
 _BATCH_ROWS = 20_000
+_PACKED = pa.schema({"block": pa.int32(), "kind": pa.string(), "data": pa.binary(), "path": pa.string()})
 _Packed = tuple[int, tuple[str, Payload]]
 
 
@@ -47,15 +49,21 @@ class Blocks:
             tune_worker()
             for rows in _gathered(batches):
                 for block, (kind, payload) in _packed(step(Inbox(0, count, {"rows": [rows]}))):
-                    columns = {"block": pa.array([block], pa.int32()), "kind": [kind], "data": [payload.packed]}
-                    yield pa.record_batch(columns)
+                    held = payload.portable
+                    data, path = (None, held) if isinstance(held, str) else (held, None)
+                    row = {"block": block, "kind": kind, "data": data, "path": path}
+                    yield pa.RecordBatch.from_pylist([row], _PACKED)
 
-        return cls.from_packed(frame.mapInArrow(pack, "block int, kind string, data binary"), count)
+        return cls.from_packed(frame.mapInArrow(pack, from_arrow_schema(_PACKED)), count)
 
     @classmethod
     def from_packed(cls, frame: DataFrame, count: int) -> Self:
-        """From rows of a destination, a kind and a packed table."""
-        return cls(frame.sparkSession, frame.rdd.map(lambda row: (row[0], (row[1], Payload(bytes(row[2]))))), count)
+        """From rows of a destination, a kind, and a packed table or else the path of one."""
+
+        def parcel(row: Row) -> _Packed:
+            return row[0], (row[1], Payload(row[3] if row[2] is None else bytes(row[2])))
+
+        return cls(frame.sparkSession, frame.rdd.map(parcel), count)
 
     @classmethod
     def from_parcels(cls, spark: SparkSession, parcels: Iterable[Parcel], count: int) -> Self:
@@ -104,9 +112,16 @@ class Blocks:
         return self._with(self.parcels.mapPartitions(select, preservesPartitioning=True))
 
     def deliver(self) -> Self:
-        # Spark skips a shuffle between equal partitioners, and parcels that have not moved yet still carry theirs.
-        unplaced = self.parcels.mapPartitions(lambda parcels: parcels)
-        return self._with(unplaced.partitionBy(self.count, int))
+        in_files = _bytes_in_files(self.spark.sparkContext)
+
+        def weigh(parcel: _Packed) -> _Packed:
+            block, (kind, payload) = parcel
+            if isinstance(held := payload.portable, str):
+                in_files.add(Path(held).stat().st_size)
+            return block, (kind, Payload(held))
+
+        # This also drops the partitioner of parcels that have not moved yet, for which Spark would skip the shuffle.
+        return self._with(self.parcels.map(weigh).partitionBy(self.count, int))
 
     def __add__(self, other: "Blocks") -> Self:
         """Both sets of parcels, block by block, with no shuffle."""
@@ -157,6 +172,18 @@ class BlockTable(NamedTuple):
 
     def to_frame(self) -> DataFrame:
         return self.blocks.to_frame(self.kind, self.schema)
+
+
+def shuffled_bytes(spark: SparkSession) -> int:
+    """What this session has sent through shuffles so far, with the parcels that went by file."""
+    executors = spark.sparkContext._jsc.sc().statusStore().executorList(False)
+    by_spark = sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
+    return by_spark + _bytes_in_files(spark.sparkContext).value
+
+
+@lru_cache(1)
+def _bytes_in_files(context: SparkContext) -> Accumulator[int]:
+    return context.accumulator(0)
 
 
 def _by_number(kind: str, number_column: str, inbox: Inbox) -> Iterator[Parcel]:

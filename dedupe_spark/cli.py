@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from dedupe_spark.commands import analyst_flags
-from dedupe_spark.errors import DedupeError, describe
+from dedupe_spark.errors import ConfigError, DedupeError, describe
 from dedupe_spark.progress import log
 
 _INTERRUPTED = 130
@@ -28,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except DedupeError as error:
         log.error("error: %s", error)
         return error.exit_status
+    except ModuleNotFoundError as error:
+        log.error("error: the Python at %s lacks %s. Install dedupe-spark there with pip.", sys.executable, error.name)
+        return ConfigError.exit_status
     except KeyboardInterrupt:
         log.error("Interrupted.")
         return _INTERRUPTED

@@ -1,13 +1,19 @@
 """What blocks hold and send each other: Arrow tables, each of a named kind."""
 
+import os
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.kernels.arrays import Array, offsets_of
+
+FOLDER_VARIABLE = "DEDUPE_SPARK_PARCEL_FOLDER"  # set for the workers of a session that we started on one JVM
+_FEWEST_BYTES_FOR_A_FILE = 1 << 17
 
 
 class Parcel(NamedTuple):
@@ -59,29 +65,51 @@ def route(kind: str, rows: pa.Table, destinations: Array) -> Iterator[Parcel]:
 
 
 class Payload:
-    """A parcel's rows. They are packed only if they leave the process, and unpacked only if they are read."""
+    """A parcel's rows. They are packed only if they leave the process, and unpacked only if they are read.
 
-    def __init__(self, held: pa.Table | bytes) -> None:
+    When all of Spark is on one machine, large ones go to a file instead, and only its name passes through the JVM.
+    """
+
+    def __init__(self, held: pa.Table | bytes | str) -> None:
         self._held = held
 
     @property
     def rows(self) -> pa.Table:
+        if isinstance(self._held, str):
+            with pa.memory_map(self._held) as file:  # the mapping lasts as long as the table
+                return unpack(file.read_buffer())
         return unpack(self._held) if isinstance(self._held, bytes) else self._held
 
     @property
     def packed(self) -> bytes:
+        if isinstance(self._held, str):
+            return Path(self._held).read_bytes()
         return self._held if isinstance(self._held, bytes) else pack(self._held)
 
+    @property
+    def portable(self) -> bytes | str:
+        """What another process needs to make this payload again."""
+        if isinstance(self._held, bytes | str):
+            return self._held
+        if self._held.nbytes < _FEWEST_BYTES_FOR_A_FILE or not (folder := os.environ.get(FOLDER_VARIABLE)):
+            return pack(self._held)
+        path = str(Path(folder, f"{uuid.uuid4().hex}.arrow"))
+        with pa.OSFile(path, "wb") as file:
+            _write(self._held, file)
+        return path
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Payload, (self.packed,)
+        return Payload, (self.portable,)
 
 
-def pack(rows: pa.Table, compression: str | None = None) -> bytes:
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
-    with pa.ipc.new_stream(sink, rows.schema, options=options) as writer:
-        writer.write_table(rows)
+def pack(rows: pa.Table) -> bytes:
+    _write(rows, sink := pa.BufferOutputStream())
     return sink.getvalue().to_pybytes()
+
+
+def _write(rows: pa.Table, sink: pa.NativeFile) -> None:
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_table(rows)
 
 
 def unpack(data: bytes | pa.Buffer) -> pa.Table:

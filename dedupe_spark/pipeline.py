@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark import continuity, reporting, tables
-from dedupe_spark.blocks import Blocks, BlockTable
+from dedupe_spark.blocks import Blocks, BlockTable, shuffled_bytes
 from dedupe_spark.config.models import Config
 from dedupe_spark.embeddings import embed
 from dedupe_spark.errors import DedupeError
@@ -146,6 +146,7 @@ def deduplicate_records(
         )
         _check_nothing_is_lost(stored, report["rows_out"], records.count)
         counts["members"] = records.count
+    report["shuffle_bytes"] = shuffled_bytes(records.blocks.spark)
     state = State(
         runs=previous.runs + 1 if previous else 1,
         identity=(config.id, config.source),

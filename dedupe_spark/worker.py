@@ -1,7 +1,8 @@
-"""Two settings that make Spark's Python workers faster. Neither changes a result."""
+"""Settings that make Spark's Python workers faster. None changes a result."""
 
 import contextlib
 import ctypes
+import gc
 import sys
 from functools import cache
 from zipimport import zipimporter
@@ -13,6 +14,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
 
 def tune_worker() -> None:
     _keep_freed_memory()
+    _spare_modules_from_collection()
     # Spark invalidates the import caches before every task, which re-reads its archives once for each package
     # imported from them: 0.2 s, more than most small tasks take. A forgotten importer is made again when needed.
     for path, importer in list(sys.path_importer_cache.items()):
@@ -28,3 +30,9 @@ def _keep_freed_memory() -> None:
         library = ctypes.CDLL(None)
         library.mallopt(_MMAP_THRESHOLD, 32 << 20)
         library.mallopt(_TRIM_THRESHOLD, 64 << 20)
+
+
+@cache
+def _spare_modules_from_collection() -> None:
+    """A worker collects garbage after every task, and would walk through all of pandas and scipy each time."""
+    gc.freeze()

@@ -11,6 +11,7 @@ from dedupe_spark.config.loader import load_config
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.references import bind_to_columns
+from dedupe_spark.io.environment import check_environment
 from dedupe_spark.io.failures import reported_as
 from dedupe_spark.io.reading import Input, open_input
 from dedupe_spark.io.session import JOB_SETTINGS, start_session
@@ -56,6 +57,7 @@ def spark_for(
             settings={**source.spark_settings, **(settings or {})},
         )
     try:
+        check_environment(spark)
         with with_settings(spark, JOB_SETTINGS):
             yield spark
     finally:

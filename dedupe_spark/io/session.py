@@ -14,6 +14,8 @@ import pyspark
 from pyspark.sql import SparkSession
 
 from dedupe_spark.errors import DedupeError
+from dedupe_spark.io.environment import is_on_one_jvm
+from dedupe_spark.parcels import FOLDER_VARIABLE
 
 GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-{}:0.12.3".format(
     "spark3_2.12" if pyspark.__version__.startswith("3.") else "spark4_2.13"
@@ -64,10 +66,13 @@ def start_session(
     logging.getLogger("DataFrameQueryContextLogger").disabled = True
     with _captured_output() as log:
         try:
-            return _create_session({**chosen, **(settings or {})})
+            session = _create_session({**chosen, **(settings or {})})
         except Exception as error:
             log.seek(0)
             raise DedupeError(_launch_failure(log.read().decode(errors="replace"), error, wanted)) from error
+    if is_on_one_jvm(session):  # Spark deletes this folder when it stops
+        session.sparkContext.environment[FOLDER_VARIABLE] = pyspark.SparkFiles.getRootDirectory()
+    return session
 
 
 def _create_session(settings: dict[str, Any]) -> SparkSession:
@@ -101,6 +106,8 @@ def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
         settings["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+        if os.environ["PYSPARK_PYTHON"] == sys.executable and not master.startswith("local-cluster"):
+            settings["spark.python.daemon.module"] = "dedupe_spark.worker_daemon"
     return settings
 
 

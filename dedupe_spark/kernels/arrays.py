@@ -150,11 +150,14 @@ def found_in_each_other(one: Array, other: Array) -> tuple[Array, Array]:
 
 
 def order_by(keys: Array, tiebreak: Array) -> Array:
-    """`np.lexsort((tiebreak, keys))`, at the price of one plain sort when ties are few."""
+    """`np.lexsort((tiebreak, keys))`, but rows equal in both come in any order."""
     order = np.argsort(keys)
     fresh = run_starts(keys[order])
     tied = np.flatnonzero(~(fresh & np.append(fresh[1:], True)))
-    order[tied] = order[tied][np.lexsort((tiebreak[order[tied]], keys[order[tied]]))]
+    by_tiebreak = np.argsort(tiebreak[order[tied]])
+    # Two quick sorts, as lexsort's stable ones are several times slower.
+    packed = np.sort(np.cumsum(fresh[tied])[by_tiebreak] << 32 | np.arange(len(tied)))
+    order[tied] = order[tied][by_tiebreak[packed & 0xFFFFFFFF]]
     return order
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+from dedupe_spark.kernels import large_components
 from dedupe_spark.kernels.arrays import Array, is_in, rank_in_run, run_starts, spread
 
 REPRESENTATIVES = 40  # a larger cluster is checked through the members that joined it first
@@ -69,11 +70,26 @@ def consistent_clusters(links: Links, constraints: Constraints, judge: Judge, le
         components[left[(support < least_support) | ((sources[left] == sources[right]) & (sources[left] >= 0))]]
     ] = True
     contested[components[constraints.apart_left]] = True
-    in_contest = contested[components[left]]
+    is_large = _are_large_and_free(components, constraints)
+    in_contest = (contested & ~is_large)[components[left]]
     known = dict(zip(_keys(left, right)[in_contest].tolist(), support[in_contest].tolist(), strict=True))
-    joined = _Merger(constraints, known, least_support).run(links, np.flatnonzero(in_contest[: len(links.left)]), judge)
-    kept = np.concatenate((np.flatnonzero(~in_contest[: len(links.left)]), joined))
-    return component_labels(records, links.left[kept], links.right[kept])
+    homes, forced = components[links.left], np.arange(len(links.left)) < links.decided + links.keyed
+    kept = [np.flatnonzero(~contested[homes] | (is_large[homes] & forced))]
+    if len(chosen := np.flatnonzero(in_contest[: len(links.left)])):
+        kept.append(_Merger(constraints, known, least_support).run(links, chosen, judge))
+    if len(chosen := np.flatnonzero(is_large[homes] & ~forced)):
+        units = component_labels(records, links.left[forced], links.right[forced])
+        groups = large_components.Groups(units, judge, least_support)
+        kept.append(chosen[groups.join(links.left[chosen], links.right[chosen], links.support[chosen])])
+    joining = np.concatenate(kept)
+    return component_labels(records, links.left[joining], links.right[joining])
+
+
+def _are_large_and_free(components: Array, constraints: Constraints) -> Array:
+    """By component. Constraints need the links taken one at a time."""
+    is_large = np.bincount(components, minlength=len(components)) > large_components.LARGE
+    is_large[components[constraints.sources >= 0]] = is_large[components[constraints.apart_left]] = False
+    return is_large
 
 
 def _keys(left: Array, right: Array) -> Array:
@@ -118,7 +134,7 @@ class _Merger:
             if one != other and (number < links.decided or self._allowed(one, other)):
                 self._join(one, other)
                 joined.append(number)
-        self.units = [self._root(record) for record in range(len(self.parents))] if forced else list(self.parents)
+        self.units = component_labels(len(self.parents), links.left[joined], links.right[joined]).tolist()
         pending = pending[forced:]
         while pending:
             pending, wanted = self._wave(pending, joined)

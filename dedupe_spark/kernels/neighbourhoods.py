@@ -1,11 +1,12 @@
 """Each record's strongest partners, and what they say of a pair: a match should stand out from its rivals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from dedupe_spark.kernels.arrays import Array, rank_in_run, run_starts
+from dedupe_spark.kernels.arrays import Array, order_by, rank_in_run, run_starts
 
 NEIGHBOURS = 8
 WEAKEST = -8.0  # in log odds
@@ -25,7 +26,8 @@ class Neighbourhoods:
 def strongest_partners(
     records: int, owners: Array, partners: Array, strengths: Array, sources: Array
 ) -> Neighbourhoods:
-    order = np.lexsort((partners, -strengths, owners))
+    bits = (np.float32(0) - strengths.astype(np.float32)).view(np.int32).astype(np.int64)
+    order = order_by((owners << 32) + np.where(bits < 0, -(bits & 0x7FFFFFFF), bits), partners)  # strongest first
     ranks = rank_in_run(run_starts(owners[order]))
     order, ranks = order[ranks < NEIGHBOURS], ranks[ranks < NEIGHBOURS]
 
@@ -57,7 +59,7 @@ def context_signals(
 
 def _view(
     around: Neighbourhoods, numbers: Array, sources: Array, mine: Array, theirs: Array, strength: Array
-) -> dict[str, Array]:
+) -> dict[str, Any]:
     # Places along the first axis, so that each reduction runs over whole rows.
     partners, their_partners = around.partners[mine].T.copy(), around.partners[theirs].T.copy()
     others = np.where(partners == numbers[theirs], WEAKEST, around.strengths[mine].T.copy())
@@ -67,12 +69,12 @@ def _view(
     is_rival = sources[theirs] == around.sources[mine].T
     rival = np.where(is_rival, others, WEAKEST).max(axis=0)
     likely, also_theirs = expit(others), expit(through)
-    return {
+    return {  # `sum` adds row by row; NumPy's own would add a lone pair in another order, and round it otherwise
         "margin": strength - others.max(axis=0),
         "rival_margin": np.where(sources[theirs] != 0, strength - rival, 0),
         "stranger_margin": strength - np.where(through < _STRANGER, others, WEAKEST).max(axis=0),
-        "unshared": (likely * (1 - also_theirs)).sum(axis=0) / (likely.sum(axis=0) + 0.5),
-        "shared": (likely * also_theirs).sum(axis=0),
+        "unshared": sum(likely * (1 - also_theirs)) / (sum(likely) + 0.5),
+        "shared": sum(likely * also_theirs),
         "bridge": np.minimum(likely, also_theirs).max(axis=0),
         "crowd": ((np.abs(others - strength) < 1) & (others > WEAKEST)).sum(axis=0),
     }

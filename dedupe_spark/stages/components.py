@@ -1,12 +1,14 @@
 """Connected components of the duplicate links, on the driver or by GraphFrames."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import LongType, StructField, StructType
 
-from dedupe_spark.blocks import Blocks, owner_of, route
+from dedupe_spark.blocks import Blocks, Inbox, Parcel, owner_of, route
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.kernels.arrays import distinct, positions_in, to_numpy
 from dedupe_spark.kernels.consistency import component_labels
@@ -14,7 +16,8 @@ from dedupe_spark.progress import Progress
 from dedupe_spark.spark_calls import checkpoint, with_settings
 
 MOST_DRIVER_LINKS = 20_000_000  # about 2 GB on the driver
-_LINKS = StructType([StructField("left", LongType()), StructField("right", LongType())])
+_LINKS_PER_PARTITION = 500_000
+_BRIDGES = StructType([StructField("src", LongType()), StructField("dst", LongType())])
 
 
 def has_graphframes(spark: SparkSession) -> bool:
@@ -54,23 +57,65 @@ def on_driver(links: Blocks) -> Blocks:
 
 
 def by_graphframes(links: Blocks) -> Blocks:
-    # Each of its many rounds shuffles several times, so 200 partitions would cost a small graph minutes.
-    with with_settings(links.spark, {"spark.sql.shuffle.partitions": str(links.count)}):
-        return _connected_components(links)
+    """As `on_driver`. Each record first takes its lowest neighbour as a label, which settles every component that is
+    a clique, as most are. GraphFrames, whose rounds cost far more, joins the labels that are still linked."""
+    edges = links.only("links").step(_both_ways).deliver()
+    labelled = edges.step(_label).deliver()
+    bridged = labelled.only("met").step(_find_bridges).keep()
+    tally = bridged.collect("tally")
+    members = labelled.only("labelled")
+    if "tally" in tally:
+        # Each of its many rounds shuffles several times, so 200 partitions would cost a small graph minutes.
+        partitions = int(to_numpy(tally["tally"]["bridges"]).sum()) // _LINKS_PER_PARTITION + 1
+        with with_settings(links.spark, {"spark.sql.shuffle.partitions": str(partitions)}):
+            members += _connected_components(bridged, partitions)
+    return members.step(_to_records).deliver()
 
 
-def _connected_components(links: Blocks) -> Blocks:
+def _both_ways(inbox: Inbox) -> Iterator[Parcel]:
+    left, right = (to_numpy(column) for column in inbox["links"].columns)
+    for one, other in ((left, right), (right, left)):
+        yield from inbox.send("edges", pa.table({"number": one, "partner": other}), one)
+
+
+def _label(inbox: Inbox) -> Iterator[Parcel]:
+    """Both ends of a link send their label to the block of its lower end."""
+    ends, partners = (to_numpy(column) for column in inbox["edges"].columns)
+    numbers = distinct(ends)
+    labels, at = numbers.copy(), positions_in(numbers, ends)
+    np.minimum.at(labels, at, partners)
+    yield from inbox.send("labelled", pa.table({"number": numbers, "label": labels}), labels)
+    lower = np.minimum(ends, partners)
+    yield from inbox.send("met", pa.table({"lower": lower, "label": labels[at], "is_own": ends == lower}), lower)
+
+
+def _find_bridges(inbox: Inbox) -> Iterator[Parcel]:
+    lower, labels, is_own = (to_numpy(column) for column in inbox["met"].columns)
+    own = labels[is_own][positions_in(lower[is_own], lower)]
+    bridges = pa.table({"src": own, "dst": labels}).filter(own != labels)
+    if len(bridges := bridges.group_by(["src", "dst"], use_threads=False).aggregate([])):
+        yield from (Parcel("bridges", bridges), Parcel("tally", pa.table({"bridges": [len(bridges)]})))
+
+
+def _connected_components(bridged: Blocks, partitions: int) -> Blocks:
     from graphframes import GraphFrame
 
     # GraphFrames has given wrong components for input that was not materialised.
-    durable = links.spark.sparkContext.getCheckpointDir() is not None
-    edges = checkpoint(links.to_frame("links", _LINKS).toDF("src", "dst"))
+    durable = bridged.spark.sparkContext.getCheckpointDir() is not None
+    edges = checkpoint(bridged.to_frame("bridges", _BRIDGES).repartition(partitions))
     vertices = edges.select(F.explode(F.array("src", "dst")).alias("id")).distinct()
     components = GraphFrame(vertices, edges).connectedComponents(
         algorithm="two_phase", broadcastThreshold=-1, use_local_checkpoints=not durable
     )
-    labelled = components.select(F.col("id").alias("number"), "component")
-    blocks = Blocks.from_frame(labelled, "components", "number", links.count).keep()
+    blocks = Blocks.from_frame(components.select("id", "component"), "joined", "id", bridged.count).keep()
     blocks.collect()
     components.unpersist()
     return blocks
+
+
+def _to_records(inbox: Inbox) -> Iterator[Parcel]:
+    numbers, components = (to_numpy(column) for column in inbox["labelled"].columns)
+    if "joined" in inbox:
+        at = positions_in(inbox["joined"]["id"], components)
+        components = np.where(at >= 0, to_numpy(inbox["joined"]["component"])[at], components)
+    yield from inbox.send("components", pa.table({"number": numbers, "component": components}), numbers)

@@ -21,7 +21,7 @@ def free_ports(count):
 
 
 @contextlib.contextmanager
-def _serving(command, is_ready, folder, **options):
+def serving(command, is_ready, folder, **options):
     with (folder / "server.log").open("w") as log:
         server = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, **options)
     try:
@@ -30,7 +30,7 @@ def _serving(command, is_ready, folder, **options):
             if server.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start:\n{(folder / 'server.log').read_text()[-3000:]}")
             time.sleep(0.3)
-        yield
+        yield server
     finally:
         server.terminate()
         try:
@@ -59,7 +59,7 @@ class PostgreSQL:
             initdb += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
             subprocess.run(initdb, cwd=folder, user=user, check=True, capture_output=True)
             server = [self._programs / "postgres", "-D", "data", "-F", "-h", LOOPBACK, "-p", str(self._port), "-k", ""]
-            with _serving(server, lambda: self._psql("SELECT 1").returncode == 0, folder, user=user):
+            with serving(server, lambda: self._psql("SELECT 1").returncode == 0, folder, user=user):
                 yield self
 
     def query(self, sql):
@@ -86,7 +86,7 @@ def object_store(bucket):
         server += ["-s3", "-s3.config=s3.json", f"-s3.ip.bind={LOOPBACK}", "-s3.port.iceberg=0"]
         server += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=50"]
         server += ["-volume.minFreeSpace=10MiB", *(f"-{service}={port}" for service, port in ports.items())]
-        with _serving(server, lambda: _is_listening(ports["s3.port"]), folder):
+        with serving(server, lambda: _is_listening(ports["s3.port"]), folder):
             shell = ["weed", "shell", f"-master={LOOPBACK}:{ports['master.port']}.{ports['master.port.grpc']}"]
             command = f"s3.bucket.create -name {bucket}\n"
             subprocess.run(shell, input=command, text=True, check=True, capture_output=True, timeout=60, cwd=folder)

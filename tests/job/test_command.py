@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyspark
 import pytest
 
 from benchmarks.labelled_sets import pairwise, read_set
@@ -70,7 +71,13 @@ def test_a_real_cluster_with_graphframes_and_shuffled_rows_gives_the_same_ids(pr
     read_set(CASES).records.sample(frac=1, random_state=1).to_csv(shuffled := tmp_path / "shuffled.csv", index=False)
     (config := tmp_path / "config.yaml").write_text(PRODUCTS.read_text() + "partitions: 3\n")
     tools = Path(sys.executable).parent
-    command = [tools / "spark-submit", "--master", "local-cluster[2,1,2048]", "--packages", GRAPHFRAMES_PACKAGE]
+    command = [
+        Path(pyspark.__file__).parent / "bin/spark-submit",
+        "--master",
+        "local-cluster[2,1,2048]",
+        "--packages",
+        GRAPHFRAMES_PACKAGE,
+    ]
     command += [
         "--properties-file",
         ROOT / "conf/spark-local.conf",

@@ -1,10 +1,11 @@
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dedupe_spark.kernels.consistency import VETO, Constraints, Links, consistent_clusters
+from dedupe_spark.kernels.large_components import LARGE
 
 
 def clusters(records, links, others=None, *, least=1.0, sources=None, apart=(), keyed=0, unjudged=0.0):
@@ -62,3 +63,39 @@ def test_it_equals_joining_best_link_first_with_every_pair_known(seed, records, 
             for record in joined:
                 groups[record] = joined
     assert clusters(records, links, passes) == [min(group) for group in groups]
+
+
+def large(links, judge, records, keyed=0):
+    left, right = np.array(links).T
+    free = Constraints(np.full(records, -1), left[:0], left[:0])
+    return consistent_clusters(Links(left, right, np.ones(len(left)), keyed=keyed), free, judge, 1.0)
+
+
+def test_a_very_large_clique_costs_a_few_judgements_a_record():
+    records, judged = 3 * LARGE, []
+    partners = np.random.default_rng(0).integers(0, np.arange(1, records), (3, records - 1))
+    links = sorted({(partner, record) for row in partners.tolist() for record, partner in enumerate(row, 1)})
+    labels = large(links, lambda left, _: judged.append(len(left)) or np.ones(len(left)), records)
+    assert set(labels) == {0}
+    assert sum(judged) < 10 * records
+
+
+def test_a_very_long_chain_falls_into_pieces_whose_pairs_all_pass():
+    places = np.random.default_rng(0).permutation(records := 2 * LARGE)
+    along = np.argsort(places)
+    labels = large(list(pairwise(along)), lambda left, right: 1.0 * (abs(places[left] - places[right]) < 3), records)
+    assert np.bincount(labels).max() == 3
+    assert len(set(labels)) < records / 2
+
+
+def test_in_a_very_large_component_a_hub_bridges_no_veto_and_keys_hold():
+    sizes = np.arange(records := LARGE + 10) % 2 + 1
+    sizes[0] = 0
+
+    def judge(left, right):
+        return np.where(sizes[left] * sizes[right] == 2, VETO, 1.0)
+
+    labels = large([(2, 4), *((0, record) for record in range(1, records))], judge, records, keyed=1)
+    assert set(sizes[labels == 0]) in ({0, 1}, {0, 2})
+    assert (labels == 0).sum() > records / 2 - 2
+    assert labels[2] == labels[4]

@@ -4,24 +4,18 @@ import signal
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 
-from dedupe_spark.tables import TABLES
+from tests.job.runs import contents
 from tests.nightly.listings import DRILL, HOSE, KETTLE, LAMP, Published, arguments_for, listings, run
 
 pytestmark = pytest.mark.integration
 STAGES = [
-    "read", "identify", "infer", "decisions", "normalise", "candidates", "score",
-    "components", "consistency", "lineage", "queue", "merge", "trace", "publish",
+    "read", "identify", "infer", "distribute", "decisions", "normalise", "candidates", "score",
+    "components", "consistency", "store", "lineage", "queue", "merge", "trace", "publish",
 ]  # fmt: skip
 TONIGHT = listings(a=KETTLE, b=HOSE, c=DRILL, d=LAMP, e=DRILL)
 SETTINGS = {"decisions": [("c", "d", "duplicate", "Ann")], "publish": {"keep_runs": 1}}
-
-
-def contents(path):
-    tables = {name: pd.read_parquet(path / name).drop(columns="decided_at", errors="ignore") for name in TABLES}
-    return {name: sorted(map(str, table.to_dict("records"))) for name, table in tables.items()}
 
 
 def layout(output):

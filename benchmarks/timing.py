@@ -1,0 +1,64 @@
+"""Time a command, and print it with its peak memory, its F1 and its stages."""
+
+import contextlib
+import json
+import shlex
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from benchmarks.labelled_sets import pairwise
+
+_SAMPLING_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    gigabytes: float  # the peak of resident memory, summed over the process and its descendants
+
+
+def timed(command: list[str]) -> Timed:
+    with tempfile.TemporaryFile() as log:
+        start, peak = time.monotonic(), 0
+        process = psutil.Popen(command, stdout=log, stderr=log)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(_SAMPLING_SECONDS)
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{shlex.join(command)} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    return Timed(time.monotonic() - start, peak / 1e9)
+
+
+def published(output: Path) -> Path:
+    return output / "runs" / (output / "LATEST").read_text().strip()
+
+
+def members_of(output: Path) -> pd.DataFrame:
+    return pd.read_parquet(published(output) / "members", columns=["record_id", "cluster_id"], dtype_backend="pyarrow")
+
+
+def describe(name: str, run: Timed, output: Path, folder: Path) -> None:
+    """`folder` has the truth."""
+    truth = pd.read_parquet(folder / "truth.parquet", dtype_backend="pyarrow")
+    found = truth.merge(members_of(output), left_on="id", right_on="record_id")
+    f1 = pairwise(found.cluster_id.factorize()[0], found.entity.factorize()[0])["f1"]
+    path = published(output) / "report.json"
+    report = json.loads(path.read_text()) if path.exists() else {}
+    shuffled = f", {report['shuffle_bytes'] / 1e9:.2f} GB shuffled" if "shuffle_bytes" in report else ""
+    print(f"{name}: {run.seconds:.0f} s, F1 {f1:.4f}, {run.gigabytes:.1f} GB resident{shuffled}")
+    if stages := report.get("stages"):
+        print(" ", ", ".join(f"{stage} {counts['seconds']:.0f}" for stage, counts in stages.items()))
+    for hot in report.get("hot_values", ()):
+        print(f"  hot in {hot['source']}: {hot['value']!r}, in {hot['records']:,} records")
+    for sentence in report.get("capped", ()):
+        print(f"  capped: {sentence}")
+    sys.stdout.flush()

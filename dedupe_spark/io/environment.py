@@ -1,0 +1,48 @@
+"""Check at the start that the driver and the executors have what the job needs."""
+
+from collections.abc import Callable
+
+from pyspark.sql import SparkSession
+
+from dedupe_spark.errors import ConfigError
+
+_NEEDED = ("numpy", "pandas", "pyarrow", "scipy", "rapidfuzz", "pydantic", "regex", "Stemmer", "dedupe_spark")
+_MOST_PROBES = 1000
+
+
+def check_environment(spark: SparkSession) -> None:
+    context, probe = spark.sparkContext, _probe()
+    if problems := probe(0):
+        raise ConfigError(f"On the driver, {problems[0]}. Install dedupe-spark there with pip.")
+    if is_on_one_jvm(spark):
+        return
+    tasks = min(context.defaultParallelism, _MOST_PROBES)
+    if problems := context.parallelize(range(tasks), tasks).flatMap(probe).collect():
+        raise ConfigError(
+            f"On an executor, {problems[0]}. Pack the environment with `make pack`, and give spark-submit "
+            "`--archives dist/environment.tar.gz#environment --conf spark.pyspark.python=./environment/bin/python`."
+        )
+
+
+def is_on_one_jvm(spark: SparkSession) -> bool:
+    return str(spark.sparkContext.master).partition("[")[0] == "local"
+
+
+def _probe() -> Callable[[int], list[str]]:
+    """A nested function is pickled whole, so it runs where this package is missing."""
+
+    def problems(_: int) -> list[str]:
+        import sys
+        from importlib import import_module, util
+
+        if missing := [name for name in _NEEDED if util.find_spec(name) is None]:
+            return [f"the Python at {sys.executable} lacks {', '.join(missing)}"]
+        try:
+            is_compiled = not isinstance(import_module("rapidfuzz.fuzz").ratio, type(lambda: None))
+            import_module("pyarrow.compute")
+        except ImportError as error:
+            return [f"a package cannot load its compiled code, as happens in a zip given to --py-files ({error})"]
+        slow = "rapidfuzz runs as pure Python, 100 times slower, as happens in a zip given to --py-files"
+        return [] if is_compiled else [slow]
+
+    return problems
