@@ -5,7 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-_TRAITS = "walnut brass linen matte ribbed tall round nordic".split()
+_COMPOUNDS = (
+    "lumen feld, bed side, lamp shade, hard wood, hand made, down light, foot switch, goose neck, "
+    "rust proof, day light, over head, book case"
+).split(", ")
 _CHAIN_WORDS = 8
 
 
@@ -38,14 +41,11 @@ def one_chain(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def one_clique(rows: pd.DataFrame) -> pd.DataFrame:
-    """A twentieth of the listings are one product, each with its own spacing of the same words, and its own price."""
+    """A twentieth of the listings are one product, in thousands of spacings of the same words, at many prices."""
     count, rng = len(rows) // 20, np.random.default_rng(0)
-    words = f"lumenfeld {' '.join(_TRAITS)} reading floor lamp dimmable fabric woven pleated cone design".split()
-    ways = np.arange(1 << len(words) - 1)
-    ways = ways[ways & ways >> 1 & ways >> 2 == 0]  # a bit for each gap, of which no three in a row are closed
     titles = [
-        "".join(word + " " * (1 - (way >> gap & 1)) for gap, word in enumerate(words)).strip()
-        for way in rng.choice(ways, count).tolist()
+        " ".join(words.replace(" ", "") if way >> bit & 1 else words for bit, words in enumerate(_COMPOUNDS))
+        for way in rng.permutation(max(count, 1 << len(_COMPOUNDS)))[:count].tolist()
     ]
     prices = rng.uniform(80, 120, count).round(2).astype(str)
     return _replaced(rows, count, title=titles, brand="Lumenfeld", sku=None, price=prices, entity="clique")

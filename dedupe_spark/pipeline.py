@@ -25,6 +25,7 @@ from dedupe_spark.progress import Progress
 from dedupe_spark.stages import changes, components, merge, rulings, score
 from dedupe_spark.stages.candidates import find_candidates
 from dedupe_spark.stages.consistency import Clustered, make_consistent
+from dedupe_spark.stages.estimate import check_budget, estimate_sources
 from dedupe_spark.stages.lineage import CHANGES, Lineage
 from dedupe_spark.stages.normalise import Normalised, normalise
 from dedupe_spark.stages.review import review_queue
@@ -48,6 +49,7 @@ class Matched:
     records: Blocks  # with their neighbourhoods
     candidates: Blocks
     decided: pa.Table | None  # the rulings, scored
+    capped: list[str]
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,10 @@ def match(
         counts["values_set_aside"] = len(normalised.set_aside)
     with progress.stage("candidates") as counts:
         search = plan_search(config, records)
+        if config.candidates.max_pairs:
+            check_budget(estimate_sources(normalised.records, config, frequencies, search), records, config)
         candidates = find_candidates(normalised.records, config, frequencies, search, cores)
-        candidates.collect()
+        crowded = candidates.collect("crowded")
         counts |= {"bands": search.bands, "rows": search.rows}
     with progress.stage("score") as counts:
         compared = score.compare(normalised.records, candidates, config, frequencies, model)
@@ -101,7 +105,8 @@ def match(
     with progress.stage("consistency") as counts:
         clustered = make_consistent(around, pairs, labels, matcher, keep_distinct=options.keep_distinct)
         counts |= clustered.counts
-    return Matched(normalised, matcher.value, clustered, around, judged.pairs.only("candidates"), decided)
+    capped = reporting.capped(crowded, clustered, config)
+    return Matched(normalised, matcher.value, clustered, around, judged.pairs.only("candidates"), decided, capped)
 
 
 def deduplicate_records(
@@ -125,6 +130,7 @@ def deduplicate_records(
     queue = _queue(matched, recalled, lineage, options, progress)
     report = reporting.report_of(prepared, matched.normalised, matched.clustered, matched.matcher.fit)
     report |= reporting.since_previous(previous, lineage) if previous and lineage else {}
+    report |= {"hot_values": matched.normalised.hot_values, "capped": matched.capped}
     report |= {"review_pairs": queue.review_pairs, "stages": progress.stages, "warnings": progress.warnings}
     merging = merge.Merging(config, reporting.warn_of_values(matched.normalised, progress), datetime.now(UTC))
     with progress.stage("merge") as counts:

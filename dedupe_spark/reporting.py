@@ -3,7 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
+from dedupe_spark.blocks import Inbox
+from dedupe_spark.config.models import Config
 from dedupe_spark.io.state import State
+from dedupe_spark.kernels import large_components
+from dedupe_spark.kernels.consistency import REPRESENTATIVES
 from dedupe_spark.matching.table_fit import TableFit
 from dedupe_spark.preparation import Prepared
 from dedupe_spark.progress import Progress
@@ -35,6 +39,33 @@ def since_previous(previous: State, lineage: Lineage) -> dict[str, Any]:
         "previous": {"members": previous.record_count, "kept_id": lineage.counts["kept_id"]},
         "changes": {change: lineage.counts[change] for change in CHANGES},
     }
+
+
+def capped(crowded: Inbox, clustered: Clustered, config: Config) -> list[str]:
+    """Wherever the size of a bucket or a cluster kept the run from looking at every pair."""
+    notes = []
+    if "crowded" in crowded:
+        totals = crowded["crowded"].group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
+        for row in totals.sort_by("rung").to_pylist():
+            buckets = "buckets of the first MinHash band" if row["rung"] == "minhash" else f"`{row['rung']}` buckets"
+            notes.append(
+                f"{buckets} with over {row['over']:,} records: {row['buckets_sum']:,}, the largest with "
+                f"{row['largest_max']:,}. Each of their records was paired only with the most alike."
+            )
+    if config.consistency == "off":
+        return notes
+    if large := sum(count for size, count in clustered.sizes.items() if int(size) > REPRESENTATIVES):
+        notes.append(
+            f"clusters of over {REPRESENTATIVES} records: {large:,}, the largest with "
+            f"{clustered.counts['largest_cluster']:,}. They were checked through their first members, not pair by pair."
+        )
+    components, records = clustered.large_components
+    if components:
+        notes.append(
+            f"components of over {large_components.LARGE:,} linked records: {components:,}, with {records:,} in all. "
+            f"Unless a constraint applied, {large_components.REPRESENTATIVES} members spoke for each group in them."
+        )
+    return notes
 
 
 def warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, list[str]]:

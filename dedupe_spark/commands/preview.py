@@ -12,7 +12,7 @@ from dedupe_spark.matching.search import plan_search
 from dedupe_spark.preparation import Prepared
 from dedupe_spark.progress import Progress
 from dedupe_spark.spark_calls import checkpoint
-from dedupe_spark.stages.estimate import estimate_sources
+from dedupe_spark.stages.estimate import check_budget, estimate_sources, most_pairs
 from dedupe_spark.stages.normalise import normalise
 
 
@@ -34,7 +34,8 @@ def check(arguments: argparse.Namespace) -> None:
         estimates = estimate_sources(
             normalised.records, config, raw.share(normalised.frequencies), plan_search(config, records)
         )
-    pairs = min(sum(estimate.most_pairs for estimate in estimates), records * (records - 1) // 2)
+    pairs = most_pairs(estimates, records)
+    check_budget(estimates, records, config)
     print(f"The config fits the input: {records:,} records, {prepared.rejected_count:,} rows rejected.")
     print(f"Estimated candidate pairs: at most {pairs:,} ({pairs / max(records, 1):.1f} a record).")
     for estimate in estimates:

@@ -24,6 +24,7 @@ CONFIRMING_ORDERS = 8
 _SMALL_GROUP = 100
 SMALL_TABLE = 100_000
 _FEWEST_HASHES = 32
+_MOST_UNSORTED_PARTNERS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def similar_pairs(
             for one, other in ((left, right), (right, left)):
                 hopeful = agreed >= search.share_of_best * best[one]
                 found.append(buckets.pack_partners(one[hopeful], other[hopeful], agreed[hopeful]))
-        if sum(map(len, found)) > 3 * search.keep * len(sketches):
+        if sum(map(len, found[1:])) > _MOST_UNSORTED_PARTNERS:
             found = [buckets.best_partners(np.concatenate(found), search.keep, search.share_of_best)]
     packed = np.concatenate([np.zeros(0, np.int64), *found])
     return buckets.unpack_partners(buckets.best_partners(packed, search.keep, search.share_of_best))

@@ -70,10 +70,10 @@ def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
         [np.array([*fit.field_surprises[field], 0], np.float32)[grade] for field, grade in grades.items()]
     )
     return inputs | {
-        "fields_for": np.maximum(weights, 0).sum(axis=0),
-        "fields_against": np.maximum(-weights, 0).sum(axis=0),
+        "fields_for": sum(np.maximum(weights, 0)),
+        "fields_against": sum(np.maximum(-weights, 0)),
         "greatest_surprise": surprises.max(axis=0),
-        "total_surprise": surprises.sum(axis=0),
+        "total_surprise": sum(surprises),
     }
 
 

@@ -9,10 +9,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.blocks import Blocks, Inbox, Parcel
+from dedupe_spark.blocks import Blocks, Inbox, Parcel, route
 from dedupe_spark.config.models import Config
 from dedupe_spark.kernels import buckets
-from dedupe_spark.kernels.arrays import Array, combine, distinct, from_matrix, positions_in, to_numpy
+from dedupe_spark.kernels.arrays import (
+    Array,
+    as_matrix,
+    combine,
+    distinct,
+    from_matrix,
+    mix,
+    positions_in,
+    run_starts,
+    to_numpy,
+)
 from dedupe_spark.matching import features, fingerprints, hyperplanes
 from dedupe_spark.matching.search import (
     RUNGS,
@@ -26,27 +36,43 @@ from dedupe_spark.matching.search import (
     sketch_records,
 )
 
-_RECORDS_PER_SHARD = 8_000_000
+_MOST_SKETCHES_IN_A_BLOCK = 12_000_000
+_SENT_AT_ONCE = 100_000
+_CROWDED_BAND = 1000
 
 
 @dataclass(frozen=True)
 class _Layout:
-    """The first `groups * shards` blocks each pair up one group of bands for one shard of the buckets.
+    """A sketch travels once to each block that needs it, so the bands go to as few blocks as keep the cores busy.
 
-    A sketch travels once to each of them, so there are only as many groups as keep the cores busy.
+    With many cores, or more sketches than a block can hold, every block takes its shard of each band's buckets.
     """
 
-    groups: int
+    groups: int  # of bands
     shards: int
 
 
 def find_candidates(records: Blocks, config: Config, frequencies: Any, search: Search, cores: int) -> Blocks:
-    """Returns "pairs", with repeats, in the block of their lower number; and in the other end's block, "wanted"."""
-    shards = min(-(-frequencies.value.records // _RECORDS_PER_SHARD), records.count) or 1
-    layout = _Layout(max(1, min(records.count, cores, search.bands * shards) // shards), shards)
+    """Returns "pairs", with repeats, in the block of their lower number; and in the other end's block, "wanted".
+
+    "crowded" has the buckets that were too large for all their pairs to be made.
+    """
+    is_sharded = frequencies.value.records > _MOST_SKETCHES_IN_A_BLOCK or cores > search.bands
+    layout = _Layout(min(records.count, cores, search.bands), records.count if is_sharded else 1)
     bucketed = records.step(partial(_fill_buckets, config, frequencies, search, layout)).deliver()
     paired = bucketed.step(partial(_pair_up, config, search, layout)).deliver()
     return paired.step(partial(_keep_best, search)).deliver()
+
+
+def _send_sketches(rows: pa.Table, search: Search, layout: _Layout) -> Iterator[Parcel]:
+    if layout.shards == 1:
+        yield from (Parcel("sketches", rows, group) for group in range(layout.groups))
+        return
+    for start in range(0, len(rows), _SENT_AT_ONCE):
+        sketches = as_matrix(rows["sketch"].slice(start, _SENT_AT_ONCE))
+        shards = np.stack([shard_of(sketches, band, search, layout.shards) for band in range(search.bands)])
+        copies = distinct((shards.astype(np.int64) << 32 | np.arange(start, start + len(sketches))).ravel())
+        yield from route("sketches", rows.take(copies & 0xFFFFFFFF), copies >> 32)
 
 
 def _fill_buckets(config: Config, frequencies: Any, search: Search, layout: _Layout, inbox: Inbox) -> Iterator[Parcel]:
@@ -55,15 +81,7 @@ def _fill_buckets(config: Config, frequencies: Any, search: Search, layout: _Lay
     identity = records.select(["number", "content", "lone_source"])
     sketched = sketches[:, 0] != 0
     rows = identity.append_column("sketch", from_matrix(sketches)).append_column("size", pa.array(sizes))
-    for group in range(layout.groups):
-        shards = (
-            [shard_of(sketches, band, search, layout.shards) for band in range(group, search.bands, layout.groups)]
-            if layout.shards > 1
-            else [np.zeros(len(rows))]
-        )
-        for shard in range(layout.shards):
-            wanted = sketched & np.any([of_band == shard for of_band in shards], axis=0)
-            yield Parcel("sketches", rows.filter(wanted), group * layout.shards + shard)
+    yield from _send_sketches(rows.filter(sketched), search, layout)
 
     likeness = [buckets.likeness_order(sketches, 0)]
     for number, (rung, _, hashes) in enumerate(bucket_sources(records, config)):
@@ -95,8 +113,11 @@ def _pair_up(config: Config, search: Search, layout: _Layout, inbox: Inbox) -> I
     for rung, reach in reaches(config).items():
         if rung in inbox:
             rows = _one_copy_a_bucket(inbox[rung])
-            found = buckets.neighbours(*(to_numpy(rows[name]) for name in ("bucket", "order", "number")), *reach)
+            in_bucket, order, numbers = (to_numpy(rows[name]) for name in ("bucket", "order", "number"))
+            found = buckets.neighbours(in_bucket, order, numbers, *reach)
             yield from _send_allowed(inbox, rows, found, rung)
+            if rung not in ("exact", "normalised"):  # whose records join through their neighbours, so lose nothing
+                yield _crowded(rung, in_bucket, reach[1])
     if "fingerprints" in inbox:
         rows = _one_copy_a_bucket(inbox["fingerprints"])
         yield from _send_allowed(inbox, rows, fingerprints.fingerprint_pairs(rows), "fingerprint")
@@ -106,11 +127,25 @@ def _pair_up(config: Config, search: Search, layout: _Layout, inbox: Inbox) -> I
             nearest = hyperplanes.nearest_pairs(rows, range(share, hyperplanes.BANDS, layout.groups), search.keep)
             yield from _send_partners(inbox, f"nearest:{field}", rows, *nearest)
     if "sketches" in inbox:
-        rows = inbox["sketches"]
+        rows = pa.concat_tables(inbox.tables.pop("sketches"))  # the largest table of the run: hold it only once
         rows = _without_copies(rows, to_numpy(rows["content"]))
-        group, shard = divmod(inbox.block, layout.shards)
-        similar = similar_pairs(rows, search, range(group, search.bands, layout.groups), shard, layout.shards)
-        yield from _send_partners(inbox, "partners", rows, *similar)
+        if layout.shards > 1 or inbox.block == 0:
+            first_band = buckets.band_buckets(as_matrix(rows["sketch"]), 0, search.rows)
+            yield _crowded(
+                "minhash",
+                first_band[inbox.owner(mix(first_band)) == inbox.block] if layout.shards > 1 else first_band,
+                _CROWDED_BAND,
+            )
+        bands = range(search.bands) if layout.shards > 1 else range(inbox.block, search.bands, layout.groups)
+        yield from _send_partners(
+            inbox, "partners", rows, *similar_pairs(rows, search, bands, inbox.block, layout.shards)
+        )
+
+
+def _crowded(rung: str, in_bucket: Array, most: int) -> Parcel:
+    sizes = np.diff(np.flatnonzero(run_starts(np.sort(in_bucket))), append=len(in_bucket))
+    found = {"rung": [rung], "over": [most], "buckets": [int((sizes > most).sum())], "largest": [sizes.max(initial=0)]}
+    return Parcel("crowded", pa.table(found).slice(0, int(sizes.max(initial=0) > most)))
 
 
 def _send_allowed(inbox: Inbox, rows: pa.Table, found: Iterable[Array], rung: str) -> Iterator[Parcel]:
@@ -140,14 +175,18 @@ def _without_copies(rows: pa.Table, content: Array) -> pa.Table:
 
 
 def _keep_best(search: Search, inbox: Inbox) -> Iterator[Parcel]:
+    if "crowded" in inbox:
+        yield Parcel("crowded", inbox["crowded"])
     found = [inbox["found"]] if "found" in inbox else []
-    for kind in sorted(set(inbox.tables) - {"found"}):
+    for kind in sorted(set(inbox.tables) - {"found", "crowded"}):
         rung, share_of_best = ("minhash", search.share_of_best) if kind == "partners" else ("hyperplane", 0)
         records, partners, agreed = (to_numpy(column) for column in inbox[kind].columns)
         numbers = distinct(np.concatenate((records, partners)))
         packed = buckets.pack_partners(positions_in(numbers, records), positions_in(numbers, partners), agreed)
         one, other, _ = buckets.unpack_partners(buckets.best_partners(packed, search.keep, share_of_best))
         found.append(_pair_table(numbers[one], numbers[other], rung))
+    if not found:
+        return
     pairs = pa.concat_tables(found)
     left, right = to_numpy(pairs["left"]), to_numpy(pairs["right"])
     yield from inbox.send("pairs", pairs, left)

@@ -14,11 +14,20 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
 from dedupe_spark.kernels.arrays import Array, mix, positions_in, to_numpy
 from dedupe_spark.kernels.consistency import spanning_links
+from dedupe_spark.kernels.large_components import LARGE
 from dedupe_spark.matching import pair_rows
 from dedupe_spark.matching.clusters import Decided, cluster_labels, with_links_of_copies
 from dedupe_spark.matching.pairs import Matcher
 
-_TALLIES = ("clusters", "clustered_records", "links_cut", "review_pairs", "stray_links")
+_TALLIES = (
+    "clusters",
+    "clustered_records",
+    "links_cut",
+    "review_pairs",
+    "stray_links",
+    "large_components",
+    "in_large_components",
+)
 _PAIR_KINDS = ("judged", "decided")
 
 
@@ -27,6 +36,7 @@ class Clustered:
     tables: Blocks  # "membership" of the clustered records, their "weakest" links, "pairs", and "undecided"
     counts: dict[str, int]
     sizes: dict[str, int]  # how many clusters there are of each size from two
+    large_components: tuple[int, int]  # how many, and the records in them
 
 
 def make_consistent(
@@ -46,7 +56,8 @@ def make_consistent(
     for row in tally["sizes"].to_pylist() if "sizes" in tally else ():
         sizes[row["size"]] += row["clusters"]
     by_size = {str(size): sizes[size] for size in sorted(sizes)}
-    return Clustered(tables, counts | {"largest_cluster": max(sizes, default=1)}, by_size)
+    large = counts.pop("large_components"), counts.pop("in_large_components")
+    return Clustered(tables, counts | {"largest_cluster": max(sizes, default=1)}, by_size, large)
 
 
 def _gather(inbox: Inbox) -> Iterator[Parcel]:
@@ -97,7 +108,11 @@ def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]
         outcomes[cut] = np.where(is_taken, *map(pair_rows.all_outcomes(config).index, (pair_rows.TAKEN, pair_rows.CUT)))
         holding = np.flatnonzero(is_link & together & ~overruled)
         yield from _describe_clusters(members, labels, pairs, holding, left, right, config)
-        yield Parcel("tally", _tally(links_cut=len(cut)))
+        sizes = np.unique(components, return_counts=True)[1]
+        large = sizes[sizes > LARGE]
+        yield Parcel(
+            "tally", _tally(links_cut=len(cut), large_components=len(large), in_large_components=int(large.sum()))
+        )
     kept = ~overruled & (keep_distinct | ~pair_rows.says(outcomes, config, "distinct"))
     rows = pair_rows.pair_rows(pairs.filter(kept), outcomes[kept], together[kept], config)
     undecided = pair_rows.undecided_among(rows)

@@ -1,6 +1,6 @@
 """Count what each candidate source would put in its buckets, without making the pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
+from dedupe_spark.errors import ConfigError
 from dedupe_spark.kernels.arrays import Array, mix, to_numpy
 from dedupe_spark.kernels.buckets import band_buckets
 from dedupe_spark.matching import fingerprints
@@ -45,6 +46,21 @@ def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: 
     most_nearest = frequencies.value.records * search.keep
     nearest = config.candidates.nearest or ()
     return estimates + [SourceEstimate(f"hyperplane on {field}", most_nearest, []) for field in nearest]
+
+
+def most_pairs(estimates: Sequence[SourceEstimate], records: int) -> int:
+    return min(sum(estimate.most_pairs for estimate in estimates), records * (records - 1) // 2)
+
+
+def check_budget(estimates: Sequence[SourceEstimate], records: int, config: Config) -> None:
+    if (budget := config.candidates.max_pairs) is None or (pairs := most_pairs(estimates, records)) <= budget:
+        return
+    lines = [f"The run could make {pairs:,} pairs, and candidates.max_pairs is {budget:,}. Most would come from:"]
+    for estimate in sorted(estimates, key=lambda estimate: -estimate.most_pairs)[:_LARGEST_SHOWN]:
+        buckets = ", ".join(f"{size:,} share {example.strip()!r}" for size, example in estimate.largest if size > 1)
+        if estimate.most_pairs:
+            lines.append(f"  {estimate.source}: {estimate.most_pairs:,} pairs" + (f" ({buckets})" if buckets else ""))
+    raise ConfigError("\n".join([*lines, "Narrow or remove those, lower candidates.keep, or raise the budget."]))
 
 
 def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:

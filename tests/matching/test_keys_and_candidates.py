@@ -130,5 +130,5 @@ def test_a_large_tables_search_scores_far_fewer_pairs_and_finds_nearly_as_much(m
     quick, some = run(records, keep_distinct=True)
     assert len(pairs_of(some)) < 0.6 * len(pairs_of(everything))
     assert pairwise(quick, table.entity)["f1"] > pairwise(thorough, table.entity)["f1"] - 0.02
-    monkeypatch.setattr("dedupe_spark.stages.candidates._RECORDS_PER_SHARD", 1000)
+    monkeypatch.setattr("dedupe_spark.stages.candidates._MOST_SKETCHES_IN_A_BLOCK", 1000)
     assert run(records, {"partitions": 6})[0].tolist() == quick.tolist()
