@@ -4,7 +4,7 @@ source: source
 newest_copy: modified
 
 fields:
-  title: {type: title, stop_words: [dataset, datasets, data set, data, layer, layers]}
+  title: {type: title, stop_words: [dataset, datasets, data set, data, layer, layers], placeholders: [untitled, no title]}
   extent: {type: extent, columns: envelope}
   period: {type: period, columns: year}
   identifier: identifier

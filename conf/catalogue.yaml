@@ -4,7 +4,7 @@ source: source
 newest_copy: updated_at
 
 fields:
-  title: {type: title, stop_words: [dataset, datasets, data set, data, layer, layers]}
+  title: {type: title, stop_words: [dataset, datasets, data set, data, layer, layers], placeholders: [untitled, no title]}
   extent: {type: extent, columns: bbox}
   period: {type: period, columns: [start, end]}
   doi: identifier

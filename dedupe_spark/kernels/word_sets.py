@@ -76,10 +76,10 @@ def with_synonyms(values: pa.Array, synonyms: Mapping[str, Sequence[str]]) -> pa
 
 
 def without_words_of(values: pa.Array, others: pa.Array) -> pa.Array:
-    """Each value less the words of the same row of `others`, unless that would leave nothing."""
+    """Each value less the words of the same row of `others`."""
     (words, rows), (known, known_rows) = words_of(values), words_of(others)
     kept = ~is_in(combine(rows, hash_strings(words)), combine(known_rows, hash_strings(known)))
-    return pc.coalesce(joined(words.filter(kept), rows[kept], len(values)), values)
+    return joined(words.filter(kept), rows[kept], len(values))
 
 
 def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:

@@ -35,6 +35,7 @@ DIFFERENT = [
     ("Morning whale watching", "Evening whale watching"),
     ("National park tour", "Tsavo national park tour"),
     ("City tour", "City tour"),
+    ("Portugal tour", "Portugal experience"),
 ]
 
 
