@@ -34,7 +34,7 @@ def settings_of(config: Config, records: int) -> Settings:
 
 
 def other_settings(config: Config, records: int) -> list[Settings]:
-    """A cheaper search, the usual one, and wider ones."""
+    """Cheaper searches, the usual one, and wider ones."""
     now, usual = (
         settings_of(config, records),
         settings_of(config.model_copy(update={"candidates": Candidates()}), records),
@@ -46,6 +46,8 @@ def other_settings(config: Config, records: int) -> list[Settings]:
     others = [now | {"bands": -(-now["bands"] // 2)}]
     if now["bands"] <= _BANDS_WORTH_DOUBLING and 2 * now["bands"] * now["rows"] <= _MOST_HASHES:
         others.append(now | {"bands": 2 * now["bands"]})
+    else:
+        others.insert(0, now | {"bands": -(-now["bands"] // 4)})
     others += [usual, now | twice | {"share_of_best": round(0.6 * now["share_of_best"], 2)}]
     return [each for number, each in enumerate(others) if each not in (now, *others[:number])]
 

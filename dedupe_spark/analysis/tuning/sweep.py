@@ -23,6 +23,7 @@ THRESHOLDS = np.append(np.arange(5, 100) / 100, (0.995, 0.999))
 _SURE = 2.0  # in log odds; each tail beyond it has a slope of its own
 _PRIORS = np.array([0.3, 0.1, 0.1, 0.2, 0.2])
 _DRAWS = 60
+_WIDEST_TOP = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ def estimate(signals: Signals, config: Config, chances: Array) -> Estimate:
 def choose_threshold(estimates: list[Estimate], precision: float | None) -> Estimate:
     """The best F1, or the lowest threshold that holds the precision."""
     if precision is None:
-        return max(estimates, key=lambda each: (round(each.f1, 6), -abs(each.threshold - 0.5)))
+        best = max(estimates, key=lambda each: (round(each.f1, 6), -abs(each.threshold - 0.5)))
+        # F1 is flat at its top. The low end is best, as consistency cuts wrong links but cannot add missing ones.
+        level = (each for each in estimates if round(each.f1, 3) == round(best.f1, 3))
+        return next(each for each in level if each.threshold >= best.threshold - _WIDEST_TOP)
     if holding := [each for each in estimates if each.pairs and each.precision >= precision]:
         # Of the thresholds that join the very same pairs, the one nearest even odds is the safest for new ones.
         same = (each for each in holding if each.pairs == holding[0].pairs)
