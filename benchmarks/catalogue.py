@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.in_memory import cluster_of_each_row, load_table, match_table
-from benchmarks.labelled_sets import pairwise
-from benchmarks.speed import measure
+from benchmarks.labelled_sets import pairwise, write_set
+from benchmarks.timing import describe, timed
 
 CONFIG = Path(__file__).parents[1] / "conf/catalogue.yaml"
 _WORLDWIDE_SHARE = 0.2
@@ -83,20 +83,11 @@ def in_memory(records: pd.DataFrame) -> float:
 
 def on_spark(records: pd.DataFrame) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        table, output = Path(folder, "records.parquet"), Path(folder, "out")
-        records.drop(columns="entity").to_parquet(table)
-        run = [
-            sys.executable,
-            "-m",
-            "dedupe_spark",
-            "run",
-            str(table),
-            "--config",
-            str(CONFIG),
-            "--output",
-            str(output),
-        ]
-        return measure(f"{len(records):,} records", run, output, records[["id", "entity"]])[0]
+        table, output = write_set(records, Path(folder)) / "records.parquet", Path(folder, "out")
+        arguments = ["run", str(table), "--config", str(CONFIG), "--output", str(output)]
+        run = timed([sys.executable, "-m", "dedupe_spark", *arguments])
+        describe(f"{len(records):,} records", run, output, Path(folder))
+    return run.seconds
 
 
 def main() -> None:

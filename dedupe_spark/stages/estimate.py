@@ -12,11 +12,18 @@ import pyarrow.compute as pc
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.kernels.arrays import Array, mix, to_numpy
+from dedupe_spark.kernels.arrays import Array, combine, mix, to_numpy
 from dedupe_spark.kernels.buckets import band_buckets
 from dedupe_spark.matching import fingerprints
 from dedupe_spark.matching.features import NO_KEY, value_name
-from dedupe_spark.matching.search import CONFIRMING_ORDERS, Search, bucket_sources, reaches, sketch_records
+from dedupe_spark.matching.search import (
+    CONFIRMING_ORDERS,
+    Search,
+    bucket_sources,
+    first_copies,
+    reaches,
+    sketch_records,
+)
 
 _LARGEST_SHOWN = 3
 _EXAMPLE_CHARACTERS = 60
@@ -40,7 +47,6 @@ def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: 
         pairs = sum(row["pairs"] for row in rows)
         if rows[0]["rung"] == "minhash":
             pairs = min(pairs * search.bands, frequencies.value.records * search.keep)
-        pairs *= CONFIRMING_ORDERS if rows[0]["rung"] == "confirmed" else 1
         buckets = (bucket for row in rows for bucket in zip(row["sizes"], row["examples"], strict=True))
         estimates.append(SourceEstimate(source, pairs, sorted(buckets, reverse=True)[:_LARGEST_SHOWN]))
     most_nearest = frequencies.value.records * search.keep
@@ -71,6 +77,9 @@ def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> 
     if wanted := config.candidates.fingerprint:
         owners, prints = fingerprints.fingerprint_rows(records, wanted, frequencies.value)
         filed.append(("fingerprint", wanted.fields, to_numpy(prints["bucket"]), owners))
+        for name in ("number", "content"):
+            prints = prints.append_column(name, records[name].take(owners))
+        yield from inbox.send("fingerprints", prints, mix(to_numpy(prints["bucket"])))
     for position, (rung, fields, buckets, owners) in enumerate(filed):
         filled = buckets != NO_KEY
         if filled.any():
@@ -96,11 +105,21 @@ def _sizes(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:
             [("count_all", "descending"), ("example_min", "descending")]
         )
         row, largest = some.select(labels).slice(0, 1).to_pylist()[0], some.slice(0, _LARGEST_SHOWN)
-        others = {"identical": (1, 0), "minhash": (search.window, 0), "fingerprint": fingerprints.TITLE_REACH}
-        window, whole_up_to = (reaches(config) | others)[row["rung"]]
-        row["pairs"] = _pairs(to_numpy(some["count_all"]), window, whole_up_to)
+        if row["rung"] == "fingerprint":
+            row["pairs"] = _fingerprint_pairs(inbox["fingerprints"])
+        else:
+            others = {"identical": (1, 0), "minhash": (search.window, 0)}
+            window, whole_up_to = (reaches(config) | others)[row["rung"]]
+            window *= CONFIRMING_ORDERS if row["rung"] == "confirmed" else 1
+            row["pairs"] = _pairs(to_numpy(some["count_all"]), window, whole_up_to)
         row |= {"sizes": largest["count_all"].to_pylist(), "examples": largest["example_min"].to_pylist()}
         yield Parcel("sizes", pa.Table.from_pylist([row]))
+
+
+def _fingerprint_pairs(rows: pa.Table) -> int:
+    """Most pairs of such a bucket are turned down at once, so its size would say far too many."""
+    firsts = first_copies(combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])), to_numpy(rows["number"]))
+    return sum(pairs.shape[1] for pairs in fingerprints.fingerprint_pairs(rows.filter(firsts == np.arange(len(rows)))))
 
 
 def _pairs(sizes: Array, window: int, whole_up_to: int) -> int:
