@@ -15,6 +15,7 @@ from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.notes import render
 from dedupe_spark.io.decisions_file import DecisionSource, read_decisions
+from dedupe_spark.io.environment import check_environment
 from dedupe_spark.io.model_file import ModelSource, read_model
 from dedupe_spark.io.publishing import Output
 from dedupe_spark.io.session import use_this_python
@@ -83,6 +84,7 @@ def deduplicate(
         )
     spark, progress = dataframe.sparkSession, Progress()
     use_this_python(spark)
+    check_environment(spark)
     settings, given, state = load_config(config), read_decisions(decisions, Storage(spark)), _state_of(previous, spark)
     tuned = read_model(model)
     prepared = with_model(prepare(checkpoint(dataframe), settings, progress), tuned)
