@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -72,11 +73,12 @@ def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | 
     if tuned is None:
         return config
     _check_fields(config, tuned)
+    threshold = tuned.threshold if threshold is None else threshold
     config = config.model_copy(
         update={
             "tags": tuple(dict.fromkeys((*config.tags, *tuned.tags, *tuned.never_same))),
-            "rules": _rules_under(tuned, config.rules or ()),
-            "threshold": tuned.threshold if threshold is None else threshold,
+            "rules": _rules_under(tuned, config.rules or (), threshold),
+            "threshold": threshold,
         }
     )
     if unknown := sorted(tuned.weights.keys() - input_names(config)):
@@ -88,20 +90,21 @@ def field_types(config: Config) -> dict[str, str]:
     return {name: field.type for name, field in config.compared.items()}
 
 
-def _rules_under(tuned: TunedModel, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-    """The threshold takes the place of the `duplicate` rules, and of the rules that only caught what those left."""
-    last = max((number for number, rule in enumerate(rules) if rule.duplicate), default=len(rules))
+def _rules_under(tuned: TunedModel, rules: tuple[Rule, ...], threshold: float) -> tuple[Rule, ...]:
     learned = [
-        Rule(
-            distinct={tag_signal(tag): Bound(at_least=1)},
-            reason=f"the same {tag}, which labelled duplicates never have",
-        )
+        Rule(distinct={tag_signal(tag): Bound(at_least=1)}, reason=f"the same {tag}, which duplicates never share")
         for tag in tuned.never_same
     ]
-    kept = [rule for rule in rules[:last] if not rule.duplicate and rule not in (*tuned.lifted, *learned)]
-    # Learned vetoes follow the opening ones, and come before any rule that would only send the pair to review.
-    vetoes = next((number for number, rule in enumerate(kept) if rule.review), len(kept))
-    return (*kept[:vetoes], *learned, *kept[vetoes:])
+    kept = [rule for rule in rules if rule not in (*tuned.lifted, *learned)]
+    opening = len(list(takewhile(lambda rule: rule.distinct, kept)))
+    kept[opening:opening] = learned
+    if not any(rule.duplicate for rule in kept):
+        return tuple(kept)
+    # The threshold is a floor under `duplicate` rules. It must also take what they leave, before the review band does.
+    end = 1 + max(number for number, rule in enumerate(kept) if rule.duplicate)
+    vetoes = [rule for rule in kept[end:] if not rule.review and set(rule.bounds) != {"score"}]
+    by_score = Rule(duplicate={"score": Bound(at_least=threshold)})
+    return (*kept[:end], *vetoes, by_score, *(rule for rule in kept[end:] if rule not in vetoes))
 
 
 def _check_fields(config: Config, tuned: TunedModel) -> None:

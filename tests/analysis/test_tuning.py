@@ -177,13 +177,12 @@ def test_a_model_that_does_not_fit_exits_2_with_its_cause(shops, tmp_path, capsy
     assert cause in capsys.readouterr().err
 
 
-def test_a_model_replaces_duplicate_rules_and_never_lifts_a_veto_that_the_user_wrote(shops):
+def test_a_model_lifts_no_rule_that_the_user_wrote_and_merges_ahead_of_the_review_band(shops):
     inferred = shops.ran.run.config
     model = read_model(shops.model).model_copy(update={"lifted": inferred.rules[:1], "never_same": ()})
     assert apply_model(inferred, model).rules == inferred.rules[1:]
     own = apply_model(inferred.model_copy(update={"rules": PRODUCTS.rules}), model)
-    assert own.rules == PRODUCTS.rules[: [rule.choice for rule in PRODUCTS.rules].index("duplicate")]
-    assert Rule(distinct={"size_conflict": 1}, reason="different sizes") in own.rules
+    assert own.rules == (*PRODUCTS.rules[:-1], Rule(duplicate={"score": model.threshold}), PRODUCTS.rules[-1])
     assert own.threshold == model.threshold
     assert apply_model(inferred, model, threshold=0.9).threshold == 0.9
 

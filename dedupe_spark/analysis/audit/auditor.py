@@ -38,7 +38,7 @@ def audit_run(
             sampled, known, facts = _compare(run, stored, report["sample"], seed, labels)
         sources = reached_by(sampled.records, sampled.one, sampled.other, known, "candidates", run.config)
         report |= facts | {"matches": sampled.pairs, "misses": _misses(sampled, sources == MISSED, run)}
-        if (matched := np.count_nonzero(sampled.by_drawn_record())) < FEWEST_MATCHED_RECORDS:
+        if (matched := int(np.count_nonzero(sampled.by_drawn_record()))) < FEWEST_MATCHED_RECORDS:
             return report | {"message": _too_few(matched, report)}
         report |= _shares(sampled, sources, run)
         report["screen"]["loss"] = sampled.share(~to_numpy(sampled.rows["passed_screen"]))
@@ -97,7 +97,7 @@ def _misses(sampled: Sampled, is_missed: Array, run: StoredRun) -> list[Report]:
     missed, scores = np.flatnonzero(is_missed), to_numpy(sampled.rows["score"])
     examples = []
     for at in missed[np.unique(sampled.keys[missed], return_index=True)[1][:_EXAMPLES]].tolist():
-        example = {}
+        example: Report = {}
         for side, row in (("left", int(sampled.one[at])), ("right", int(sampled.other[at]))):
             example |= {f"{side}_{name}": sampled.records[name][row].as_py() for name in ("source", "id")}
             example[f"{side}_values"] = values_of(sampled.records, row, run.config)

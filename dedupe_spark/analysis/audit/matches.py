@@ -110,7 +110,7 @@ def _draw(count: int, seed: int, inbox: Inbox) -> Iterator[Parcel]:
 
 
 def _lowest(numbers: Array, count: int, seed: int) -> Array:
-    return numbers[np.argsort(combine(numbers, np.uint64(seed % 2**64)))[:count]]
+    return numbers[np.argsort(combine(numbers, seed % 2**63))[:count]]
 
 
 def _pick(numbers: Any, columns: tuple[str, ...], inbox: Inbox) -> Iterator[Parcel]:

@@ -9,6 +9,7 @@ from dedupe_spark.analysis.tuning.tuner import Tuning
 
 _EXAMPLES = 2
 _FEW_OF_A_VERDICT = 15
+_NOTABLE_LOSS = 0.005
 
 
 def describe_tuning(tuning: Tuning) -> str:
@@ -59,7 +60,9 @@ def _changes(tuning: Tuning) -> Iterator[str]:
     model, config = tuning.model, tuning.pool.matcher.config
     yield f"The model merges from a score of {model.threshold:g}."
     if any(rule.duplicate for rule in config.rules or ()):
-        yield "That takes the place of the config's `duplicate` rules. Its keys and vetoes still hold."
+        yield "That is a floor under the config's `duplicate` rules, and merges what they leave. Keys and vetoes hold."
+    if tuning.untuned.f1 > tuning.chosen.f1 + _NOTABLE_LOSS and tuning.chosen.precision <= tuning.untuned.precision:
+        yield "By these labels the config does better without it. Label more pairs before you use it."
     for rule in model.lifted:
         yield f"It leaves to the score an inferred rule that stopped labelled duplicates: {rule}."
     for tag in model.tags:

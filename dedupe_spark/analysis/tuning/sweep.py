@@ -5,6 +5,7 @@ a pair is a match, given its held-out score and the untuned score: the two thing
 rate is then added up over all the candidates.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.special import expit
 from dedupe_spark.analysis.tuning.pool import Pool
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.kernels.arrays import Array, ratio
+from dedupe_spark.kernels.arrays import Array, positions_in, ratio
 from dedupe_spark.kernels.logistic import fit_logistic
 from dedupe_spark.matching.correction import log_odds
 from dedupe_spark.matching.signals import Signals
@@ -21,7 +22,7 @@ from dedupe_spark.matching.verdicts import has_verdict, judge
 
 THRESHOLDS = np.append(np.arange(5, 100) / 100, (0.995, 0.999))
 _SURE = 2.0  # in log odds; each tail beyond it has a slope of its own
-_PRIORS = np.array([0.3, 0.1, 0.1, 0.2, 0.2])
+_PRIORS = np.array([0.3, 0.1, 0.1, 0.2, 0.2, 1.5])
 _DRAWS = 60
 _WIDEST_TOP = 0.1
 
@@ -40,22 +41,34 @@ class Estimate:
         return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
 
-def match_chances(pool: Pool, scores: Array, held_out: Array) -> Array:
-    """For each candidate with these tuned scores: its best estimate in the first row, and plausible ones below."""
+def held_out_view(pool: Pool, scores: Array, held_out: Array) -> tuple[Array, Array]:
+    """From the candidates' tuned scores, and the labelled pairs' held-out log odds.
+
+    Returns the scores, with no pair's own label behind its own; and each candidate's chance of being a match, as the
+    best estimate in the first row and plausible ones below.
+    """
+    config, candidates, labelled = pool.matcher.config, pool.candidates, pool.labelled
+    has_own_rules = any(rule.duplicate for rule in config.rules or ())
 
     def inputs(odds: Array, signals: Signals) -> Array:
         tails = np.maximum(odds - _SURE, 0), np.minimum(odds + _SURE, 0)
-        return np.column_stack((np.ones(len(odds)), odds, log_odds(signals["score"]) - odds, *tails))
+        # A key, or a rule of the user's, may know what the score does not.
+        vouched = (signals["_key"] >= 0) | (_joined(signals, config) & has_own_rules)
+        return np.column_stack((np.ones(len(odds)), odds, log_odds(signals["score"]) - odds, *tails, vouched))
 
-    fit = fit_logistic(inputs(held_out, pool.labelled.signals), held_out, pool.is_match, _PRIORS)
+    fit = fit_logistic(inputs(held_out, labelled.signals), held_out, pool.is_match, _PRIORS)
     draws = np.random.default_rng(0).multivariate_normal(fit.weights, fit.covariance, _DRAWS, method="cholesky")
     odds = log_odds(scores)
-    return expit(odds + np.vstack((fit.weights, draws)) @ inputs(odds, pool.candidates.signals).T).astype(np.float32)
+    chances = expit(odds + np.vstack((fit.weights, draws)) @ inputs(odds, candidates.signals).T).astype(np.float32)
+    at = positions_in(candidates.left << 32 | candidates.right, labelled.left << 32 | labelled.right)
+    chances[:, at[at >= 0]], scores = pool.is_match[at >= 0], scores.copy()
+    scores[at[at >= 0]] = expit(held_out[at >= 0])
+    return scores, chances
 
 
-def sweep(signals: Signals, config: Config, chances: Array) -> list[Estimate]:
-    """For a config that goes by its threshold. Its keys and vetoes count, as they do in a run."""
-    by_key, unless_low = (_joined(signals, config.model_copy(update={"threshold": at})) for at in (np.inf, 0))
+def sweep(signals: Signals, config_at: Callable[[float], Config], chances: Array) -> list[Estimate]:
+    """`config_at` gives the config under a threshold. Its keys and vetoes count, as they do in a run."""
+    by_key, unless_low = _joined(signals, config_at(np.inf)), _joined(signals, config_at(0))
     # How many of the thresholds each pair passes.
     passed = np.searchsorted(THRESHOLDS.astype(np.float32), signals["score"], side="right") * unless_low
     passed[by_key] = len(THRESHOLDS)

@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, replace
 
 from dedupe_spark.analysis.labels import Labels
-from dedupe_spark.analysis.tuning import rules, sweep
+from dedupe_spark.analysis.tuning import rules
 from dedupe_spark.analysis.tuning.fitting import TAG_PREFIX, fit_correction
 from dedupe_spark.analysis.tuning.pool import Pool, load_pool
+from dedupe_spark.analysis.tuning.sweep import Estimate, choose_threshold, estimate, held_out_view, sweep
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.io.model_file import VERSION, TunedModel, Weight, apply_model, field_types
 from dedupe_spark.io.stored_run import StoredRun
@@ -19,9 +20,9 @@ _SWEPT = ("threshold", "precision", "recall")
 class Tuning:
     pool: Pool
     model: TunedModel
-    sweep: list[sweep.Estimate]
-    chosen: sweep.Estimate
-    untuned: sweep.Estimate  # of the config without a model
+    sweep: list[Estimate]
+    chosen: Estimate
+    untuned: Estimate  # of the config without a model
     disagreements: list[rules.Disagreement]
 
 
@@ -46,13 +47,13 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
     )
     matcher, signals = tuned_matcher(pool, model), dict(pool.candidates.signals)
     matcher.decide(signals)
-    chances = sweep.match_chances(pool, signals["score"], fitted.held_out)
-    estimates = sweep.sweep(signals, matcher.config, chances)
-    chosen = sweep.choose_threshold(estimates, precision)
+    signals["score"], chances = held_out_view(pool, signals["score"], fitted.held_out)
+    estimates = sweep(signals, lambda threshold: apply_model(config, model, threshold=threshold), chances)
+    chosen = choose_threshold(estimates, precision)
     estimates = [each for each in estimates if each is chosen or each.threshold in _SHOWN_THRESHOLDS]
     rows = [{name: round(getattr(each, name), 3) for name in _SWEPT} for each in estimates if each.pairs]
     model = model.model_copy(update={"threshold": chosen.threshold, "sweep": tuple(rows)})
-    untuned = sweep.estimate(pool.candidates.signals, config, chances)
+    untuned = estimate(pool.candidates.signals, config, chances)
     return Tuning(pool, model, estimates, chosen, untuned, rules.disagreements(pool))
 
 
