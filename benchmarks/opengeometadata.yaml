@@ -1,4 +1,4 @@
-# conf/catalogue.yaml, adapted to the columns of the OpenGeoMetadata records. Its fifth rule is new.
+# conf/catalogue.yaml, adapted to the columns of the OpenGeoMetadata records. It adds guards on subjects and descriptions.
 id: id
 source: source
 newest_copy: modified

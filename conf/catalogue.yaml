@@ -22,12 +22,12 @@ candidates:
 
 rules:
   - {distinct: {extent: {below: 0.6}}, reason: different extents}
-  - series: {title_overlap: 0.5, period: {below: 0.5}, title_subject: {at_least: 1, or_unknown: true}}
-    reason: a like title for another period
+  # To keep "Roads La Crosse County 2016" and "Zoning La Crosse County 2023" from being a series:
+  # - {review: {title_overlap: 0.5, period: {below: 0.5}, title_subject: {below: 1}}, reason: another subject}
+  - {series: {title_overlap: 0.5, period: {below: 0.5}}, reason: a like title for another period}
   - series: {title_undated_overlap: 1, period: {below: 0.5}}   # "Roads 2019" and "Roads 2020" share only a third
     reason: the same title for another period
-  # Three guards. A long title reaches 0.8 with "Front" for "Back", or "Plate 1" for "Plate 2".
-  - {review: {title_overlap: 0.5, period: {below: 0.5}}, reason: a like title on another subject for another period}
+  # Two guards. A long title reaches 0.8 with "Front" for "Back", or "Plate 1" for "Plate 2".
   - {review: {title_overlap: 0.8, title_replaced_words: 1}, reason: one word stands in another's place}
   - {review: {title_overlap: 0.8, title_token_sort: {below: 1}, same_source: 1}, reason: one catalogue gives two titles}
   - {duplicate: {title_overlap: 0.8, extent: 0.9}, reason: the same title and extent}

@@ -48,6 +48,14 @@ def test_an_undated_copy_cannot_bridge_two_editions():
     assert groups(table, CATALOGUE) in ([[0, 2]], [[1, 2]])
 
 
+def test_a_like_title_for_another_period_is_a_series():
+    table = records(("a", "River water quality survey", BOX, "2020"), ("b", "River water quality report", BOX, "2021"))
+    assert verdicts(table, CATALOGUE) == {(0, 1): "series"}
+    guarded = changed(CATALOGUE, rules=[{"review": {"title_subject": {"below": 1}}}, *CATALOGUE.rules])
+    assert verdicts(table, guarded) == {(0, 1): "review"}
+    assert verdicts(table.assign(title=["River quality v1", "River quality v2"]), guarded) == {(0, 1): "series"}
+
+
 def test_a_common_title_still_merges_within_one_extent():
     table = records(*((source, "Parcels", f"{west},0,{west + 1},1") for west in range(60) for source in "ab"))
     assert groups(table, FINGERPRINT_ONLY) == [[row, row + 1] for row in range(0, 120, 2)]
