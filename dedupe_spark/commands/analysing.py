@@ -1,5 +1,6 @@
 """What `audit`, `label` and `tune` begin and end with: a published run, people's labels, and text for a terminal."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -60,4 +61,7 @@ def save(path: Path, text: str) -> None:
 
 def show(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough; Python would flush again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
