@@ -2,7 +2,9 @@
 
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 from pyspark.sql import SparkSession
@@ -58,11 +60,20 @@ def spark_for(
         )
     try:
         check_environment(spark)
+        if not is_borrowed:
+            Thread(target=_warm_up, args=(spark,), daemon=True).start()
         with with_settings(spark, JOB_SETTINGS):
             yield spark
     finally:
         if not is_borrowed:
             spark.stop()
+
+
+def _warm_up(spark: SparkSession) -> None:
+    """Start the workers and do the slow imports while the JVM, on one thread, plans the reading."""
+    with suppress(Exception):  # whatever is wrong, the run will meet it and say so
+        spark.sparkContext.parallelize([0], 1).count()
+        import_module("datasketch")
 
 
 def read_and_prepare(

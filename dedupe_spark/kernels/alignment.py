@@ -79,7 +79,6 @@ def _side(tokens: Tokens, records: Array) -> Side:
 def _joins(spaced: Side, joined: Side, vocabulary: Vocabulary) -> tuple[Array, Array]:
     """The positions of runs such as `rx 410` on one side, and of `rx410` on the other."""
     hashes, shifts = vocabulary.joinable_hashes
-    wanted = hashes[joined.ids] + joined.pairs.astype(np.uint64) * GOLDEN
     continues = np.append(~run_starts(spaced.pairs, spaced.fields)[1:], False)
     unmatched = spaced.match == Match.NONE
     nearby = unmatched.copy()
@@ -91,14 +90,18 @@ def _joins(spaced: Side, joined: Side, vocabulary: Vocabulary) -> tuple[Array, A
         going = continues[starts + step - 1]
         starts, last = starts[going], spaced.ids[starts[going] + step]
         runs = runs[going] * shifts[last] + hashes[last]
-        run_keys.append(runs + spaced.pairs[starts].astype(np.uint64) * GOLDEN)
-        run_ends.append(np.stack((starts, np.full(len(starts), step + 1))))
+        known = vocabulary.may_hold(runs)
+        run_keys.append(runs[known] + spaced.pairs[starts[known]].astype(np.uint64) * GOLDEN)
+        run_ends.append(np.stack((starts[known], np.full(known.sum(), step + 1))))
     keys, (starts, lengths) = np.concatenate(run_keys), np.concatenate(run_ends, axis=1)
-    shapes = vocabulary.shapes[joined.ids]
-    ambiguous = (shapes == Shape.NUMBER) | (shapes == Shape.QUANTITY)
-    ambiguous[ambiguous] = vocabulary.lengths[joined.ids[ambiguous]] < _SHORTEST_JOINED_NUMBER
-    usable = np.flatnonzero(~ambiguous)
-    found, used = found_in_each_other(wanted[usable], keys)
+    has_run = np.zeros(max(spaced.pairs.max(initial=0), joined.pairs.max(initial=0)) + 1, bool)
+    has_run[spaced.pairs[starts]] = True
+    usable = np.flatnonzero(has_run[joined.pairs])
+    shapes, ids = vocabulary.shapes[joined.ids[usable]], joined.ids[usable]
+    is_numeric = (shapes == Shape.NUMBER) | (shapes == Shape.QUANTITY)
+    usable = usable[~is_numeric | (vocabulary.lengths[ids] >= _SHORTEST_JOINED_NUMBER)]
+    wanted = hashes[joined.ids[usable]] + joined.pairs[usable].astype(np.uint64) * GOLDEN
+    found, used = found_in_each_other(wanted, keys)
     return spread(starts[used], lengths[used])[1], usable[found]
 
 

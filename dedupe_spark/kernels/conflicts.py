@@ -3,9 +3,8 @@
 import numpy as np
 
 from dedupe_spark.kernels.alignment import Alignment, Match, Side
-from dedupe_spark.kernels.arrays import Array, mix
-from dedupe_spark.kernels.quantities import BASE_UNITS
-from dedupe_spark.kernels.tokens import Shape, Tokens, Vocabulary
+from dedupe_spark.kernels.arrays import Array
+from dedupe_spark.kernels.tokens import Shape, Vocabulary
 
 CONFLICTS = ("size_conflict", "number_conflict", "code_conflict", "variant_conflict", "colour_conflict")
 SUFFIX_CONFLICT = "_suffix_conflict"  # RX410-BK against RX410-BL: shops disagree on these even for one product
@@ -55,24 +54,6 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
         name: (np.bincount(left.pairs[mine[mask]], minlength=pairs) > 0).astype(float)
         for name, mask in zip((*CONFLICTS, SUFFIX_CONFLICT), found, strict=True)
     }
-
-
-def sole_sizes(tokens: Tokens, field: int) -> Array:
-    """For a record whose only quantity is in this field, its unit in the top byte and its amount's hash; else 0."""
-    units, _, sizes = tokens.vocabulary.measures
-    at = np.flatnonzero(units[tokens.ids] >= 0)
-    at = at[(np.bincount(tokens.records[at], minlength=1)[tokens.records[at]] == 1) & (tokens.fields[at] == field)]
-    unit = units[tokens.ids[at]]
-    amounts = (sizes[tokens.ids[at]] / np.array([base.size for base in BASE_UNITS.values()])[unit]).round(6)
-    amounts = np.where(amounts >= 10, np.floor(amounts), amounts)  # 15.6 is often cut to 15
-    sole = np.zeros(len(tokens.counts), np.uint32)
-    sole[tokens.records[at]] = (unit.astype(np.uint32) + 1) << 24 | (mix(amounts.view(np.uint64)) >> np.uint64(40))
-    return sole
-
-
-def sizes_differ(one: Array, other: Array) -> Array:
-    """Whether two `sole_sizes` are different amounts of one unit."""
-    return (one != other) & ((one ^ other) < 1 << 24)
 
 
 def _neighbour(side: Side, positions: Array, step: int) -> Array:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dedupe_spark.kernels import lexicon, links
 from dedupe_spark.kernels.amounts import parse_amounts
-from dedupe_spark.kernels.arrays import Array, map_distinct, matches, to_numpy
+from dedupe_spark.kernels.arrays import Array, map_distinct, to_numpy
 from dedupe_spark.kernels.dates import parse_dates
 from dedupe_spark.kernels.extents import normal_extents
 from dedupe_spark.kernels.folding import fold
@@ -18,6 +18,8 @@ from dedupe_spark.kernels.periods import normal_periods
 from dedupe_spark.kernels.word_sets import with_synonyms
 from dedupe_spark.kernels.words import drop_phrases, split_words
 
+_SPACES = " \t\n\f\r\u00a0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_EMPTY_LOOKING = _SPACES + "-–—_.?!*/"
 _NULL = pa.scalar(None, pa.string())
 _STRAY_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _SIGNED = r"[-+]?\d+(?:[.,]\d+)?(?:e-?\d+)?"
@@ -47,9 +49,14 @@ def normalise(values: pa.Array, kind: str, spelling: Spelling = _PLAIN_SPELLING)
 
 def is_blank(values: pa.Array, placeholders: Sequence[str] = ()) -> Array:
     """Whether each value is null, empty, nothing but punctuation, or a placeholder such as `N/A`."""
-    known = pa.array([*lexicon.PLACEHOLDERS, *(placeholder.strip().lower() for placeholder in placeholders)])
-    listed = to_numpy(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), known))
-    return listed | ~matches(values, r"[^\s\p{Z}\-–—_.?!*/]")
+    known = [*lexicon.PLACEHOLDERS, *(placeholder.strip().lower() for placeholder in placeholders)]
+    blank, trimmed = (
+        to_numpy(pc.equal(pc.utf8_ltrim(values, _EMPTY_LOOKING), ""), True),
+        pc.utf8_trim_whitespace(values),
+    )
+    short = to_numpy(pc.less_equal(pc.utf8_length(trimmed), max(map(len, known))), False)
+    blank[short] |= to_numpy(pc.is_in(pc.utf8_lower(trimmed.filter(short)), pa.array(known)))
+    return blank
 
 
 def _words(replacements: Mapping[str, str], *, measures: bool) -> Callable[[pa.Array, Spelling], pa.Array]:

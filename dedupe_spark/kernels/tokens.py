@@ -14,6 +14,7 @@ from scipy import sparse
 
 from dedupe_spark.kernels import lexicon
 from dedupe_spark.kernels.arrays import (
+    GOLDEN,
     Array,
     hash_strings,
     map_distinct,
@@ -27,6 +28,7 @@ from dedupe_spark.kernels.arrays import (
     sum_ranges,
     to_numpy,
 )
+from dedupe_spark.kernels.frequencies import slots_of
 from dedupe_spark.kernels.quantities import BASE_UNITS, NUMBER
 from dedupe_spark.kernels.words import UNSPACED
 
@@ -141,6 +143,16 @@ class Vocabulary:
         )
         return sum_ranges(powers[from_end] * data, offsets), powers[np.diff(offsets)]
 
+    def may_hold(self, joinable_hashes: Array) -> Array:
+        """False for nearly all the hashes that are no token's, and for none that is."""
+        return self._taken_slots.take(_slots(joinable_hashes, len(self._taken_slots)))
+
+    @cached_property
+    def _taken_slots(self) -> Array:
+        taken = np.zeros(1 << len(self).bit_length() + 4, bool)
+        taken[_slots(self.joinable_hashes[0], len(taken))] = True
+        return taken
+
     @cached_property
     def skeletons(self) -> tuple[Array, Array]:
         """Hashes of each token's digits alone and of its other characters alone; 0 where there are none."""
@@ -221,6 +233,10 @@ def tokenise(columns: Sequence[pa.Array], records: int) -> Tokens:
     offsets = offsets_of(np.bincount(owner, minlength=records))
     is_first = _first_in_record(owner, ids, offsets, len(encoded.dictionary))
     return Tokens(Vocabulary(encoded.dictionary), offsets, owner, np.concatenate(fields)[order], ids, is_first)
+
+
+def _slots(hashes: Array, size: int) -> Array:
+    return slots_of(hashes * GOLDEN, size)
 
 
 def _first_in_record(records: Array, ids: Array, offsets: Array, distinct_ids: int) -> Array:

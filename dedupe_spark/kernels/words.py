@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from dedupe_spark.kernels.arrays import map_distinct, matches, offsets_of, to_numpy
+from dedupe_spark.kernels.arrays import Array, map_distinct, matches, offsets_of, spread, to_numpy
 from dedupe_spark.kernels.quantities import NUMBER, UNITS, canonical_quantity
 
 UNSPACED_SCRIPTS = ("Han", "Hiragana", "Katakana", "Hangul", "Thai", "Lao", "Khmer", "Myanmar")
@@ -40,27 +41,36 @@ _FRACTIONS = {"1/2": ".5", "1/4": ".25", "3/4": ".75"}
 _LONGEST_CHUNK = 200
 
 
+@dataclass(frozen=True)
+class _Words:
+    """Every word of every value, by its place in a list of spellings. So a test of text runs once for each spelling."""
+
+    spellings: pa.Array
+    ids: Array
+    rows: Array
+
+    def at(self, where: Array) -> pa.Array:
+        return self.spellings.take(self.ids[where])
+
+    def among(self, *spellings: str) -> Array:
+        return to_numpy(pc.is_in(self.spellings, pa.array(spellings)))[self.ids]
+
+    def only(self, kept: Array) -> "_Words":
+        return _Words(self.spellings, self.ids[kept], self.rows[kept])
+
+    def with_endings(self, where: Array, endings: pa.Array | str) -> "_Words":
+        longer, ids = pc.binary_join_element_wise(self.at(where), endings, ""), self.ids.copy()
+        ids[where] = len(self.spellings) + np.arange(len(longer))
+        return _Words(pa.concat_arrays([self.spellings, longer]), ids, self.rows)
+
+
 def split_words(values: pa.Array, *, replacements: Mapping[str, str], measures: bool) -> pa.Array:
     """Rewrite each value word by word. A word replaced by "" is dropped; `measures` joins numbers to units."""
-    words, rows = _flatten(values)
-    words = pc.ascii_rtrim(words, ",;:")
-    needs_splitting = ~to_numpy(pc.ascii_is_alnum(words))
-    numeric = _starts_with_digit(words)
-    needs_splitting[numeric] |= to_numpy(pc.match_substring(words.filter(numeric), "x"))
-    words, rows = _flatten(map_distinct(words, _split_chunk, needs_splitting), rows)
-    if replacements:
-        replaced = pa.array(list(replacements.values()), words.type).take(
-            pc.index_in(words, pa.array(list(replacements)))
-        )
-        replaced = pc.coalesce(replaced, words)
-        kept = to_numpy(pc.not_equal(replaced, ""))
-        nothing_else = np.bincount(rows[kept], minlength=len(values))[rows] == 0  # a band called "The The"
-        words, rows = pc.if_else(pa.array(kept), replaced, words).filter(kept | nothing_else), rows[kept | nothing_else]
-    words, rows = _join_fractions(words, rows)
-    if measures:
-        words, rows = _join_measures(words, rows)
-    offsets = offsets_of(np.bincount(rows, minlength=len(values))).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ")
+    words = _split(values)
+    words = _join_fractions(_replaced(words, replacements, len(values)) if replacements else words)
+    words = _join_measures(words) if measures else words
+    offsets = offsets_of(np.bincount(words.rows, minlength=len(values))).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, words.spellings.take(words.ids)), " ")
 
 
 def drop_phrases(values: pa.Array, phrases: Sequence[str]) -> pa.Array:
@@ -71,14 +81,30 @@ def drop_phrases(values: pa.Array, phrases: Sequence[str]) -> pa.Array:
     return pc.utf8_trim(pc.replace_substring_regex(values, f"(?:^| )(?:(?:{alternatives})(?: |$))+", " "), " ")
 
 
-def _flatten(values: pa.Array, rows: np.ndarray | None = None) -> tuple[pa.Array, np.ndarray]:
+def _split(values: pa.Array) -> _Words:
     lists = pc.ascii_split_whitespace(values)
-    words, parents = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
-    kept = to_numpy(pc.not_equal(words, ""))
-    return words.filter(kept), (parents if rows is None else rows[parents])[kept]
+    encoded = lists.flatten().dictionary_encode()
+    chunks, ids = pc.ascii_rtrim(encoded.dictionary, ",;:"), to_numpy(encoded.indices)
+    has_times = _starts_with_digit(chunks) & to_numpy(pc.match_substring(chunks, "x"))
+    pieces = pc.ascii_split_whitespace(
+        map_distinct(chunks, _split_chunk, ~to_numpy(pc.ascii_is_alnum(chunks)) | has_times)
+    )
+    is_word = to_numpy(pc.not_equal(pieces.flatten(), ""))
+    counts = np.bincount(to_numpy(pc.list_parent_indices(pieces))[is_word], minlength=len(chunks))
+    owners, places = spread(offsets_of(counts)[ids], counts[ids])
+    return _Words(pieces.flatten().filter(is_word), places, to_numpy(pc.list_parent_indices(lists))[owners])
 
 
-def _starts_with_digit(words: pa.Array) -> np.ndarray:
+def _replaced(words: _Words, replacements: Mapping[str, str], values: int) -> _Words:
+    listed = pc.index_in(words.spellings, pa.array(list(replacements)))
+    replaced = pc.coalesce(pa.array(list(replacements.values()), pa.string()).take(listed), words.spellings)
+    stays = pc.not_equal(replaced, "")
+    kept = to_numpy(stays)[words.ids]
+    nothing_else = (np.bincount(words.rows[kept], minlength=values) == 0)[words.rows]  # a band called "The The"
+    return _Words(pc.if_else(stays, replaced, words.spellings), words.ids, words.rows).only(kept | nothing_else)
+
+
+def _starts_with_digit(words: pa.Array) -> Array:
     return to_numpy(pc.and_(pc.greater_equal(words, "-"), pc.less(words, ":")))
 
 
@@ -107,39 +133,32 @@ def _split_piece(piece: str) -> str:
     return piece.replace(".", "") if _DOTTED_CODE.fullmatch(piece) else piece
 
 
-def _join_fractions(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+def _join_fractions(words: _Words) -> _Words:
     """`22 1/2` is `22.5`."""
-    decimals = pa.array(list(_FRACTIONS.values())).take(pc.index_in(words, pa.array(list(_FRACTIONS))))
-    at = np.flatnonzero(to_numpy(decimals.is_valid())[1:] & (rows[1:] == rows[:-1]))
-    if not len(at := at[matches(words.take(at), "^[0-9]{1,3}$")]):
-        return words, rows
-    is_whole = np.bincount(at, minlength=len(words)) > 0
-    joined = pc.binary_join_element_wise(words.take(at), decimals.take(at + 1), "")
-    kept = ~np.roll(is_whole, 1)
-    return pc.replace_with_mask(words, pa.array(is_whole), joined).filter(kept), rows[kept]
+    at = np.flatnonzero(words.among(*_FRACTIONS)[1:] & (words.rows[1:] == words.rows[:-1]))
+    if not len(at := at[matches(words.at(at), "^[0-9]{1,3}$")]):
+        return words
+    decimals = pa.array(list(_FRACTIONS.values())).take(pc.index_in(words.at(at + 1), pa.array(list(_FRACTIONS))))
+    return words.with_endings(at, decimals).only(np.bincount(at + 1, minlength=len(words.ids)) == 0)
 
 
-def _join_measures(words: pa.Array, rows: np.ndarray) -> tuple[pa.Array, np.ndarray]:
-    if not len(words):
-        return words, rows
-    numeric = _starts_with_digit(words)
+def _join_measures(words: _Words) -> _Words:
+    if not len(words.ids):
+        return words
+    numeric = _starts_with_digit(words.spellings)
     is_number = numeric.copy()
-    is_number[numeric] = matches(words.filter(numeric), f"^{NUMBER}$")
-    continues = np.append(rows[1:] == rows[:-1], False)
+    is_number[numeric] = matches(words.spellings.filter(numeric), f"^{NUMBER}$")
+    numeric, is_number = numeric[words.ids], is_number[words.ids]
+    continues = np.append(words.rows[1:] == words.rows[:-1], False)
 
-    def is_in(*spellings: str) -> np.ndarray:
-        return to_numpy(pc.is_in(words, pa.array(spellings)))
-
-    def next_is(mask: np.ndarray) -> np.ndarray:
+    def next_is(mask: Array) -> Array:
         return continues & np.roll(mask, -1)
 
-    unit = is_in(*UNITS) & ~(is_in("in") & next_is(numeric))  # "2 in 1" is no length
+    unit = words.among(*UNITS) & ~(words.among("in") & next_is(numeric))  # "2 in 1" is no length
     joins = is_number & next_is(unit)
     used = np.roll(joins, 1)
-    counts = is_in("pack", "packs") & ~used & next_is(is_number & ~joins)  # "pack of 6"
-    times = is_in("x") & next_is(numeric & ~is_in(*_FRACTIONS)) & np.roll(continues & (numeric | used), 1)
-    for mask, suffixes in ((joins, words.filter(used)), (np.roll(counts, 1), "pc")):
-        joined = pc.binary_join_element_wise(words.filter(mask), suffixes, "")
-        words = pc.replace_with_mask(words, pa.array(mask), joined)
-    kept = ~(used | counts | times)
-    return map_distinct(words, canonical_quantity, numeric).filter(kept), rows[kept]
+    counts = words.among("pack", "packs") & ~used & next_is(is_number & ~joins)  # "pack of 6"
+    times = words.among("x") & next_is(numeric & ~words.among(*_FRACTIONS)) & np.roll(continues & (numeric | used), 1)
+    words = words.with_endings(joins, words.at(used)).with_endings(np.roll(counts, 1), "pc")
+    spellings = map_distinct(words.spellings, canonical_quantity, _starts_with_digit(words.spellings))
+    return _Words(spellings, words.ids, words.rows).only(~(used | counts | times))

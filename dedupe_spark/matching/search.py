@@ -1,6 +1,6 @@
 """How hard to look for candidates, and the pairs that one share of the buckets gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.config.models import Bound, Config, Key
-from dedupe_spark.kernels import buckets, minhash
+from dedupe_spark.kernels import buckets, minhash, traits
 from dedupe_spark.kernels.arrays import Array, as_matrix, combine, mix, order_by, run_starts, to_numpy
-from dedupe_spark.kernels.conflicts import sizes_differ, sole_sizes
 from dedupe_spark.kernels.frequencies import Frequencies
 from dedupe_spark.kernels.sketches import sketch
+from dedupe_spark.kernels.tokens import Tokens
 from dedupe_spark.matching.features import block_buckets, key_name, token_fields, tokens_of
 from dedupe_spark.matching.scope import groups_of
 
@@ -24,6 +24,7 @@ CONFIRMING_ORDERS = 8
 _SMALL_GROUP = 100
 SMALL_TABLE = 100_000
 _FEWEST_HASHES = 32
+_VETOES = {traits.sole_sizes: ("size_conflict",), traits.sole_codes: ("code_conflict", "number_conflict")}
 _MOST_UNSORTED_PARTNERS = 12_000_000
 
 
@@ -36,7 +37,7 @@ class Search:
     share_of_best: float
     least_agreement: int
     coefficients: Array
-    skips_other_sizes: bool
+    traits: tuple[Callable[[Tokens, int], Array], ...]  # of the title; records that differ in one are not paired
 
 
 def plan_search(config: Config, records: int) -> Search:
@@ -51,11 +52,13 @@ def plan_search(config: Config, records: int) -> Search:
     window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 5)
     # Chance agreements grow with the number of records, and so must the floor under them.
     least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.25))
-    # A large table's short lists would fill up with a product's other sizes, only for a veto to turn them down.
-    vetoes = takewhile(lambda rule: rule.distinct, config.rules or ())
-    vetoes_sizes = any(rule.distinct == {"size_conflict": Bound(at_least=1)} for rule in vetoes)
-    skips = not is_small and vetoes_sizes and config.main_title in (wanted.similar or ())
-    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes), skips)
+    # A large table's short lists would fill up with a product's other sizes and models, which a veto then refuses.
+    vetoes = [rule.distinct for rule in takewhile(lambda rule: rule.distinct, config.rules or ())]
+    vetoed = (
+        trait for trait, signals in _VETOES.items() if all({name: Bound(at_least=1)} in vetoes for name in signals)
+    )
+    heeded = tuple(vetoed) if not is_small and config.main_title in (wanted.similar or ()) else ()
+    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes), heeded)
 
 
 def reaches(config: Config) -> dict[str, tuple[int, int]]:
@@ -64,17 +67,19 @@ def reaches(config: Config) -> dict[str, tuple[int, int]]:
     return REACH | {"group": (0, _SMALL_GROUP * bool(config.within) if wanted is None else wanted)}
 
 
-def sketch_records(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> tuple[Array, Array]:
-    """Each record's sketch, and its size where the search may go by it."""
+def sketch_records(
+    records: pa.Table, config: Config, frequencies: Frequencies, search: Search
+) -> tuple[Array, list[Array]]:
+    """Each record's sketch, and the traits that the search goes by."""
     fields = list(config.candidates.similar or ())
     tokens = tokens_of(records, fields)
-    sizes = sole_sizes(tokens, fields.index(str(config.main_title)) if search.skips_other_sizes else -1)
+    found = [trait(tokens, fields.index(str(config.main_title))) for trait in search.traits]
     sketches = sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
     if config.within:  # scrambled by group, so that sketches of two groups agree only by chance
         groups = groups_of(records)
         for place, column in enumerate(sketches.T):
             column ^= (combine(groups, place).astype(np.uint16) << 1) * (column != 0)
-    return sketches, sizes
+    return sketches, found
 
 
 def confirming_orders(records: pa.Table, key: Key, config: Config, frequencies: Frequencies) -> list[Array]:
@@ -115,7 +120,8 @@ def similar_pairs(
 ) -> tuple[Array, Array, Array]:
     """Each record, its best partners from these bands, and how far their sketches agree."""
     sketches = as_matrix(rows["sketch"])
-    content, sources, sizes = (to_numpy(rows[name]) for name in ("content", "lone_source", "size"))
+    content, sources = (to_numpy(rows[name]) for name in ("content", "lone_source"))
+    heeded = [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
     best, has_lone_sources = np.zeros(len(sketches), np.int16), sources.any()
     found: list[Array] = []
     for band in bands:
@@ -125,12 +131,13 @@ def similar_pairs(
         order = buckets.likeness_order(some, (band + 1) * search.rows)
         for pairs in buckets.neighbours(in_band, order, combine(tiebreak, band), search.window):
             left, right = pairs if here is None else here[pairs]
-            allowed = ~sizes_differ(sizes[left], sizes[right])
             if has_lone_sources:
-                allowed &= (sources[left] != sources[right]) | (sources[left] == 0)
-            left, right = left[allowed], right[allowed]
+                allowed = (sources[left] != sources[right]) | (sources[left] == 0)
+                left, right = left[allowed], right[allowed]
             agreed = buckets.agreement(sketches, left, right)
             kept = np.flatnonzero(agreed >= search.least_agreement)
+            for values in heeded:
+                kept = kept[~traits.differ(values[left[kept]], values[right[kept]])]
             left, right, agreed = left[kept], right[kept], agreed[kept]
             for side in (left, right):  # no record is twice on one side of a step
                 best[side] = np.maximum(best[side], agreed)

@@ -77,10 +77,12 @@ def _send_sketches(rows: pa.Table, search: Search, layout: _Layout) -> Iterator[
 
 def _fill_buckets(config: Config, frequencies: Any, search: Search, layout: _Layout, inbox: Inbox) -> Iterator[Parcel]:
     records = inbox["records"]
-    sketches, sizes = sketch_records(records, config, frequencies.value, search)
+    sketches, traits = sketch_records(records, config, frequencies.value, search)
     identity = records.select(["number", "content", "lone_source"])
     sketched = sketches[:, 0] != 0
-    rows = identity.append_column("sketch", from_matrix(sketches)).append_column("size", pa.array(sizes))
+    rows = identity.append_column("sketch", from_matrix(sketches))
+    for number, values in enumerate(traits):
+        rows = rows.append_column(f"trait{number}", pa.array(values))
     yield from _send_sketches(rows.filter(sketched), search, layout)
 
     likeness = [buckets.likeness_order(sketches, 0)]
