@@ -73,8 +73,8 @@ def print_screen_loss(path: Path, sample: int, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", nargs="*", type=Path)
-    parser.add_argument("--rows", type=int, default=1500)
-    parser.add_argument("--sample", type=int, default=150)
+    parser.add_argument("--rows", type=int, default=1000)
+    parser.add_argument("--sample", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=100)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
