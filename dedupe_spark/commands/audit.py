@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 
 from dedupe_spark.analysis.audit.auditor import audit_run
 from dedupe_spark.analysis.audit.describing import describe_audit
@@ -10,9 +11,12 @@ from dedupe_spark.commands.analysing import labels_in, session_for, show
 from dedupe_spark.io.session import is_submitted
 from dedupe_spark.io.storage import Storage, as_local
 from dedupe_spark.io.stored_run import open_run
+from dedupe_spark.progress import log
 
 
 def audit(arguments: argparse.Namespace) -> None:
+    if arguments.json and is_submitted():
+        log.setLevel(logging.ERROR)  # spark-submit passes standard error on as standard output
     given = labels_in(arguments.labels)
     if as_local(arguments.folder) is not None and not is_submitted():
         open_run(arguments.folder)  # a wrong folder is refused before Spark starts
