@@ -7,6 +7,7 @@ import numpy as np
 from dedupe_spark.kernels.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts
 
 _ORDER_COLUMNS = 4
+_CACHED_HASHES = 1 << 17  # few enough to stay in the processor's cache
 
 
 def band_buckets(sketches: Array, band: int, rows: int) -> Array:
@@ -21,11 +22,8 @@ def band_buckets(sketches: Array, band: int, rows: int) -> Array:
 
 def likeness_order(sketches: Array, first_column: int) -> Array:
     """32 bits of further hashes, by which alike records sort next to each other."""
-    columns = sketches[:, (first_column + np.arange(_ORDER_COLUMNS)) % sketches.shape[1]]
-    order = np.zeros(len(sketches), np.uint64)
-    for column in columns.T:
-        order = order << np.uint64(32 // _ORDER_COLUMNS) | column >> (16 - 32 // _ORDER_COLUMNS)
-    return order
+    columns = sketches.take((first_column + np.arange(_ORDER_COLUMNS)) % sketches.shape[1], axis=1)
+    return (columns >> 8).astype(np.uint8).view(">u4").ravel().astype(np.uint64)
 
 
 def neighbours(buckets: Array, order: Array, tiebreak: Array, window: int, whole_up_to: int = 0) -> Iterator[Array]:
@@ -48,14 +46,36 @@ def neighbours(buckets: Array, order: Array, tiebreak: Array, window: int, whole
         yield np.stack((positions[at], positions[at + step]))
 
 
-def agreement(sketches: Array, left: Array, right: Array) -> Array:
-    """In how many places two sketches are equal. Their width must be a multiple of eight."""
-    agreed = np.empty(len(left), np.int16)
-    for start in range(0, len(left), chunk := 8192):  # small enough to stay in the processor's cache
-        at = slice(start, start + chunk)
-        words = np.bitwise_count((sketches.take(left[at], axis=0) == sketches.take(right[at], axis=0)).view(np.uint64))
-        agreed[at] = np.einsum("ij->i", words.astype(np.int16))
-    return agreed
+def band_neighbours(
+    sketches: Array, band: int, rows: int, tiebreak: Array, window: int, least_agreement: int
+) -> Iterator[tuple[Array, Array, Array]]:
+    """As `neighbours` in one band, with the number of places in which each pair's sketches agree.
+
+    Most of the time goes on fetching from memory, so each sketch is fetched once. Their width is a multiple of eight.
+    """
+    order = likeness_order(sketches, (band + 1) * rows)
+    positions, in_band = _sorted_by(band_buckets(sketches, band, rows), order, tiebreak)
+    starts = run_starts(in_band)
+    has_company = ~(starts & np.append(starts[1:], True))
+    positions, in_band = positions[has_company], in_band[has_company]
+    agreed = np.zeros((window, len(positions)), np.int16)
+    for start in range(0, len(positions), chunk := _CACHED_HASHES // sketches.shape[1]):
+        some = sketches.take(positions[start : start + chunk + window], axis=0)
+        for step in range(1, min(window + 1, len(some))):
+            equal = np.bitwise_count((some[step:] == some[:-step]).view(np.uint64))
+            agreed[step - 1, start : start + len(equal)] = np.einsum("ij->i", equal.astype(np.int16))
+    for step in range(1, window + 1):
+        at = np.flatnonzero((in_band[step:] == in_band[:-step]) & (agreed[step - 1, :-step] >= least_agreement))
+        yield positions[at], positions[at + step], agreed[step - 1, at]
+
+
+def _sorted_by(buckets: Array, order: Array, tiebreak: Array) -> tuple[Array, Array]:
+    """The positions and their buckets. Two plain sorts, with the position in the key, beat one argsort."""
+    places, mask = np.arange(len(buckets), dtype=np.uint64), (1 << 26) - 1
+    # Above 26 bits of position: the order's low 26 bits and 12 of the tiebreak; then the bucket and the order's top 6.
+    minor = np.sort(order << 38 | tiebreak >> 52 << 26 | places).view(np.int64) & mask
+    major = np.sort((buckets << 32 | order >> 26 << 26).take(minor) | places)
+    return minor.take(major.view(np.int64) & mask), major >> 32
 
 
 def pack_partners(records: Array, partners: Array, agreed: Array) -> Array:

@@ -127,17 +127,18 @@ def similar_pairs(
     for band in bands:
         here = np.flatnonzero(shard_of(sketches, band, search, shards) == shard) if shards > 1 else None
         some, tiebreak = (sketches, content) if here is None else (sketches[here], content[here])
-        in_band = buckets.band_buckets(some, band, search.rows)
-        order = buckets.likeness_order(some, (band + 1) * search.rows)
-        for pairs in buckets.neighbours(in_band, order, combine(tiebreak, band), search.window):
-            left, right = pairs if here is None else here[pairs]
-            if has_lone_sources:
-                allowed = (sources[left] != sources[right]) | (sources[left] == 0)
-                left, right = left[allowed], right[allowed]
-            agreed = buckets.agreement(sketches, left, right)
-            kept = np.flatnonzero(agreed >= search.least_agreement)
+        met = buckets.band_neighbours(
+            some, band, search.rows, combine(tiebreak, band), search.window, search.least_agreement
+        )
+        for left, right, agreed in met:
+            left, right = (left, right) if here is None else (here[left], here[right])
+            kept = (
+                (sources[left] != sources[right]) | (sources[left] == 0)
+                if has_lone_sources
+                else np.ones(len(left), bool)
+            )
             for values in heeded:
-                kept = kept[~traits.differ(values[left[kept]], values[right[kept]])]
+                kept &= ~traits.differ(values[left], values[right])
             left, right, agreed = left[kept], right[kept], agreed[kept]
             for side in (left, right):  # no record is twice on one side of a step
                 best[side] = np.maximum(best[side], agreed)
