@@ -16,13 +16,13 @@ $(PACKED): $(INSTALLED) $(shell find dedupe_spark -type f -not -name '*.pyc')
 	$(BIN)/venv-pack --quiet --force --compress-level 1 --prefix build/environment --output $@
 
 test-cluster: $(PACKED)
-	PACKED_ENVIRONMENT="$(abspath $(PACKED))" $(BIN)/pytest -m integration tests/cluster
+	PACKED_ENVIRONMENT="$(abspath $(PACKED))" $(BIN)/pytest -m integration tests/cluster tests/job
 
 test-sparks: $(OLDER_SPARKS:%=test-spark-%)
 
 test-spark-%: $(VENV)/spark-%/installed
 	PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" \
-		$(BIN)/pytest tests/job tests/io/test_whole_runs.py tests/nightly/test_five_nights.py
+		$(BIN)/pytest tests/job tests/nightly/test_publishing.py::test_python_continues_a_stored_run_and_then_its_own_result
 
 .PRECIOUS: $(VENV)/spark-%/installed
 $(VENV)/spark-%/installed: | $(INSTALLED)

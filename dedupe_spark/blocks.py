@@ -19,7 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from dedupe_spark.kernels.arrays import to_numpy
-from dedupe_spark.parcels import Inbox, Parcel, Payload, Step, owner_of, route, unpack
+from dedupe_spark.parcels import FOLDER_VARIABLE, Inbox, Parcel, Payload, Step, owner_of, route, unpack
 from dedupe_spark.worker import tune_worker
 
 __all__ = ["BlockTable", "Blocks", "Inbox", "Parcel", "Step", "owner_of", "route", "shuffled_bytes"]
@@ -135,6 +135,9 @@ class Blocks:
         return self._with(self.parcels.persist(StorageLevel.DISK_ONLY))
 
     def release(self) -> None:
+        """Free what was kept. All that is still wanted of it must itself be kept, or have been delivered by a step."""
+        if FOLDER_VARIABLE in self.spark.sparkContext.environment:
+            self.parcels.foreach(lambda parcel: parcel[1][1].discard())
         self.parcels.unpersist()
 
     def collect(self, *kinds: str) -> Inbox:

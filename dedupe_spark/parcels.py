@@ -98,6 +98,10 @@ class Payload:
             _write(self._held, file)
         return path
 
+    def discard(self) -> None:
+        if isinstance(self._held, str):
+            Path(self._held).unlink(missing_ok=True)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Payload, (self.portable,)
 

@@ -94,6 +94,7 @@ def match(
             "by_reason": judged.by_reason,
             "histogram": judged.histogram,
         }
+        compared.pairs.release()
         around = normalised.records + compared.around
         decided = rulings.score_rulings(around, ruled, matcher.value) if ruled else None
         pairs = rulings.with_decided(judged.pairs, decided, matcher.value) if ruled else judged.pairs

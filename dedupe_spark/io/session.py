@@ -17,8 +17,8 @@ from dedupe_spark.errors import DedupeError
 from dedupe_spark.io.environment import is_on_one_jvm
 from dedupe_spark.parcels import FOLDER_VARIABLE
 
-GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-{}:0.12.3".format(
-    "spark3_2.12" if pyspark.__version__.startswith("3.") else "spark4_2.13"
+GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-" + (
+    "spark3_2.12:0.11.0" if pyspark.__version__.startswith("3.") else "spark4_2.13:0.12.3"
 )
 # On a few cores the optimising compiler competes with the job, so it is kept to code that runs for each row.
 _JVM_OPTIONS = (

@@ -67,6 +67,7 @@ def test_each_pair_says_why(products):
     assert [record["id"] for record in review.left_record] == list(review.left_id)
 
 
+@pytest.mark.integration
 def test_a_real_cluster_with_graphframes_and_shuffled_rows_gives_the_same_ids(products, tmp_path):
     read_set(CASES).records.sample(frac=1, random_state=1).to_csv(shuffled := tmp_path / "shuffled.csv", index=False)
     (config := tmp_path / "config.yaml").write_text(PRODUCTS.read_text() + "partitions: 3\n")
