@@ -57,7 +57,8 @@ class Standalone:
         return subprocess.Popen(list(map(str, command)), env=environment, cwd=self.folder, **streams)
 
     def executors(self):
-        return [child for worker in self._workers for child in psutil.Process(worker.pid).children()]
+        children = (child for worker in self._workers for child in psutil.Process(worker.pid).children())
+        return [child for child in children if child.name() == "java"]
 
     def _daemon(self, name, ready, role, *arguments):
         (folder := self.folder / name).mkdir()
