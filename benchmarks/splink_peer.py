@@ -20,6 +20,7 @@ from dedupe_spark.blocks import shuffled_bytes
 from dedupe_spark.io.session import start_session
 
 _SIZE, _CODE = "([0-9]+) ?(?:ml|w|cm|gb)(?: |$)", " [a-z]{2}[- ]?([0-9]+0)(?: |$)(?:[^mcgw]|[mcgw][a-z]{2}|$)"
+_NEVER = 1e-9  # duplicates never differ in these, so training sees no such pair and would fall back on 5%
 _EQUAL_OR_NOT = ("sku", "brand", "good", "amount", "code", "variant")
 
 
@@ -47,13 +48,16 @@ def clusters_of(features: Any) -> Any:
         link_type="dedupe_only",
         unique_id_column_name="id",
         retain_matching_columns=False,
-        comparisons=[*map(ExactMatch, _EQUAL_OR_NOT), LevenshteinAtThresholds("line", 2)],
+        comparisons=[
+            *(ExactMatch(name).configure(m_probabilities=[1 - _NEVER, _NEVER]) for name in _EQUAL_OR_NOT),
+            LevenshteinAtThresholds("line", 2),
+        ],
         blocking_rules_to_generate_predictions=[block_on("sku"), block_on("brand", "line"), block_on("brand", "code")],
     )
     linker = Linker(features, settings)
     linker.training.estimate_probability_two_random_records_match([block_on("sku")], recall=0.09)
     linker.training.estimate_u_using_random_sampling(max_pairs=1e6, seed=1)
-    linker.training.estimate_m_from_label_column("sku")
+    linker.training.estimate_parameters_using_expectation_maximisation(block_on("sku"))
     pairs = linker.inference.predict(threshold_match_probability=0.9)
     return linker.clustering.cluster_pairwise_predictions_at_threshold(pairs, threshold_match_probability=0.9)
 

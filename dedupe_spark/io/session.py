@@ -100,6 +100,7 @@ def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
         "spark.driver.memory": driver_memory or f"{_heap_mebibytes()}m",
         "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} -Dlog4j2.configurationFile={log_config}",
         "spark.ui.enabled": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",  # it walks the stack for every column expression
     }
     if master.startswith("local"):
         os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
