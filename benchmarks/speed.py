@@ -122,6 +122,7 @@ def next_night(records: pd.DataFrame) -> pd.DataFrame:
 
 def unchanged_clusters(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """Both nights' ids of each cluster whose members are the same."""
+    before, after = before.astype(object), after.astype(object)  # so that an absent record compares as unequal
     both = before.merge(after, on="record_id", how="outer", suffixes=("_before", "_after"))
     ids = ["cluster_id_before", "cluster_id_after"]
     shared = both.groupby(ids).record_id.transform("size")

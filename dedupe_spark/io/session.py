@@ -107,7 +107,8 @@ def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
         settings["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
-        if os.environ["PYSPARK_PYTHON"] == sys.executable and not master.startswith("local-cluster"):
+        is_our_python = os.environ["PYSPARK_PYTHON"] == sys.executable and not master.startswith("local-cluster")
+        if is_our_python and sys.platform == "linux":  # on macOS it is not safe to fork after those imports
             settings["spark.python.daemon.module"] = "dedupe_spark.worker_daemon"
     return settings
 

@@ -16,7 +16,7 @@ from dedupe_spark.kernels.tokens import Tokens
 from dedupe_spark.matching.features import block_buckets, key_name, token_fields, tokens_of
 from dedupe_spark.matching.scope import groups_of
 
-# A pair found by several keeps the first.
+# A pair found by several keeps the first. Runs store positions in this list, so a new rung goes last.
 RUNGS = ("identical", "exact", "normalised", "confirmed", "block", "fingerprint", "group", "hyperplane", "minhash")
 # For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.
 REACH = {"exact": (2, 6), "normalised": (2, 6), "confirmed": (3, 20), "block": (5, 20)}

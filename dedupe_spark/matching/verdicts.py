@@ -33,7 +33,7 @@ def rules_of(config: Config) -> list[Rule]:
 
 
 def outcomes_of(config: Config) -> list[Outcome]:
-    """Every way that a pair can be judged. `judge` returns positions in this list."""
+    """Every way that a pair can be judged. `judge` returns positions in this list, and runs store them."""
     keys = [Outcome("duplicate", str(key), key.rung) for key in config.keys or ()]
     rules = [Outcome(rule.choice, str(rule), is_veto=bool(rule.distinct or rule.series)) for rule in rules_of(config)]
     barred = [BARRED] if config.within or config.exclude else []

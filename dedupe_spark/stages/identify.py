@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
 
 from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
@@ -40,6 +41,7 @@ class Identified:
 def identify(rows: DataFrame, origin: str | None, config: Config, salt: int) -> Identified:
     """In one pass over rows that do not change. `origin` names a column that says where each was read."""
     columns = T.StructType([field for field in rows.schema if field.name != origin])
+    _require_arrow_types(columns)
     frame = rows.toDF(*("origin" if name == origin else f"c{columns.names.index(name)}" for name in rows.columns))
     frame = _with_ids(frame if origin else frame.withColumn("origin", F.lit("the DataFrame")), columns, config)
     frame = frame.withColumn("reason", _reason(frame, columns, config))
@@ -81,6 +83,17 @@ def record_number(salt: int) -> Column:
     return F.shiftrightunsigned(
         F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1
     )
+
+
+def _require_arrow_types(columns: T.StructType) -> None:
+    for field in columns:
+        try:
+            to_arrow_type(field.dataType)
+        except TypeError:
+            raise InputError(
+                f"The column {field.name!r} has the type {field.dataType.simpleString()}, which Spark cannot hand to "
+                "Arrow. Cast it to another, such as string."
+            ) from None
 
 
 def _count(inbox: Inbox) -> Iterator[Parcel]:

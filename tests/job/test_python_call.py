@@ -2,6 +2,7 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from pyspark.sql import types
 
 import dedupe_spark
 
@@ -72,3 +73,19 @@ def test_one_row(spark):
 def test_a_wrong_config_raises_the_public_error(spark):
     with pytest.raises(dedupe_spark.ConfigError, match="no column 'name'"):
         dedupe_spark.deduplicate(spark.createDataFrame([], "id string, title string"), {"fields": {"name": "title"}})
+
+
+def test_types_that_arrow_holds_differently_survive(spark):
+    columns = ["INTERVAL '1 02' DAY TO HOUR", "TIMESTAMP_NTZ '1500-03-01 12:00:00'", "CAST('ab' AS CHAR(2))", "NULL"]
+    columns += ["named_struct('at', array(TIMESTAMP '2026-01-01 00:00:00'))"]
+    columns += ["parse_json('[1, 2.5]')"] * hasattr(types, "VariantType")
+    selected = ", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))
+    frame = spark.sql(f"SELECT id, 'Desk Lamp' AS title, {selected} FROM range(2)")
+    merged = dedupe_spark.deduplicate(frame, {"fields": {"title": "title"}, "other_columns": "ignore"}).merged
+    texts = [f"string({name})" for name in frame.columns]
+    assert merged.selectExpr(*texts).collect() == frame.where("id = 0").selectExpr(*texts).collect()
+
+
+def test_a_type_that_arrow_cannot_hold_is_named(spark):
+    with pytest.raises(dedupe_spark.InputError, match="'age' has the type interval year to month"):
+        dedupe_spark.deduplicate(spark.sql("SELECT 'Desk Lamp' AS title, INTERVAL '1-2' YEAR TO MONTH AS age"))
