@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dedupe_spark.config.base import Section
+from dedupe_spark.config.base import OneOf, Section
 
 MergeRule = Literal[
     "fill_blank", "preferred_only", "unite", "newest", "oldest", "longest", "most_common", "least", "greatest",
@@ -13,7 +13,7 @@ MergeRule = Literal[
 ]  # fmt: skip
 
 
-class Preference(Section):
+class Preference(OneOf):
     most_complete: bool = False
     source_priority: bool = False
     least_capitals: str | None = None
@@ -27,16 +27,6 @@ class Preference(Section):
     @classmethod
     def _may_be_just_a_name(cls, value: Any) -> Any:
         return {value: True} if isinstance(value, str) else value
-
-    @model_validator(mode="after")
-    def _makes_one_choice(self) -> Self:
-        if sum(map(bool, dict(self).values())) != 1:
-            raise ValueError(f"give exactly one of {', '.join(dict(self))}")
-        return self
-
-    @property
-    def choice(self) -> str:
-        return next(name for name, value in self if value)
 
     @property
     def column(self) -> str | None:

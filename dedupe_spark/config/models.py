@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from dedupe_spark.config.base import Section
+from dedupe_spark.config.base import OneOf, Section
 from dedupe_spark.config.fields import Condition, FieldConfig
 from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.merging import Merge
@@ -12,24 +12,6 @@ from dedupe_spark.config.outputs import OutputConfig
 from dedupe_spark.config.publishing import PublishConfig
 
 Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class OneOf(Section):
-    """A list entry that is named by its single key, as in `- exact: [sku]`."""
-
-    @classmethod
-    def choices(cls) -> list[str]:
-        return list(cls.model_fields)
-
-    @property
-    def choice(self) -> str:
-        return next(name for name in self.choices() if getattr(self, name))
-
-    @model_validator(mode="after")
-    def _makes_one_choice(self) -> Self:
-        if sum(bool(getattr(self, name)) for name in self.choices()) != 1:
-            raise ValueError(f"give exactly one of {', '.join(self.choices())}")
-        return self
 
 
 class BlockPart(Section):

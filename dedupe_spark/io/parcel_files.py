@@ -19,10 +19,6 @@ def as_stored(blocks: Blocks) -> BlockTable:
     return BlockTable(blocks.step_each(_seal), "sealed", _STORED)
 
 
-def save_blocks(blocks: Blocks, folder: Folder, name: str) -> None:
-    folder.store({name: as_stored(blocks)})
-
-
 def load_blocks(folder: Folder, name: str, count: int, *kinds: str) -> Blocks:
     """Each parcel in the block that held it. `count` must be what it was."""
     rows = folder.storage.read_parquet(f"{folder.path}/{name}", _STORED)
