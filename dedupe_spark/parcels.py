@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.kernels.arrays import Array, offsets_of
+from dedupe_spark.kernels.arrays import Array, distinct, offsets_of, positions_in, to_numpy
 
 FOLDER_VARIABLE = "DEDUPE_SPARK_PARCEL_FOLDER"  # set for the workers of a session that we started on one JVM
 _FEWEST_BYTES_FOR_A_FILE = 1 << 17
@@ -46,6 +46,14 @@ class Inbox:
     def send(self, kind: str, rows: pa.Table, numbers: Array) -> Iterator[Parcel]:
         """Each row to the block that owns its number."""
         return route(kind, rows, self.owner(numbers))
+
+    def answer(self, kind: str, rows: pa.Table, *, to_self: bool) -> Iterator[Parcel]:
+        """Each row once to every block that has it among the "wanted", by `number` and `by_block`."""
+        wanted = self["wanted"]
+        at = positions_in(rows["number"], wanted["number"])
+        requests = distinct(to_numpy(wanted["by_block"]).astype(np.int64) << 32 | at)
+        requests = requests[to_self | (requests >> 32 != self.block)]
+        return route(kind, rows.take(requests & 0xFFFFFFFF), requests >> 32)
 
 
 Step = Callable[[Inbox], Iterable[Parcel]]

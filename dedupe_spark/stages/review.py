@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dedupe_spark import tables
 from dedupe_spark.blocks import Blocks, BlockTable, Inbox, Parcel, route
-from dedupe_spark.kernels.arrays import Array, contiguous, distinct, positions_in, to_numpy
+from dedupe_spark.kernels.arrays import Array, contiguous, positions_in, to_numpy
 from dedupe_spark.records import Records
 
 _PAIRS_PER_FILE = 250_000
@@ -56,10 +56,7 @@ def _place(block_of_grade: Array, inbox: Inbox) -> Iterator[Parcel]:
 
 def _answer(inbox: Inbox) -> Iterator[Parcel]:
     if "wanted" in inbox:
-        rows, wanted = inbox["rows"], inbox["wanted"]
-        at = positions_in(rows["number"], wanted["number"])
-        requests = distinct(to_numpy(wanted["by_block"]).astype(np.int64) << 32 | at)
-        yield from route("answers", rows.take(requests & 0xFFFFFFFF), requests >> 32)
+        yield from inbox.answer("answers", inbox["rows"], to_self=True)
 
 
 def _assemble(names: list[str], inbox: Inbox) -> Iterator[Parcel]:

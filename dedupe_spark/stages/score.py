@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.blocks import Blocks, Inbox, Parcel, route
+from dedupe_spark.blocks import Blocks, Inbox, Parcel
 from dedupe_spark.config.models import Config
-from dedupe_spark.kernels.arrays import Array, distinct, from_matrix, mix, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.kernels.arrays import Array, from_matrix, mix, order_by, positions_in, run_starts, to_numpy
 from dedupe_spark.kernels.neighbourhoods import strongest_partners
 from dedupe_spark.matching.model import Model
 from dedupe_spark.matching.pairs import (
@@ -84,12 +84,7 @@ def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:
 def _answer(held: str, sent: str, inbox: Inbox) -> Iterator[Parcel]:
     """Send each row once to every other block that wants it."""
     if "wanted" in inbox:
-        rows, wanted = inbox[held], inbox["wanted"]
-        requests = distinct(
-            to_numpy(wanted["by_block"]).astype(np.int64) << 32 | positions_in(rows["number"], wanted["number"])
-        )
-        requests = requests[requests >> 32 != inbox.block]
-        yield from route(sent, rows.take(requests & 0xFFFFFFFF), requests >> 32)
+        yield from inbox.answer(sent, inbox[held], to_self=False)
 
 
 def _compare(config: Config, frequencies: Any, model: Model, inbox: Inbox) -> Iterator[Parcel]:
