@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.in_memory import cluster_of_each_row, load_table, match_table
-from benchmarks.labelled_sets import LabelledSet, pairwise, read_sets
+from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.config.loader import load_config
-from dedupe_spark.config.models import Config, FieldConfig
+from dedupe_spark.config.models import Config
+from dedupe_spark.datasets.labelled_sets import LabelledSet, pairwise, read_sets
+from dedupe_spark.pipeline.in_memory import cluster_of_each_row, load_table, match_table
 
 _TEXTBOOK = Path(__file__).parents[1] / "conf/textbook.yaml"
 _SCORE_BANDS = {"0.5": (0.4, 0.6), "0.9": (0.85, 0.95), "0.99": (0.98, 0.995)}

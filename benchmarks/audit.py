@@ -12,15 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.labelled_sets import read_set
-from benchmarks.listings import generate
-from benchmarks.memory_run import Ran, run_in_memory
-from dedupe_spark.analysis.audit import matches
-from dedupe_spark.analysis.audit.auditor import audit_run
-from dedupe_spark.kernels.arrays import Array, is_in, positions_in, slices_by_cost, to_numpy
-from dedupe_spark.matching.features import key_name
-from dedupe_spark.matching.search import first_copies
-from dedupe_spark.matching.verdicts import has_verdict
+from dedupe_spark.arrays import Array, is_in, positions_in, slices_by_cost, to_numpy
+from dedupe_spark.audit import matches
+from dedupe_spark.audit.auditor import audit_run
+from dedupe_spark.candidates.search import first_copies
+from dedupe_spark.datasets.labelled_sets import read_set
+from dedupe_spark.datasets.listings import generate
+from dedupe_spark.features.table import key_name
+from dedupe_spark.pipeline.in_memory_run import Ran, run_in_memory
+from dedupe_spark.scoring.verdicts import has_verdict
 
 WEAK_BLOCKING = {"candidates": {"similar": ["brand", "title"], "bands": 4, "rows": 3}}
 

@@ -4,19 +4,19 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from benchmarks.in_memory import load_table
-from benchmarks.labelled_sets import LabelledSet, pairwise
-from dedupe_spark.kernels.arrays import is_in, positions_in, to_numpy
-from dedupe_spark.kernels.neighbourhoods import strongest_partners
-from dedupe_spark.matching.clusters import cluster_labels
-from dedupe_spark.matching.curves import Gates
-from dedupe_spark.matching.model import Model
-from dedupe_spark.matching.pairs import Matcher, neighbourhood_columns, with_context
-from dedupe_spark.matching.search import plan_search
-from dedupe_spark.matching.signals import Comparer, Signals
-from dedupe_spark.matching.verdicts import has_verdict
-from dedupe_spark.stages.candidates import find_candidates
-from dedupe_spark.stages.normalise import normalise
+from dedupe_spark.arrays import is_in, positions_in, to_numpy
+from dedupe_spark.candidates.search import plan_search
+from dedupe_spark.candidates.stage import find_candidates
+from dedupe_spark.clustering.clusters import cluster_labels
+from dedupe_spark.datasets.labelled_sets import LabelledSet, pairwise
+from dedupe_spark.features.normalise_stage import normalise
+from dedupe_spark.pipeline.in_memory import load_table
+from dedupe_spark.scoring.matcher import Matcher, neighbourhood_columns, with_context
+from dedupe_spark.scoring.model.curves import Gates
+from dedupe_spark.scoring.model.score import Model
+from dedupe_spark.scoring.signals.comparer import Comparer, Signals
+from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
+from dedupe_spark.scoring.verdicts import has_verdict
 
 _ALIKE = 0.45
 

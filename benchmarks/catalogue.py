@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.in_memory import cluster_of_each_row, load_table, match_table
-from benchmarks.labelled_sets import pairwise, write_set
 from benchmarks.timing import describe, timed
+from dedupe_spark.datasets.labelled_sets import pairwise, write_set
+from dedupe_spark.pipeline.in_memory import cluster_of_each_row, load_table, match_table
 
 CONFIG = Path(__file__).parents[1] / "conf/catalogue.yaml"
 _WORLDWIDE_SHARE = 0.2

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from benchmarks.accuracy import measure, print_table
-from benchmarks.in_memory import load_table
-from benchmarks.labelled_sets import LabelledSet, read_set
 from dedupe_spark.config.loader import load_config
+from dedupe_spark.datasets.labelled_sets import LabelledSet, read_set
+from dedupe_spark.pipeline.in_memory import load_table
 
 
 def with_and_without(labelled: LabelledSet, model: str) -> dict[str, str]:

@@ -15,16 +15,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import invented, listings
 from benchmarks.cases import Case
 from benchmarks.curve_fitting import FALLS, RISES, Shapes, fit_gates
-from benchmarks.in_memory import load_table
-from benchmarks.labelled_sets import LabelledSet, read_sets
-from dedupe_spark.kernels.conflicts import CONFLICTS
-from dedupe_spark.matching.curves import Gates
-from dedupe_spark.matching.features import WORDED
-from dedupe_spark.matching.model import CURVES_FILE, Model, all_inputs, context_inputs, pair_inputs
-from dedupe_spark.matching.signals import Signals
+from dedupe_spark.config.fields import WORDED
+from dedupe_spark.datasets import listings
+from dedupe_spark.datasets.labelled_sets import LabelledSet, read_sets
+from dedupe_spark.datasets.people import businesses, people
+from dedupe_spark.pipeline.in_memory import load_table
+from dedupe_spark.scoring.model.curves import Gates
+from dedupe_spark.scoring.model.score import CURVES_FILE, Model, all_inputs, context_inputs, pair_inputs
+from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.conflicts import CONFLICTS
 
 _SHARE, _FLAG, _BITS, _MARGIN = (0, 0.25, 0.5, 0.75, 0.9, 1), (0, 1), (0, 0.3, 0.6, 1, 2), (-6, -2, 0, 2, 5)
 _POOLED = ("title", "name", "address", "amount", "place", "date")
@@ -91,14 +92,13 @@ _PLAUSIBLE = 0.4
 
 
 def invented_sets() -> list[LabelledSet]:
-    people = invented.people(8000, 0.12, seed=1)
     return [
-        LabelledSet("invented people", people),
+        LabelledSet("invented people", people(8000, 0.12, seed=1)),
         LabelledSet(
             "invented voters",
-            invented.people(8000, 0.08, seed=2)[["id", "first_name", "last_name", "city", "zip", "entity"]],
+            people(8000, 0.08, seed=2)[["id", "first_name", "last_name", "city", "zip", "entity"]],
         ),
-        LabelledSet("invented businesses", invented.businesses(3000, 0.05, seed=3)),
+        LabelledSet("invented businesses", businesses(3000, 0.05, seed=3)),
         LabelledSet("invented listings", listings.generate(8000, seed=4).drop(columns="sku")),
     ]
 

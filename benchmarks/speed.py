@@ -20,10 +20,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import listings
-from benchmarks.labelled_sets import read_set, write_set
-from benchmarks.skew import SKEWS
 from benchmarks.timing import Timed, describe, members_of, timed
+from dedupe_spark.datasets import listings
+from dedupe_spark.datasets.labelled_sets import read_set, write_set
+from dedupe_spark.datasets.skew import SKEWS
 
 _PRODUCTS = ("--config", str(Path(__file__).parents[1] / "conf/products.yaml"))
 _TINY_ROWS = 3000

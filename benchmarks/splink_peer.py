@@ -15,9 +15,9 @@ from typing import Any
 from splink import Linker, SettingsCreator, block_on
 from splink.comparison_library import ExactMatch, LevenshteinAtThresholds
 
-from benchmarks import listings
-from dedupe_spark.blocks import shuffled_bytes
-from dedupe_spark.io.session import start_session
+from dedupe_spark.datasets import listings
+from dedupe_spark.spark.session import start_session
+from dedupe_spark.spark.shards import shuffled_bytes
 
 _SIZE, _CODE = "([0-9]+) ?(?:ml|w|cm|gb)(?: |$)", " [a-z]{2}[- ]?([0-9]+0)(?: |$)(?:[^mcgw]|[mcgw][a-z]{2}|$)"
 _NEVER = 1e-9  # duplicates never differ in these, so training sees no such pair and would fall back on 5%

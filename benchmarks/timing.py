@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from benchmarks.labelled_sets import pairwise
+from dedupe_spark.datasets.labelled_sets import pairwise
 
 _SAMPLING_SECONDS = 0.5
 

@@ -17,9 +17,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.accuracy import print_table
-from benchmarks.labelled_sets import LabelledSet, pairwise, read_set, read_sets
-from benchmarks.memory_run import run_in_memory
 from dedupe_spark.cli import main as dedupe_spark
+from dedupe_spark.datasets.labelled_sets import LabelledSet, pairwise, read_set, read_sets
+from dedupe_spark.pipeline.in_memory_run import run_in_memory
 
 
 def answer(sheet: Path, entities: pd.Series) -> None:

@@ -9,24 +9,25 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from dedupe_spark.analysis.explain import Explanation, Sources, explain
-from dedupe_spark.analysis.explain.readers import SessionReader
 from dedupe_spark.config.loader import ConfigSource, load_config
+from dedupe_spark.decisions.file import DecisionSource, read_decisions
 from dedupe_spark.errors import InputError
+from dedupe_spark.explain import Explanation, Sources, explain
+from dedupe_spark.explain.readers import SessionReader
 from dedupe_spark.inference.notes import render
-from dedupe_spark.io.decisions_file import DecisionSource, read_decisions
-from dedupe_spark.io.environment import check_environment
-from dedupe_spark.io.model_file import ModelSource, read_model
-from dedupe_spark.io.publishing import Output
-from dedupe_spark.io.session import use_this_python
-from dedupe_spark.io.state import RECORDS, State, load_state
-from dedupe_spark.io.storage import Storage
-from dedupe_spark.io.workspace import Rows, Stored
-from dedupe_spark.pipeline import Matched, Options, deduplicate_records
-from dedupe_spark.preparation import prepare, with_model
+from dedupe_spark.pipeline.pipeline import Matched, Options, deduplicate_records
+from dedupe_spark.pipeline.preparation import prepare, with_model
 from dedupe_spark.progress import Progress
-from dedupe_spark.spark_calls import checkpoint, small_frame
-from dedupe_spark.tables import TABLES
+from dedupe_spark.publishing.output import Output
+from dedupe_spark.publishing.state import RECORDS, State, load_state
+from dedupe_spark.schemas import TABLES
+from dedupe_spark.scoring.model.file import ModelSource, read_model
+from dedupe_spark.spark.calls import checkpoint, small_frame
+from dedupe_spark.spark.columns import collect_with_zones
+from dedupe_spark.spark.environment import check_environment
+from dedupe_spark.spark.session import use_this_python
+from dedupe_spark.storage.files import Storage
+from dedupe_spark.storage.workspace import Rows, Stored
 
 _CARRIED_ON = ("members", "clusters", "redirects")  # unless materialised, they would tie each result to all before it
 
@@ -66,7 +67,7 @@ def deduplicate(
     dataframe: DataFrame,
     config: ConfigSource = None,
     *,
-    decisions: DecisionSource | None = None,
+    decisions: DecisionSource | DataFrame | None = None,
     model: ModelSource = None,
     previous: Result | str | os.PathLike[str] | None = None,
 ) -> Result:
@@ -85,6 +86,7 @@ def deduplicate(
     spark, progress = dataframe.sparkSession, Progress()
     use_this_python(spark)
     check_environment(spark)
+    decisions = collect_with_zones(decisions) if isinstance(decisions, DataFrame) else decisions
     settings, given, state = load_config(config), read_decisions(decisions, Storage(spark)), _state_of(previous, spark)
     tuned = read_model(model)
     prepared = with_model(prepare(checkpoint(dataframe), settings, progress), tuned)

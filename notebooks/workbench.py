@@ -9,8 +9,8 @@ import pandas as pd
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))  # the benchmarks are no part of the installed package
 
-from benchmarks.labelled_sets import pairwise
-from benchmarks.listings import generate
+from dedupe_spark.datasets.labelled_sets import pairwise
+from dedupe_spark.datasets.listings import generate
 
 
 def listings(rows: int) -> tuple[pd.DataFrame, pd.Series]:

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from dedupe_spark.io.session import start_session
+from dedupe_spark.spark.session import start_session
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

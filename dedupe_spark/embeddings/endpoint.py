@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from dedupe_spark.arrays import Array
 from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.errors import ConfigError, DedupeError
-from dedupe_spark.kernels.arrays import Array
 
 ATTEMPTS = 7
 _FIRST_WAIT, _LONGEST_WAIT, _TIMEOUT = 0.5, 60, 120  # seconds

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from dedupe_spark.arrays import Array
 from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.kernels.arrays import Array
 
 _WEIGHTS = ("onnx/model.onnx", "model.onnx")  # never a quantised file: its vectors depend on the rest of the batch
 _POOLING = "1_Pooling/config.json"

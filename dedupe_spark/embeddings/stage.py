@@ -8,19 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.blocks import Blocks, Inbox, Parcel, route
+from dedupe_spark.arrays import Array, contiguous, hash_strings, mix, positions_in, to_numpy
 from dedupe_spark.config.models import Config
-from dedupe_spark.embeddings import cache as vector_cache
+from dedupe_spark.embeddings import cache_stage as vector_cache
 from dedupe_spark.embeddings.endpoint import Endpoint
 from dedupe_spark.embeddings.onnx_model import OnnxModel
 from dedupe_spark.errors import ConfigError, DedupeError
-from dedupe_spark.io.workspace import Folder
-from dedupe_spark.kernels.arrays import Array, contiguous, hash_strings, mix, positions_in, to_numpy
-from dedupe_spark.kernels.vectors import VECTORS, quantised
-from dedupe_spark.matching.normal_forms import normal_form, without
-from dedupe_spark.matching.raw import embedded_name, raw_values
-from dedupe_spark.matching.scope import excluded_rows
+from dedupe_spark.features.normal_forms import normal_form, without
+from dedupe_spark.features.raw import embedded_name, raw_values
+from dedupe_spark.features.scope import excluded_rows
 from dedupe_spark.progress import Progress
+from dedupe_spark.spark.parcels import Inbox, Parcel, route
+from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.storage.workspace import Folder
+from dedupe_spark.values.vectors import VECTORS, quantised
 
 
 class Embedder(Protocol):

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_spark.arrays import Array, matches, to_numpy
 from dedupe_spark.config.fields import FieldType
 from dedupe_spark.inference.given_names import GIVEN_NAMES
-from dedupe_spark.kernels.amounts import detect_decimal, parse_amounts
-from dedupe_spark.kernels.arrays import Array, matches, to_numpy
-from dedupe_spark.kernels.dates import parse_dates
-from dedupe_spark.kernels.normalise import is_blank, normalise
+from dedupe_spark.values.amounts import detect_decimal, parse_amounts
+from dedupe_spark.values.dates import parse_dates
+from dedupe_spark.values.normalise import is_blank, normalise
 
 FEW_ROWS = 50  # below this, how often values repeat says little
 _MOST = 0.6

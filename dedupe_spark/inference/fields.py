@@ -6,18 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.config.fields import VECTORED
-from dedupe_spark.config.models import Config, FieldConfig
+from dedupe_spark.arrays import hash_strings
+from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
+from dedupe_spark.features.table import SPELLED
+from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_type
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.inference.references import find_column, named_fields
-from dedupe_spark.kernels.amounts import detect_decimal
-from dedupe_spark.kernels.arrays import hash_strings
-from dedupe_spark.kernels.dates import detect_day_first
-from dedupe_spark.kernels.normalise import normalise
-from dedupe_spark.matching.features import SPELLED, WORDED
-from dedupe_spark.matching.tags import tag_signal
+from dedupe_spark.values.amounts import detect_decimal
+from dedupe_spark.values.dates import detect_day_first
+from dedupe_spark.values.normalise import normalise
 
 _MOST_SIZES = 20
 

@@ -5,16 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from dedupe_spark.arrays import hash_strings, order_by, to_numpy
+from dedupe_spark.config.fields import WORDED
 from dedupe_spark.config.models import Config, Key
+from dedupe_spark.features.common_values import ALWAYS_ALLOWED, count_terms
+from dedupe_spark.features.frequencies import frequencies_from, slot_entries, table_size
+from dedupe_spark.features.raw import raw_name, raw_values
+from dedupe_spark.features.table import normalise_records, set_aside, watched_keys
 from dedupe_spark.inference.column_types import Profile
 from dedupe_spark.inference.notes import Notes, inline
-from dedupe_spark.kernels.arrays import hash_strings, order_by, to_numpy
-from dedupe_spark.kernels.frequencies import frequencies_from, slot_entries, table_size
-from dedupe_spark.kernels.normalise import normalise
-from dedupe_spark.matching import features
-from dedupe_spark.matching.common_values import ALWAYS_ALLOWED, count_terms
-from dedupe_spark.matching.model import default_model
-from dedupe_spark.matching.signals import Comparer
+from dedupe_spark.scoring.model.score import default_model
+from dedupe_spark.scoring.signals.comparer import Comparer
+from dedupe_spark.values.normalise import normalise
 
 _ENOUGH_PAIRS = 30
 _BORNE_OUT = 0.97
@@ -35,7 +37,7 @@ def identifying_fields(config: Config, columns: Mapping[str, Profile]) -> list[s
 
 def infer_keys(config: Config, columns: Mapping[str, Profile], notes: Notes) -> tuple[Key, ...]:
     keys: list[Key] = []
-    described = [name for name, field in config.compared.items() if field.type in features.WORDED]
+    described = [name for name, field in config.compared.items() if field.type in WORDED]
     for name in (name for name, field in config.compared.items() if field.type == "identifier"):
         notes.explain(f"keys.{len(keys)}", "a persistent identifier")
         keys.append(Key(exact=(name,)))
@@ -65,11 +67,11 @@ def infer_keys(config: Config, columns: Mapping[str, Profile], notes: Notes) -> 
 def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str) -> np.ndarray:
     """For pairs of sampled records with one value of this field, whether they match without it."""
     rows = len(next(iter(columns.values())).sample)
-    raw = {features.raw_name(column): profile.sample for column, profile in columns.items()}
+    raw = {raw_name(column): profile.sample for column, profile in columns.items()}
     table = pa.table(
         raw | {"number": np.arange(rows), "id": pa.nulls(rows, pa.string()), "source": pa.nulls(rows, pa.string())}
     )
-    values = hash_strings(normalise(features.raw_values(table, config, name), config.fields[name].type))
+    values = hash_strings(normalise(raw_values(table, config, name), config.fields[name].type))
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
     order = order_by(values, np.arange(rows))
     order = order[(values[order] != 0) & (sizes[groups[order]] <= ALWAYS_ALLOWED)]
@@ -78,8 +80,8 @@ def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str
         return np.zeros(0, bool)
     fields = {other: field for other, field in config.compared.items() if other != name}
     rest = Config(fields=fields, keys=())
-    nothing_common = dict.fromkeys(features.watched_keys(rest), np.zeros(0, np.uint64))
-    records, _ = features.set_aside(features.normalise_records(table, rest), rest, nothing_common)
+    nothing_common = dict.fromkeys(watched_keys(rest), np.zeros(0, np.uint64))
+    records, _ = set_aside(normalise_records(table, rest), rest, nothing_common)
     frequencies = frequencies_from(*slot_entries(*count_terms(records, rest), table_size(rows)), rows)
     signals = Comparer(records, rest, frequencies).compare(order[equal], order[equal + 1])
     comparable = (to_numpy(records["content"])[order[equal]] != 0) & (

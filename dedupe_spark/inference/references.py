@@ -3,12 +3,12 @@
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from dedupe_spark.config.fields import VECTORED
+from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.loader import suggestion
-from dedupe_spark.config.models import Config, FieldConfig
+from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.matching.features import SPELLED, WORDED
-from dedupe_spark.matching.signals import signal_names
+from dedupe_spark.features.table import SPELLED
+from dedupe_spark.scoring.signals.comparer import signal_names
 
 _ID_NAMES = ("id", "record_id")
 

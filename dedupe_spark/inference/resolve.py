@@ -4,17 +4,17 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from dedupe_spark.config.fields import VECTORED
+from dedupe_spark.arrays import contiguous
+from dedupe_spark.config.fields import VECTORED, WORDED
 from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Rule
+from dedupe_spark.features.table import SPELLED
 from dedupe_spark.inference.column_types import Profile
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import check_resolved
-from dedupe_spark.kernels.arrays import contiguous
-from dedupe_spark.kernels.dates import detect_day_first
-from dedupe_spark.matching.features import SPELLED, WORDED
+from dedupe_spark.values.dates import detect_day_first
 
 _USUAL_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.

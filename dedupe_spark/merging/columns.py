@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_spark.arrays import Array, contiguous, matches, ratio, string_bytes, sum_ranges, to_numpy
 from dedupe_spark.config.models import Config
-from dedupe_spark.kernels.amounts import parse_amounts
-from dedupe_spark.kernels.arrays import Array, contiguous, matches, ratio, string_bytes, sum_ranges, to_numpy
-from dedupe_spark.kernels.dates import parse_dates
-from dedupe_spark.kernels.lexicon import PLACEHOLDERS
+from dedupe_spark.values.amounts import parse_amounts
+from dedupe_spark.values.dates import parse_dates
+from dedupe_spark.values.lexicon import PLACEHOLDERS
 
 SortKey = tuple[pa.Array, bool]  # and whether it descends; nulls come last
 _PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"

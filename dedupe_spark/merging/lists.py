@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.kernels.arrays import Array, combine, hash_strings, map_distinct, matches, offsets_of, to_numpy
-from dedupe_spark.kernels.normalise import is_blank
+from dedupe_spark.arrays import Array, combine, hash_strings, map_distinct, matches, offsets_of, to_numpy
+from dedupe_spark.values.normalise import is_blank
 
 _BETWEEN = "\x1f"  # the unit separator: JSON cannot hold it unescaped
 USUAL_SEPARATOR = "|"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from dedupe_spark.arrays import Array, contiguous, offsets_of, to_numpy
 from dedupe_spark.config.models import Config
-from dedupe_spark.kernels.arrays import Array, contiguous, offsets_of, to_numpy
 from dedupe_spark.merging.columns import Column
 from dedupe_spark.merging.ranking import Ranked, rank
 from dedupe_spark.merging.rules import Chosen, choose

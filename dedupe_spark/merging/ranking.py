@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_spark.arrays import Array, run_starts, to_numpy
 from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import Config
-from dedupe_spark.kernels.arrays import Array, run_starts, to_numpy
 from dedupe_spark.merging.columns import Column, SortKey
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dedupe_spark.arrays import Array, combine, hash_strings, run_starts
 from dedupe_spark.config.merging import ColumnRule
 from dedupe_spark.config.models import Config
-from dedupe_spark.kernels.arrays import Array, combine, hash_strings, run_starts
 from dedupe_spark.merging.columns import Column, SortKey
 from dedupe_spark.merging.lists import unite
 from dedupe_spark.merging.ranking import Ranked, by_source

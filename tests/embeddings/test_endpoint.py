@@ -6,15 +6,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pandas as pd
 import pytest
 
-from benchmarks.in_memory import load_table
-from dedupe_spark.blocks import Blocks
 from dedupe_spark.embeddings import embed, endpoint
 from dedupe_spark.errors import ConfigError, DedupeError
-from dedupe_spark.io.storage import Storage
-from dedupe_spark.io.workspace import Folder
-from dedupe_spark.matching.raw import raw_name
+from dedupe_spark.features.raw import raw_name
+from dedupe_spark.pipeline.in_memory import load_table
 from dedupe_spark.progress import Progress
-from tests.matching.tables import groups, table_of
+from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.storage.files import Storage
+from dedupe_spark.storage.workspace import Folder
+from tests.pipeline.tables import groups, table_of
 
 KEY = "sk-not-a-real-key"
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.labelled_sets import pairwise
 from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.config.loader import load_config
+from dedupe_spark.datasets.labelled_sets import pairwise
 from dedupe_spark.embeddings.onnx_model import OnnxModel
 from dedupe_spark.errors import ConfigError
-from tests.job.runs import Published
-from tests.matching.tables import ROOT, case, groups, table_of, verdicts
+from tests.cli.runs import Published
+from tests.pipeline.tables import ROOT, case, groups, table_of, verdicts
 
 pytestmark = pytest.mark.integration
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -9,11 +9,11 @@ import pytest
 from ruamel.yaml import YAML
 
 import dedupe_spark
-from dedupe_spark.analysis.explain import explain
-from dedupe_spark.analysis.explain.readers import FolderReader
 from dedupe_spark.cli import main
-from dedupe_spark.io.stored_run import open_run
-from tests.job.runs import PRODUCTS, ROOT, Published
+from dedupe_spark.explain import explain
+from dedupe_spark.explain.readers import FolderReader
+from dedupe_spark.publishing.stored_run import open_run
+from tests.cli.runs import PRODUCTS, ROOT, Published
 
 RECORDS = Path(__file__).with_name("records.csv")
 CONFIG = YAML(typ="safe").load(PRODUCTS)

@@ -2,12 +2,13 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from benchmarks import invented, listings
-from benchmarks.in_memory import load_table
-from benchmarks.labelled_sets import pairwise
+from dedupe_spark.datasets import listings
+from dedupe_spark.datasets import people as invented
+from dedupe_spark.datasets.labelled_sets import pairwise
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.inference.notes import Notes, render
-from tests.matching.tables import groups, run, table_of
+from dedupe_spark.pipeline.in_memory import load_table
+from tests.pipeline.tables import groups, run, table_of
 
 PEOPLE = invented.people(1500, 0.1, seed=11)
 SHOPS = invented.businesses(1000, 0.05, seed=12)

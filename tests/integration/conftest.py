@@ -1,10 +1,10 @@
 import pytest
 
 from dedupe_spark.config.outputs import OutputConfig
-from dedupe_spark.io.session import start_session
-from dedupe_spark.io.sinks import packages_for_outputs, spark_settings_for_outputs
+from dedupe_spark.publishing.sinks import packages_for_outputs, spark_settings_for_outputs
+from dedupe_spark.spark.session import start_session
 from tests.integration.servers import PASSWORD, PostgreSQL, object_store
-from tests.io.conftest import load  # noqa: F401 - a fixture
+from tests.reading.conftest import load  # noqa: F401 - a fixture
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from dedupe_spark.io.storage import Storage
+from dedupe_spark.storage.files import Storage
 from tests.integration.servers import PASSWORD, S3_SECRET
-from tests.io.saved_tables import AS_TEXT, HEADER, ROWS, TYPED
-from tests.io.whole_runs import outcome, outcome_in, run
+from tests.reading.saved_tables import AS_TEXT, HEADER, ROWS, TYPED
+from tests.reading.whole_runs import outcome, outcome_in, run
 
 pytestmark = pytest.mark.integration
 

@@ -7,11 +7,11 @@ from pyspark.sql import functions as F
 
 from dedupe_spark.config.outputs import OutputConfig
 from dedupe_spark.errors import ConfigError, DedupeError, InputError
-from dedupe_spark.io.export import export_csv
-from dedupe_spark.io.reading import ORIGIN
-from dedupe_spark.io.sinks import reach_outputs, write_outputs
-from dedupe_spark.io.storage import Storage
-from tests.io.saved_tables import AS_TEXT, ROWS, TYPED
+from dedupe_spark.publishing.export import export_csv
+from dedupe_spark.publishing.sinks import reach_outputs, write_outputs
+from dedupe_spark.reading import ORIGIN
+from dedupe_spark.storage.files import Storage
+from tests.reading.saved_tables import AS_TEXT, ROWS, TYPED
 
 pytestmark = pytest.mark.integration
 

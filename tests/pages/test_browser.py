@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from dedupe_spark.io.decisions_file import read_decisions
-from tests.job.runs import Published
+from dedupe_spark.decisions.file import read_decisions
+from tests.cli.runs import Published
 from tests.pages.awkward import MARKUP, PAIRS, run_awkward
 
 pytestmark = pytest.mark.integration

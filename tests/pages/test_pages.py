@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dedupe_spark.analysis.explain import explain
-from dedupe_spark.analysis.explain.readers import FolderReader
-from dedupe_spark.analysis.pages import charts, write_pages
-from dedupe_spark.analysis.shown_values import as_texts
 from dedupe_spark.config.models import Config
-from dedupe_spark.io.stored_run import open_run
+from dedupe_spark.display import as_texts
+from dedupe_spark.explain import explain
+from dedupe_spark.explain.readers import FolderReader
+from dedupe_spark.pages import charts, write_pages
+from dedupe_spark.publishing.stored_run import open_run
 from tests.pages.awkward import MARKUP, PAIRS, TYPED
 
 

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.labelled_sets import pairwise
-from benchmarks.listings import generate
 from benchmarks.tuning import answer
 from dedupe_spark.cli import main
-from dedupe_spark.io.session import start_session
-from tests.job.runs import ROOT, Published
+from dedupe_spark.datasets.labelled_sets import pairwise
+from dedupe_spark.datasets.listings import generate
+from dedupe_spark.spark.session import start_session
+from tests.cli.runs import ROOT, Published
 from tests.release.surface import declared_surface, published_surface
 
 

@@ -9,10 +9,10 @@ import typing
 from pydantic import BaseModel
 
 import dedupe_spark
-from dedupe_spark.cli import _parser
+from dedupe_spark.cli.parser import build_parser
 from dedupe_spark.config.fields import FieldType
 from dedupe_spark.config.models import Config
-from dedupe_spark.matching.signals import signal_names
+from dedupe_spark.scoring.signals.comparer import signal_names
 
 
 def declared_surface():
@@ -34,7 +34,7 @@ def published_surface(spark, run):
 
 
 def flags():
-    commands = next(action for action in _parser()._actions if isinstance(action, argparse._SubParsersAction))
+    commands = next(action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
     return [
         f"{name} {flag} {choice}".strip()
         for name, command in commands.choices.items()

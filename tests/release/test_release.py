@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from benchmarks.accuracy import measure
-from benchmarks.labelled_sets import pairwise
-from benchmarks.memory_run import run_in_memory
 from dedupe_spark.cli import main
 from dedupe_spark.config.loader import load_config
-from tests.job.runs import Published
-from tests.matching.tables import case
+from dedupe_spark.datasets.labelled_sets import pairwise
+from dedupe_spark.pipeline.in_memory_run import run_in_memory
+from tests.cli.runs import Published
+from tests.pipeline.tables import case
 from tests.release.surface import declared_surface, published_surface
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.json"))

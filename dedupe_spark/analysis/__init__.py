@@ -1,1 +1,0 @@
-"""What analysts do with a published run: explain it, audit it, label and tune, and read its pages."""

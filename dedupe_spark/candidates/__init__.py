@@ -1,0 +1,1 @@
+"""Find the pairs that are worth scoring, without comparing every pair."""

@@ -1,0 +1,95 @@
+"""From (bucket, record) rows to pairs. Every candidate source ends here."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dedupe_spark.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts
+
+_ORDER_COLUMNS = 4
+_CACHED_HASHES = 1 << 17  # few enough to stay in the processor's cache
+
+
+def band_buckets(sketches: Array, band: int, rows: int) -> Array:
+    """Each record's bucket in one band, in 32 bits."""
+    buckets = np.zeros(len(sketches), np.uint64)
+    for row in range(rows):
+        buckets = (buckets << np.uint64(16) if row < 2 else mix(buckets) >> np.uint64(32)) ^ sketches[
+            :, band * rows + row
+        ]
+    return buckets
+
+
+def likeness_order(sketches: Array, first_column: int) -> Array:
+    """32 bits of further hashes, by which alike records sort next to each other."""
+    columns = sketches.take((first_column + np.arange(_ORDER_COLUMNS)) % sketches.shape[1], axis=1)
+    return (columns >> 8).astype(np.uint8).view(">u4").ravel().astype(np.uint64)
+
+
+def neighbours(buckets: Array, order: Array, tiebreak: Array, window: int, whole_up_to: int = 0) -> Iterator[Array]:
+    """Pairs of positions, as two rows: each record with the next `window` of its bucket, in `order`.
+
+    So a large bucket costs pairs in proportion to its size, and none of its records is dropped.
+    A bucket of at most `whole_up_to` records gives all its pairs.
+    """
+    if buckets.max(initial=0) < 1 << 32:
+        positions = order_by(buckets << np.uint64(32) | order, tiebreak)
+    else:
+        positions = np.lexsort((tiebreak, order, buckets))
+    starts = run_starts(buckets[positions])
+    bucket_numbers = np.cumsum(starts) - 1
+    sizes = np.bincount(bucket_numbers)[bucket_numbers]
+    reach = np.minimum(sizes - 1 - rank_in_run(starts), np.where(sizes <= whole_up_to, sizes, window))
+    at = np.arange(len(positions))
+    for step in range(1, reach.max(initial=0) + 1):
+        at = at[reach[at] >= step]
+        yield np.stack((positions[at], positions[at + step]))
+
+
+def band_neighbours(
+    sketches: Array, band: int, rows: int, tiebreak: Array, window: int, least_agreement: int
+) -> Iterator[tuple[Array, Array, Array]]:
+    """As `neighbours` in one band, with the number of places in which each pair's sketches agree.
+
+    Most of the time goes on fetching from memory, so each sketch is fetched once. Their width is a multiple of eight.
+    """
+    order = likeness_order(sketches, (band + 1) * rows)
+    positions, in_band = _sorted_by(band_buckets(sketches, band, rows), order, tiebreak)
+    starts = run_starts(in_band)
+    has_company = ~(starts & np.append(starts[1:], True))
+    positions, in_band = positions[has_company], in_band[has_company]
+    agreed = np.zeros((window, len(positions)), np.int16)
+    for start in range(0, len(positions), chunk := _CACHED_HASHES // sketches.shape[1]):
+        some = sketches.take(positions[start : start + chunk + window], axis=0)
+        for step in range(1, min(window + 1, len(some))):
+            equal = np.bitwise_count((some[step:] == some[:-step]).view(np.uint64))
+            agreed[step - 1, start : start + len(equal)] = np.einsum("ij->i", equal.astype(np.int16))
+    for step in range(1, window + 1):
+        at = np.flatnonzero((in_band[step:] == in_band[:-step]) & (agreed[step - 1, :-step] >= least_agreement))
+        yield positions[at], positions[at + step], agreed[step - 1, at]
+
+
+def _sorted_by(buckets: Array, order: Array, tiebreak: Array) -> tuple[Array, Array]:
+    """The positions and their buckets. Two plain sorts, with the position in the key, beat one argsort."""
+    places, mask = np.arange(len(buckets), dtype=np.uint64), (1 << 26) - 1
+    # Above 26 bits of position: the order's low 26 bits and 12 of the tiebreak; then the bucket and the order's top 6.
+    minor = np.sort(order << 38 | tiebreak >> 52 << 26 | places).view(np.int64) & mask
+    major = np.sort((buckets << 32 | order >> 26 << 26).take(minor) | places)
+    return minor.take(major.view(np.int64) & mask), major >> 32
+
+
+def pack_partners(records: Array, partners: Array, agreed: Array) -> Array:
+    """One integer that sorts by record, then best partner first. Positions must be below 2^26."""
+    return records.astype(np.int64) << 36 | (1023 - agreed.astype(np.int64)) << 26 | partners
+
+
+def unpack_partners(packed: Array) -> tuple[Array, Array, Array]:
+    return packed >> 36, packed & (1 << 26) - 1, (1023 - (packed >> 26 & 1023)).astype(np.int16)
+
+
+def best_partners(packed: Array, most: int, share_of_best: float) -> Array:
+    """Each record's `most` best partners, none far behind its very best. Ties go to the lower position."""
+    packed = distinct(packed)
+    records, _, agreed = unpack_partners(packed)
+    ranks = rank_in_run(run_starts(records))
+    return packed[(ranks < most) & (agreed >= share_of_best * agreed[np.arange(len(packed)) - ranks])]

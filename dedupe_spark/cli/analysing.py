@@ -1,0 +1,67 @@
+"""What `audit`, `label` and `tune` begin and end with: a published run, people's labels, and text for a terminal."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+from dedupe_spark.decisions.file import read_labels
+from dedupe_spark.decisions.history import Decision
+from dedupe_spark.errors import ConfigError
+from dedupe_spark.publishing.stored_run import StoredRun, open_run
+from dedupe_spark.spark.calls import with_settings
+from dedupe_spark.spark.session import JOB_SETTINGS, start_session
+from dedupe_spark.storage.files import Storage, as_local, packages_for
+
+
+@contextmanager
+def session_for(folder: str, master: str | None, driver_memory: str | None = None) -> Iterator[SparkSession]:
+    is_borrowed = SparkSession.getActiveSession() is not None
+    spark = start_session(master, driver_memory, packages=packages_for(folder))
+    try:
+        with with_settings(spark, JOB_SETTINGS):
+            yield spark
+    finally:
+        if not is_borrowed:
+            spark.stop()
+
+
+@contextmanager
+def run_on_driver(folder: str) -> Iterator[StoredRun]:
+    """Spark is started only to reach a remote folder."""
+    if as_local(folder) is not None:
+        yield open_run(folder)
+        return
+    with session_for(folder, "local[1]", "1g") as spark:
+        yield open_run(folder, Storage(spark))
+
+
+def labels_in(paths: Sequence[str] | None) -> list[Decision]:
+    return [label for path in paths or () for label in read_labels(path)]
+
+
+def output_file(path: str, inputs: Sequence[str | None]) -> Path:
+    """Checked before any work is done."""
+    if (output := as_local(path)) is None or output.is_dir():
+        raise ConfigError(f"--output must name a file on this machine, which {path} is not.")
+    if any(Path(each).resolve() == output.resolve() for each in inputs if each):
+        raise ConfigError(f"--output would overwrite {path}, which this command reads. Name another file.")
+    return output
+
+
+def save(path: Path, text: str) -> None:
+    try:
+        Storage(None).write_text(str(path), text)
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+
+
+def show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough; Python would flush again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,27 @@
+"""`audit`: estimate the share of matches that a run's keys and candidates reached."""
+
+import argparse
+import json
+import logging
+
+from dedupe_spark.audit.auditor import audit_run
+from dedupe_spark.audit.describing import describe_audit
+from dedupe_spark.cli.analysing import labels_in, session_for, show
+from dedupe_spark.progress import log
+from dedupe_spark.publishing.stored_run import open_run
+from dedupe_spark.spark.session import is_submitted
+from dedupe_spark.storage.files import Storage, as_local
+from dedupe_spark.tuning.labels import labels_of
+
+
+def audit(arguments: argparse.Namespace) -> None:
+    if arguments.json and is_submitted():
+        log.setLevel(logging.ERROR)  # spark-submit passes standard error on as standard output
+    given = labels_in(arguments.labels)
+    if as_local(arguments.folder) is not None and not is_submitted():
+        open_run(arguments.folder)  # a wrong folder is refused before Spark starts
+    with session_for(arguments.folder, arguments.master) as spark:
+        run = open_run(arguments.folder, Storage(spark))
+        labels = labels_of(run, given) if given else None
+        report = audit_run(run, arguments.sample, arguments.seed, spark.sparkContext.defaultParallelism, labels)
+    show(json.dumps(report, indent=2) if arguments.json else describe_audit(report))

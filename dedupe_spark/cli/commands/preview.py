@@ -1,0 +1,55 @@
+"""`init` and `check`: what a run would do, without doing it."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dedupe_spark.candidates.estimate_stage import check_budget, estimate_sources, most_pairs
+from dedupe_spark.candidates.search import plan_search
+from dedupe_spark.cli.opening import config_from, open_checked, read_and_prepare, spark_for
+from dedupe_spark.embeddings import open_embedders
+from dedupe_spark.features.normalise_stage import normalise
+from dedupe_spark.inference.notes import render
+from dedupe_spark.pipeline.preparation import Prepared
+from dedupe_spark.progress import Progress
+from dedupe_spark.publishing import sinks
+from dedupe_spark.spark.calls import checkpoint
+
+
+def init(arguments: argparse.Namespace) -> None:
+    with _prepared(arguments) as prepared:
+        print(render(prepared.config, prepared.notes), end="")
+
+
+def check(arguments: argparse.Namespace) -> None:
+    config = config_from(arguments)
+    sinks.check_outputs(config.outputs)
+    if arguments.config and not (arguments.inputs or config.input.paths or config.input.table):
+        print("The config is well formed. Name an input to check its columns and estimate the pairs.")
+        return
+    with _prepared(arguments) as prepared:
+        raw, config, records = prepared.raw_blocks(), prepared.config, prepared.records.count
+        open_embedders(config, share=lambda files: None)  # only to see that they can be had
+        normalised = normalise(raw, config, records)
+        estimates = estimate_sources(
+            normalised.records, config, raw.share(normalised.frequencies), plan_search(config, records)
+        )
+    pairs = most_pairs(estimates, records)
+    check_budget(estimates, records, config)
+    print(f"The config fits the input: {records:,} records, {prepared.rejected_count:,} rows rejected.")
+    print(f"Estimated candidate pairs: at most {pairs:,} ({pairs / max(records, 1):.1f} a record).")
+    for estimate in estimates:
+        print(f"  {estimate.source}: at most {estimate.most_pairs:,} pairs")
+        for size, example in estimate.largest:
+            if size > 1:
+                print(f"    large bucket of {size:,} records, such as {example.strip()!r}")
+    for entry in normalised.set_aside[:10]:
+        print(f"Set aside in {entry['field']}: {entry['value']!r}, in {entry['rows']:,} rows")
+
+
+@contextmanager
+def _prepared(arguments: argparse.Namespace) -> Iterator[Prepared]:
+    progress = Progress()
+    source, config = open_checked(arguments.inputs, config_from(arguments))
+    with spark_for(arguments, source, progress) as spark:
+        yield read_and_prepare(spark, source, config, checkpoint, progress)

@@ -1,0 +1,87 @@
+"""What every command that reads the input begins with: the config under its flags, the input, and Spark."""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from threading import Thread
+from typing import Any
+
+from pyspark.sql import SparkSession
+
+from dedupe_spark.config.loader import load_config
+from dedupe_spark.config.models import Config
+from dedupe_spark.errors import InputError
+from dedupe_spark.inference.references import bind_to_columns
+from dedupe_spark.pipeline.preparation import Prepared, prepare
+from dedupe_spark.progress import Progress
+from dedupe_spark.reading import Input, open_input
+from dedupe_spark.spark.calls import with_settings
+from dedupe_spark.spark.environment import check_environment
+from dedupe_spark.spark.failures import reported_as
+from dedupe_spark.spark.session import JOB_SETTINGS, start_session
+from dedupe_spark.storage.workspace import Materialise
+
+
+def config_from(arguments: argparse.Namespace) -> Config:
+    flags: dict[str, Any] = {name: getattr(arguments, name) for name in ("id", "source", "one_per_source", "threshold")}
+    return load_config(arguments.config).model_copy(
+        update={name: flag for name, flag in flags.items() if flag is not None}
+    )
+
+
+def open_checked(paths: Sequence[str], config: Config) -> tuple[Input, Config]:
+    """Refuse whatever can be refused before Spark starts."""
+    source = open_input(paths, config.input)
+    config = config.model_copy(update={"source": config.source or source.source_column})
+    if source.columns is not None:
+        bind_to_columns(config, source.columns)
+    return source, config
+
+
+@contextmanager
+def spark_for(
+    arguments: argparse.Namespace,
+    source: Input,
+    progress: Progress,
+    *,
+    graphframes: bool = False,
+    packages: Sequence[str] = (),
+    settings: Mapping[str, str] | None = None,
+) -> Iterator[SparkSession]:
+    is_borrowed = SparkSession.getActiveSession() is not None
+    with progress.stage("start"):
+        spark = start_session(
+            arguments.master,
+            arguments.driver_memory,
+            graphframes=graphframes,
+            packages=list(dict.fromkeys([*source.packages, *packages])),
+            settings={**source.spark_settings, **(settings or {})},
+        )
+    try:
+        check_environment(spark)
+        if not is_borrowed:
+            Thread(target=_warm_up, args=(spark,), daemon=True).start()
+        with with_settings(spark, JOB_SETTINGS):
+            yield spark
+    finally:
+        if not is_borrowed:
+            spark.stop()
+
+
+def _warm_up(spark: SparkSession) -> None:
+    """Start the workers and do the slow imports while the JVM, on one thread, plans the reading."""
+    with suppress(Exception):  # whatever is wrong, the run will meet it and say so
+        spark.sparkContext.parallelize([0], 1).count()
+        import_module("datasketch")
+
+
+def read_and_prepare(
+    spark: SparkSession, source: Input, config: Config, materialise: Materialise, progress: Progress
+) -> Prepared:
+    with progress.stage("read") as counts:
+        loaded = source.read(spark, materialise)
+        counts["unreadable_rows"] = loaded.rejected_count
+    progress.warn(*loaded.warnings)
+    with reported_as(InputError, "Could not read the input"):  # Parquet is first opened here
+        return prepare(loaded, config, progress)

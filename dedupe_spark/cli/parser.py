@@ -1,0 +1,128 @@
+"""The commands and their flags. Nothing heavy is imported, so that --help answers at once."""
+
+import argparse
+import re
+from importlib.metadata import version
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="dedupe-spark", description="Find and merge duplicate records.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def plain(name: str, purpose: str, module: str | None = None) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        command.set_defaults(module=module or name)
+        return command
+
+    def reading(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
+        command = plain(name, purpose, module)
+        add = command.add_argument
+        add("inputs", nargs="*", metavar="INPUT", help="files, folders or globs; by default, the config's input")
+        add("--config", metavar="FILE", help="YAML; whatever it leaves out is inferred")
+        add("--id", metavar="COLUMN", help="by default `id` or `record_id`, or else a hash of the row")
+        add("--source", metavar="COLUMN", help="where each record came from; ids need be unique only within a source")
+        add("--one-per-source", action="store_true", default=None, help="no cluster holds two records of one source")
+        add(
+            "--threshold",
+            type=_probability,
+            metavar="P",
+            help="the least probability of a match; raise it for fewer wrong merges",
+        )
+        add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
+        add(
+            "--driver-memory",
+            type=_memory_size,
+            metavar="SIZE",
+            help="such as 8g; by default, a sixth of this machine's memory",
+        )
+        return command
+
+    add = reading("run", "run", "deduplicate a table and publish the result").add_argument
+    add("--output", required=True, metavar="DIR")
+    add("--decisions", metavar="FILE", help="CSV of people's verdicts: left_id, right_id, verdict; they last")
+    add("--model", metavar="FILE", help="a model that `tune` wrote; it brings its own threshold")
+    add("--force", action="store_true", help="publish even if a gate refuses")
+    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
+    add("--export", choices=["csv"], help="also write each table as one CSV file")
+    add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
+    add(
+        "--components",
+        choices=["auto", "graphframes", "driver"],
+        default="auto",
+        help="how to find connected components",
+    )
+    reading("init", "preview", "print the config that `run` would infer")
+    reading("check", "preview", "validate a config and estimate the pairs, without running")
+    add = plain("explain", "say why a record is in its cluster, or why two are or are not together").add_argument
+    add("output", metavar="DIR", help="the --output of a run")
+    add("ids", nargs="+", metavar="ID", help="one record's id, or two")
+    add("--source", action="append", metavar="NAME", help="picks between equal ids; give it once, or once for each id")
+    _audit_flags(plain("audit", "estimate the share of matches that blocking reached"))
+    _label_flags(plain("label", "write the pairs that are most worth a person's verdict"))
+    _tune_flags(plain("tune", "fit a model and a threshold to labelled pairs"))
+    notify = plain("notify", "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL")
+    notify.add_argument("output", metavar="DIR")
+    notify.add_argument("--run-id", required=True, metavar="ID")
+    return parser
+
+
+def _audit_flags(parser: argparse.ArgumentParser) -> None:
+    add = _reading_a_run(parser).add_argument
+    add("--sample", type=_count, default=2000, metavar="N", help="how many records to compare with the whole table")
+    add("--seed", type=int, default=0, metavar="N", help="another seed draws other records")
+    add("--labels", action="append", metavar="FILE", help="CSV of people's verdicts, which outrank the scorer's")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
+
+
+def _label_flags(parser: argparse.ArgumentParser) -> None:
+    add = _reading_a_run(parser).add_argument
+    add("--count", type=_count, default=100, metavar="N", help="how many pairs to ask about")
+    add("--output", required=True, metavar="FILE", help="the CSV to write; fill in its column `verdict`")
+    add("--labels", action="append", metavar="FILE", help="earlier labels, which are not asked again; may be repeated")
+    add("--model", metavar="FILE", help="ask where this model, from `tune`, is least sure")
+
+
+def _tune_flags(parser: argparse.ArgumentParser) -> None:
+    add = _reading_a_run(parser).add_argument
+    add("--labels", action="append", required=True, metavar="FILE", help="CSV of verdicts; may be repeated")
+    add("--output", required=True, metavar="FILE", help="the model to write, as JSON, for `run --model`")
+    add("--precision", type=_share, metavar="P", help="take the lowest threshold that holds this, not the best F1")
+
+
+def _reading_a_run(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("folder", metavar="DIR", help="the --output of a run")
+    return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1, not {text}")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    if not 0 < (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"must be above 0 and at most 1, not {text}")
+    return value
+
+
+def _probability(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
+    return value
+
+
+def _memory_size(text: str) -> str:
+    if not re.fullmatch(r"\d+[kmgt]", size := text.lower().removesuffix("b")):
+        raise argparse.ArgumentTypeError(f"must be a whole number and a unit, such as 8g, not {text}")
+    return size
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when asked: under spark-submit the package may be on the path without metadata."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(f"dedupe-spark {version('dedupe-spark')}")
+        parser.exit()

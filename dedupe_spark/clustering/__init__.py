@@ -1,0 +1,1 @@
+"""From duplicate links to clusters whose members agree with each other."""

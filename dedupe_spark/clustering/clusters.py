@@ -1,0 +1,112 @@
+"""Turn the duplicate links within some components into consistent clusters."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
+from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
+from dedupe_spark.config.models import Config
+from dedupe_spark.scoring.matcher import Matcher, with_context
+from dedupe_spark.scoring.pair_rows import says
+from dedupe_spark.scoring.signals.comparer import Comparer
+from dedupe_spark.scoring.verdicts import least_support, outcomes_of, support
+
+
+class Decided(NamedTuple):
+    """Pairs of rows that a person has joined, or else keeps apart."""
+
+    left: Array
+    right: Array
+    is_duplicate: Array
+
+
+def cluster_labels(
+    records: pa.Table,
+    left: Array,
+    right: Array,
+    outcomes: Array,
+    scores: Array,
+    matcher: Matcher,
+    decided: Decided | None = None,
+) -> Array:
+    """The lowest row of each record's cluster. Records have their neighbourhoods, and are in order of number."""
+    config = matcher.config
+    content = to_numpy(records["content"])
+    is_exact = np.array([outcome.rung == "exact" for outcome in outcomes_of(config)])[outcomes]
+    order = np.lexsort((right, left, -scores, content[left] != content[right], ~is_exact))
+    links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=int(is_exact.sum()))
+    # Only the first of several copies looked for partners, so the others borrow its neighbourhood. They do so only
+    # if they are linked to it, since other components may or may not be in this table.
+    stand_ins, copies = np.arange(len(records)), content[left] == content[right]
+    np.minimum.at(stand_ins, right[copies], left[copies])
+
+    @cache
+    def comparer() -> Comparer:
+        return Comparer(records, config, matcher.frequencies)
+
+    def judge(one: Array, other: Array) -> Array:
+        if config.consistency == "off" or not len(one):
+            return np.ones(len(one))
+        signals = comparer().compare(one, other)
+        signals["_strength"] = matcher.model.strength(signals, config)
+        signals = with_context(signals, records, stand_ins[one], stand_ins[other])
+        return support(matcher.decide(signals), signals["score"], config)
+
+    nobody = np.zeros(0, np.int64)
+    sources = np.unique(np.append(np.uint64(0), to_numpy(records["lone_source"])), return_inverse=True)[1][1:] - 1
+    if decided is None:
+        return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, least_support(config))
+    constraints = Constraints(sources, decided.left[~decided.is_duplicate], decided.right[~decided.is_duplicate])
+    labels = consistent_clusters(links, constraints, judge, least_support(config))
+    return _joined_by_people(labels, links, decided, constraints)
+
+
+def _joined_by_people(labels: Array, links: Links, decided: Decided, constraints: Constraints) -> Array:
+    """A person's duplicate joins two whole clusters. Only a constraint can then part a record from its cluster."""
+    held, joins = labels[links.left] == labels[links.right], np.flatnonzero(decided.is_duplicate)
+    joins = joins[np.lexsort((decided.right[joins], decided.left[joins]))]
+    left = np.concatenate((decided.left[joins], links.left[held]))
+    right = np.concatenate((decided.right[joins], links.right[held]))
+    forced = Links(left, right, np.ones(len(left)), decided=len(joins), keyed=int(held.sum()))
+    return consistent_clusters(forced, constraints, lambda one, _: np.ones(len(one)), 1.0)
+
+
+def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, config: Config) -> pa.Table:
+    """Copies are linked only through the first of them, and a person may have parted them from it.
+
+    So each copy that is kept apart from something, and one that is not, gets the first copy's links too.
+    """
+    apart = decided.filter(~says(to_numpy(decided["outcome"]), config, "duplicate"))
+    numbers, content = to_numpy(members["number"]), to_numpy(members["content"])
+    is_named = is_in(numbers, np.concatenate((to_numpy(apart["left"]), to_numpy(apart["right"]))))
+    groups: dict[tuple[int, int], list[int]] = {}
+    for row in np.flatnonzero(is_in(content, content[is_named]) & (content != 0)).tolist():
+        groups.setdefault((content[row], members["component"][row].as_py()), []).append(row)
+    stand_ins = {
+        first: [first, *(row for row in rest if is_named[row]), *[row for row in rest if not is_named[row]][:1]]
+        for first, *rest in groups.values()
+        if rest
+    }
+    if not stand_ins:
+        return pairs
+    left, right = (positions_in(numbers, pairs[side]) for side in ("left", "right"))
+    is_link = says(to_numpy(pairs["outcome"]), config, "duplicate") & (np.minimum(left, right) >= 0)
+    firsts, inherited = np.array(list(stand_ins)), {}
+    for link in np.flatnonzero(is_link & (is_in(left, firsts) | is_in(right, firsts))).tolist():
+        for one in stand_ins.get(left[link], [left[link]]):
+            for other in stand_ins.get(right[link], [right[link]]):
+                if one != other:
+                    inherited[min(one, other), max(one, other)] = link
+    for pair in zip(left.tolist(), right.tolist(), strict=True):
+        inherited.pop(pair, None)
+    added, ends = (
+        pairs.take(np.fromiter(inherited.values(), np.int64)),
+        np.array(list(inherited), np.int64).reshape(-1, 2),
+    )
+    for side, rows in zip(("left", "right"), ends.T.copy(), strict=True):
+        for name, column in ((side, "number"), (f"{side}_id", "id"), (f"{side}_source", "source")):
+            added = added.set_column(added.column_names.index(name), name, members[column].take(rows))
+    return pa.concat_tables((pairs, added))

@@ -1,0 +1,1 @@
+"""Invented tables with known duplicates, for the tests, benchmarks and notebooks. The job uses none."""

@@ -1,0 +1,1 @@
+"""People's verdicts on pairs: reading them, their history, and their effect on a run."""

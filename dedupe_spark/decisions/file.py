@@ -1,0 +1,123 @@
+"""Read decisions from a CSV file, as a spreadsheet saves it, or from rows in memory."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from dedupe_spark.decisions.history import VERDICTS, Decision, RecordKey
+from dedupe_spark.decisions.label_sheet import with_exact_ids
+from dedupe_spark.errors import InputError
+from dedupe_spark.reading.decoding import UNDECODABLE, choose_encoding, decode
+from dedupe_spark.reading.records import Fault
+from dedupe_spark.storage.files import Storage, as_local
+
+DecisionSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
+_NEEDED = ("left_id", "right_id", "verdict")
+_NOT_DECIDED = ("", "review")  # the second is what an exported queue says until someone edits it
+_NOT_PEOPLE = ("", "rule", "key", "consistency", "one_per_source", "edit")  # so are these
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")  # which `--export csv` puts before such an id
+
+
+def read_decisions(source: DecisionSource | None, storage: Storage | None) -> list[Decision]:
+    """`storage` is needed only for a remote file."""
+    if source is None:
+        return []
+    if isinstance(source, str | os.PathLike):
+        return _from_rows(_file_rows(os.fspath(source), storage, "decisions"))
+    if isinstance(source, pd.DataFrame):
+        rows = source.astype(object).where(source.notna(), None).to_dict("records")
+    else:
+        rows = [dict(row) for row in source]
+    return _from_rows((f"decisions, row {number}", row) for number, row in enumerate(rows, 1))
+
+
+def read_labels(path: str) -> list[Decision]:
+    """In the order of the file. Their dates are not read, so it does not matter what a spreadsheet made of them."""
+    return _from_rows((origin, row | {"decided_at": ""}) for origin, row in _file_rows(path, None, "labels"))
+
+
+def _file_rows(path: str, storage: Storage | None, what: str) -> list[tuple[str, dict[str, str]]]:
+    try:
+        if (local := as_local(path)) is not None or storage is None:
+            content = Path(local or path).read_bytes()
+        elif storage.exists(path):
+            with storage.open(path) as stream:
+                content = stream.read()
+        else:
+            raise InputError(f"cannot read the {what} {path}: no such file")
+        text = decode(content, choose_encoding(content, None))
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except Fault:
+        raise InputError(f"{path} is not a CSV file in UTF-8. Save the {what} as one.") from None
+    if UNDECODABLE.search(text):
+        raise InputError(f"{path} mixes encodings. Save the {what} as UTF-8.")
+    hint = re.match(r"sep=.\r?\n", text)
+    text = text[hint.end() :] if hint else text
+    delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+    limit = csv.field_size_limit(max(len(text), 1))  # a queue's other columns hold whole records
+    try:
+        lines = [(f"{path} line {reader.line_num + bool(hint)}", cells) for cells in reader if "".join(cells).strip()]
+    except csv.Error as error:
+        raise InputError(f"{path} line {reader.line_num}: not valid CSV ({error}). Check its quotes.") from None
+    finally:
+        csv.field_size_limit(limit)
+    header = list(map(_tidied, lines[0][1])) if lines else []
+    _require_columns(header, path, what)
+    padding = [""] * len(header)
+    rows = ((origin, (_FORMULA_GUARD.sub("", cell) for cell in cells + padding)) for origin, cells in lines[1:])
+    named = ((origin, dict(zip(header, cells, strict=False))) for origin, cells in rows)
+    # Files that were joined end to end repeat their header.
+    return [(origin, with_exact_ids(row)) for origin, row in named if _tidied(row["verdict"]) != "verdict"]
+
+
+def _from_rows(rows: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Decision]:
+    decisions = []
+    for origin, row in rows:
+        _require_columns(row, origin)
+        cells = {_tidied(name): "" if value is None else str(value) for name, value in row.items()}
+        if (verdict := cells["verdict"].strip().lower()) in _NOT_DECIDED:
+            continue
+        if verdict not in VERDICTS:
+            raise InputError(f"{origin}: the verdict {cells['verdict'][:60]!r} is none of {', '.join(VERDICTS)}.")
+        if empty := [name for name in _NEEDED if not cells[name].strip()]:
+            raise InputError(f"{origin}: {empty[0]} is empty.")
+        left, right = (
+            RecordKey(cells.get(f"{side}_source") or None, cells[f"{side}_id"]) for side in ("left", "right")
+        )
+        person = cells.get("decided_by", "").strip()
+        time = _time(cells.get("decided_at", "").strip(), origin)
+        decisions.append(
+            Decision(left, right, verdict, "person" if person in _NOT_PEOPLE else person, time, None, origin)
+        )
+    return decisions
+
+
+def _require_columns(names: Iterable[str], origin: str, what: str = "decisions") -> None:
+    tidied = set(map(_tidied, names))
+    if missing := [name for name in _NEEDED if name not in tidied]:
+        raise InputError(f"{origin}: {what} need the columns {', '.join(_NEEDED)}, and {missing[0]} is missing.")
+
+
+def _tidied(name: str) -> str:
+    return str(name).strip().lower()
+
+
+def _time(text: str, origin: str) -> datetime | None:
+    if not text:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{origin}: decided_at is {text[:60]!r}. Write it as 2026-03-09 or 2026-03-09T14:30:00Z."
+        ) from None

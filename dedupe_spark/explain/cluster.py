@@ -1,0 +1,78 @@
+"""Explain one record: its cluster, the links that hold it together, and where each merged value came from."""
+
+import numpy as np
+
+from dedupe_spark.candidates.search import RUNGS
+from dedupe_spark.clustering.consistency import spanning_links
+from dedupe_spark.decisions.history import RecordKey
+from dedupe_spark.display import as_texts, caption_columns, captions_of
+from dedupe_spark.explain.explanations import ClusterExplanation, Link, MergedValue
+from dedupe_spark.explain.judging import neighbours_of
+from dedupe_spark.explain.lookup import keys_in, links_among, members_of, numbers_of, records_of
+from dedupe_spark.explain.readers import RunReader
+from dedupe_spark.explain.wording import MOST_LINES
+from dedupe_spark.publishing.state import RECORDS
+from dedupe_spark.schemas import merged_names
+from dedupe_spark.scoring.verdicts import outcomes_of
+
+_NEAREST = 5
+_MOST_CHARACTERS = 10_000
+
+
+def explain_cluster(run: RunReader, cluster_id: str, record: RecordKey | None) -> ClusterExplanation:
+    members = members_of(run, [cluster_id])[cluster_id]
+    links = [link for link in links_among(run, members) if link.verdict == "duplicate"]
+    nearest = _nearest(run, record, members) if record else []
+    shown = [*members[:MOST_LINES], *([record] if record else []), *(link.right for link in nearest)]
+    columns = caption_columns(run.config, run.columns.names)
+    rows = records_of(run, shown, columns)
+    captions = dict(zip(keys_in(rows), captions_of(rows, columns), strict=True))
+    values = _merged_values(run, cluster_id)
+    return ClusterExplanation(record, cluster_id, members, links, _weakest(members, links), values, nearest, captions)
+
+
+def _weakest(members: list[RecordKey], links: list[Link]) -> Link | None:
+    if not links:
+        return None
+    positions = {key: at for at, key in enumerate(members)}
+    left, right = np.array([(positions[link.left], positions[link.right]) for link in links]).T
+    return links[spanning_links(len(members), left, right)[-1]]
+
+
+def _merged_values(run: RunReader, cluster_id: str) -> dict[str, MergedValue]:
+    names = merged_names(run.columns.names)
+    merged = run.rows_where("merged", "cluster_id", [cluster_id], names)
+    values = {name: MergedValue(as_texts(merged[name], _MOST_CHARACTERS)[0], []) for name in names}
+    origins = run.rows_where("provenance", "cluster_id", [cluster_id])
+    for row in origins.sort_by([("record_id", "ascending"), ("source", "ascending")]).to_pylist():
+        values[row["field"]].origins.append((RecordKey(row["source"], row["record_id"]), row["rule"]))
+    return values
+
+
+def _nearest(run: RunReader, record: RecordKey, members: list[RecordKey]) -> list[Link]:
+    """With the verdicts that the rules gave, before people and consistency had their say."""
+    numbers = numbers_of(run, members)
+    stand_ins, candidates = neighbours_of(run, [numbers[record]])
+    own, inside = {numbers[record], *stand_ins.values()}, set(numbers.values())
+    partners = {
+        other: row
+        for row in sorted(candidates, key=lambda row: (-row["score"], row["left"], row["right"]))
+        for end, other in ((row["left"], row["right"]), (row["right"], row["left"]))
+        if end in own and other not in inside
+    }
+    if not (best := list(partners)[:_NEAREST]):
+        return []
+    rows = run.rows_where(RECORDS, "number", best, ["source", "id", "number"])
+    keys, outcomes, nearest = (
+        dict(zip(rows["number"].to_pylist(), keys_in(rows), strict=True)),
+        outcomes_of(run.config),
+        [],
+    )
+    for number in best:
+        row = partners[number]
+        outcome = outcomes[row["outcome"]]
+        rung, decided_by = outcome.rung or RUNGS[row["rung"]], "key" if outcome.rung else "rule"
+        nearest.append(
+            Link(record, keys[number], round(row["score"], 6), rung, outcome.verdict, outcome.reason, decided_by)
+        )
+    return nearest

@@ -1,0 +1,83 @@
+"""What `explain` finds. Printed, each explanation is the command's text."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dedupe_spark.decisions.history import RecordKey
+from dedupe_spark.explain import wording
+
+
+class Link(NamedTuple):
+    left: RecordKey
+    right: RecordKey
+    score: float
+    rung: str
+    verdict: str
+    reason: str
+    decided_by: str
+
+    @property
+    def ends(self) -> frozenset[RecordKey]:
+        return frozenset((self.left, self.right))
+
+    def strongest_first(self) -> tuple[float, str, str]:
+        return -self.score, str(self.left), str(self.right)
+
+
+class MergedValue(NamedTuple):
+    value: str | None
+    origins: list[tuple[RecordKey, str]]  # each contributing record, and the merge rule that took it
+
+
+class FieldValues(NamedTuple):
+    left: str | None
+    right: str | None
+    left_normalised: str | None
+    right_normalised: str | None
+
+
+class RuleCheck(NamedTuple):
+    verdict: str
+    rule: str
+    is_named: bool  # or else `rule` only spells out its bounds
+    holds: bool
+    bounds: list[str]  # those that fail, or all if the rule holds, each with the pair's own signal
+
+
+@dataclass(frozen=True, repr=False)
+class ClusterExplanation:
+    record: RecordKey | None  # None if the cluster's own id was given
+    cluster_id: str
+    members: list[RecordKey]  # the preferred record first
+    links: list[Link]  # strongest first
+    weakest: Link | None  # of the links that the cluster cannot do without
+    values: dict[str, MergedValue]
+    nearest: list[Link]  # the record's best candidates in other clusters
+    captions: dict[RecordKey, str]  # of the records that are shown
+
+    def __repr__(self) -> str:
+        return wording.cluster_text(self)
+
+
+@dataclass(frozen=True, repr=False)
+class PairExplanation:
+    left: RecordKey
+    right: RecordKey
+    cluster_ids: tuple[str, str]
+    cause: str | None  # None if they are together
+    reasons: list[str]
+    path: list[Link]  # the links that join them
+    values: dict[str, FieldValues]
+    signals: dict[str, float]
+    score: float
+    rung: str | None  # None if they were no candidates
+    verdict: str  # of the keys and rules, on this pair alone
+    rule: str
+    checks: list[RuleCheck]
+
+    @property
+    def together(self) -> bool:
+        return self.cause is None
+
+    def __repr__(self) -> str:
+        return wording.pair_text(self)

@@ -1,0 +1,1 @@
+"""The table that matching works on: normalised values, key hashes and term frequencies."""

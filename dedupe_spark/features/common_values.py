@@ -1,0 +1,66 @@
+"""Count terms and key values, and decide which values are too common to identify anything."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import Array, to_numpy
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.frequencies import add_up
+from dedupe_spark.features.table import token_fields, tokens_of, value_name
+
+ALWAYS_ALLOWED = 25
+_TIMES_USUAL = 5
+_USUAL_QUANTILE = 0.95
+_HOT_SHARE, _FEWEST_HOT, _MOST_HOT, _SAMPLED = 0.04, 1000, 20, 2000
+
+
+def count_terms(records: pa.Table, config: Config) -> tuple[Array, Array]:
+    """The hash of each token and trigram, with how many of these records hold it."""
+    tokens = tokens_of(records, token_fields(config))
+    counts = np.bincount(tokens.ids[tokens.is_first], minlength=len(tokens.vocabulary))
+    trigrams, trigram_hashes = tokens.vocabulary.shingles
+    terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes))
+    return add_up(terms, np.concatenate((counts, trigrams.T @ counts.astype(float))))
+
+
+def smallest_limit(config: Config) -> float:
+    return {"auto": ALWAYS_ALLOWED, "off": np.inf}.get(str(config.max_count)) or int(config.max_count)
+
+
+def count_limit(sizes: Array, values: Array, config: Config) -> float:
+    """The most records that one value may join, given how many `values` there are of each group size.
+
+    By count, so that three equal rows in five are duplicates; and relative to the usual group, so that a table
+    which holds each product a hundred times loses none.
+    """
+    if config.max_count != "auto" or not len(sizes):
+        return smallest_limit(config)
+    usual = np.quantile(sizes, _USUAL_QUANTILE, weights=values, method="inverted_cdf")
+    # With few distinct values, the commonest would otherwise set its own limit.
+    if usual == sizes.max() and values[sizes == usual].sum() == 1 and len(sizes) > 1:
+        usual = sizes[sizes < usual].max()
+    return max(ALWAYS_ALLOWED, _TIMES_USUAL * float(usual))
+
+
+def frequent_values(records: pa.Table, config: Config) -> pa.Table:
+    """Exact counts of the values that may be hot. Records in order of number begin with a random sample."""
+    found = [pa.schema({"source": pa.string(), "value": pa.string(), "records": pa.int64()}).empty_table()]
+    for name in token_fields(config):
+        values = records[value_name(name)]
+        sampled, counts = pc.value_counts(values.slice(0, _SAMPLED).drop_null()).flatten()
+        if len(likely := sampled.filter(to_numpy(counts) >= min(len(values), _SAMPLED) * _HOT_SHARE / 2)):
+            likely, counts = pc.value_counts(values.filter(pc.is_in(values, likely))).flatten()
+            found.append(pa.table({"source": pa.repeat(name, len(likely)), "value": likely, "records": counts}))
+    return pa.concat_tables(found)
+
+
+def hot_values(frequent: pa.Table, records: int) -> list[dict[str, Any]]:
+    """From every block's `frequent_values`, the commonest of those that a large share of a large table holds."""
+    totals = frequent.group_by(["source", "value"], use_threads=False).aggregate([("records", "sum")])
+    totals = totals.rename_columns({"records_sum": "records"})
+    hot = totals.filter(to_numpy(totals["records"]) >= max(records * _HOT_SHARE, _FEWEST_HOT))
+    order = [("records", "descending"), ("source", "ascending"), ("value", "ascending")]
+    return hot.sort_by(order).slice(0, _MOST_HOT).to_pylist()

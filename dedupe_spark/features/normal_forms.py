@@ -1,0 +1,67 @@
+"""Each field's normal form under its settings, and the other forms that some signals need."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import Array, contiguous, hash_strings, to_numpy
+from dedupe_spark.config.fields import FieldConfig
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.raw import embedded_name
+from dedupe_spark.values import vectors, word_sets
+from dedupe_spark.values.normalise import Spelling, normalise
+from dedupe_spark.values.words import drop_phrases
+
+
+def without(values: pa.Array, rows: Array) -> pa.Array:
+    return values.take(pa.array(np.arange(len(values)), mask=rows)) if rows.any() else values
+
+
+def normal_form(texts: pa.Array, field: FieldConfig) -> pa.Array:
+    decimal, day_first = field.decimal or ".", field.day_first is not False
+    return normalise(
+        texts, field.type, Spelling(field.stop_words, field.placeholders, decimal, day_first, field.synonyms)
+    )
+
+
+def of_fields(texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
+    forms = {}
+    for name, field in config.compared.items():
+        if field.type == "vector":  # a digest, which is all that telling copies apart needs
+            digests = pa.array(hash_strings(texts[name]), mask=to_numpy(embedded[name].is_null()))
+            forms[name] = digests.cast(pa.string())
+        else:
+            forms[name] = normal_form(texts[name], field)
+    for name, field in config.compared.items():
+        if field.type == "title" and name not in config.within:
+            for place in config.within:  # among the tours of Porto, the word "Porto" says nothing
+                forms[name] = word_sets.without_words_of(forms[name], forms[place])
+        if field.language:
+            forms[name] = word_sets.stemmed(forms[name], field.language)
+    return forms
+
+
+def vectors_of(raw: pa.Table, name: str, texts: pa.Array, field: FieldConfig) -> pa.Array:
+    """An embedding is unknown where nothing has embedded it, as in `check`."""
+    if field.type == "vector":
+        return vectors.parse_vectors(texts)
+    is_embedded = embedded_name(name) in raw.column_names
+    return contiguous(raw[embedded_name(name)]) if is_embedded else pa.nulls(len(raw), vectors.VECTORS)
+
+
+def stems(texts: pa.Array, forms: pa.Array, field: FieldConfig) -> pa.Array:
+    prose = word_sets.stems_of_prose(pc.if_else(forms.is_valid(), texts, None), field.language)
+    phrases = word_sets.stems_of_prose(pa.array(field.stop_words, pa.string()), field.language)
+    return drop_phrases(prose, phrases.drop_null().to_pylist())
+
+
+def without_words(forms: pa.Array, words: Sequence[str], field: FieldConfig) -> pa.Array:
+    """`words` are as the config spells them."""
+    listed = normal_form(pa.array(words, pa.string()), field)
+    return word_sets.without_listed(forms, word_sets.stemmed(listed, field.language) if field.language else listed)
+
+
+def has_only_generic_words(forms: pa.Array, field: FieldConfig) -> Array:
+    return to_numpy(forms.is_valid()) & to_numpy(without_words(forms, field.generic_words, field).is_null())

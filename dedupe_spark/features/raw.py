@@ -1,0 +1,31 @@
+"""The input's columns as text, as they reach matching."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import contiguous
+from dedupe_spark.config.models import Config
+from dedupe_spark.values import periods
+from dedupe_spark.values.normalise import is_blank
+
+
+def raw_name(column: str) -> str:
+    """In hex, as it names a Spark column, and mapInArrow takes a dot in a name for a path."""
+    return f"raw_{column.encode().hex()}"
+
+
+def embedded_name(field: str) -> str:
+    """The column that holds an embedding's vectors, once they are made."""
+    return f"embedded:{field}"
+
+
+def raw_values(raw: pa.Table, config: Config, name: str) -> pa.Array:
+    field, columns = config.fields[name], [contiguous(raw[raw_name(column)]) for column in config.columns_of(name)]
+    texts = columns[0]
+    if len(columns) > 1:
+        present = [pc.if_else(pa.array(is_blank(column, field.placeholders)), "", column) for column in columns]
+        texts = pc.binary_join_element_wise(*present, periods.SEPARATOR if field.type == "period" else " ")
+    if field.pattern:
+        found = pc.replace_substring_regex(texts, rf"(?is)^.*?({field.pattern}).*$", r"\1")
+        texts = pc.if_else(pc.match_substring_regex(texts, f"(?is){field.pattern}"), found, None)
+    return texts

@@ -1,0 +1,212 @@
+"""The table that matching works on: each record's identity, normalised values and key hashes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import (
+    Array,
+    combine,
+    contiguous,
+    hash_strings,
+    is_in,
+    matches,
+    mix,
+    offsets_of,
+    run_starts,
+    sum_ranges,
+    to_numpy,
+)
+from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.models import BlockPart, Config, Key
+from dedupe_spark.features import normal_forms, scope
+from dedupe_spark.features.raw import raw_name as raw_name
+from dedupe_spark.features.raw import raw_values
+from dedupe_spark.features.tags import tag_hashes, tag_name
+from dedupe_spark.values import lexicon
+from dedupe_spark.values.normalise import is_blank
+from dedupe_spark.values.tokens import Tokens, tokenise
+
+SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
+NO_KEY = np.uint64(0)
+
+
+def value_name(field: str) -> str:
+    return f"value:{field}"
+
+
+def key_name(key: Key) -> str:
+    return f"key:{key}"
+
+
+def vector_name(field: str) -> str:
+    return f"vector:{field}"
+
+
+def stems_name(field: str) -> str:
+    return f"stems:{field}"
+
+
+def generic_name(field: str) -> str:
+    return f"generic:{field}"
+
+
+def generic_fields(config: Config) -> list[str]:
+    return _measured_fields(config, "generic")
+
+
+def watched_keys(config: Config) -> list[Key]:
+    """The keys, and the main title even if it is none: a value too common in any of them is set aside."""
+    title = [Key(normalised=(config.main_title,))] if config.main_title else []
+    return list(dict.fromkeys([*(config.keys or ()), *title]))
+
+
+def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
+    """From `number`, `id`, `source` and the raw columns as text."""
+    excluded = scope.excluded_rows(raw, config)
+    texts = {name: normal_forms.without(raw_values(raw, config, name), excluded) for name in config.compared}
+    vectors = {
+        name: normal_forms.vectors_of(raw, name, texts[name], field)
+        for name, field in config.compared.items()
+        if field.type in VECTORED
+    }
+    normal = normal_forms.of_fields(texts, vectors, config)
+    columns = {name: raw[name] for name in ("number", "id", "source")}
+    columns |= {value_name(name): column for name, column in normal.items()}
+    columns |= {vector_name(name): column for name, column in vectors.items()}
+    for name in _measured_fields(config, "cosine"):
+        columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
+    for name in generic_fields(config):
+        columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], config.fields[name])
+    columns |= {tag_name(name): tag_hashes(raw[raw_name(name)]) for name in config.tags}
+    if config.exclude:
+        columns["excluded"] = excluded
+    if config.within:
+        columns["group"] = scope.group_hashes(normal, config, len(raw))
+    for key in watched_keys(config):
+        parts = [_key_part(key, config.fields[name], texts[name], normal[name]) for name in key.fields]
+        columns[key_name(key)] = _composite([*parts, columns["group"]] if config.within else parts)
+    return pa.table(columns)
+
+
+def set_aside(
+    records: pa.Table, config: Config, common: Mapping[Key, Array], collections: Mapping[str, Array] | None = None
+) -> tuple[pa.Table, dict[Key, Array]]:
+    """Take values that identify nothing out of the keys. Also returns the rows struck from each key.
+
+    A common code is no evidence at all, so it becomes null. A common title still tells "Intro" from the next
+    track, so it stays, and the record is marked `generic`. `collections` has, by field, the rows whose identifier
+    names a collection.
+    """
+    columns = {name: contiguous(records[name]) for name in records.column_names}
+    struck = {key: is_in(to_numpy(columns[key_name(key)]), common[key]) for key in watched_keys(config)}
+    generic = np.zeros(len(records), bool)
+    unusable = dict(collections or {})
+    if (title := config.main_title) is not None:
+        unusable[title] = matches(columns[value_name(title)], lexicon.ERROR_PAGE) & (config.max_count != "off")
+        struck[Key(normalised=(title,))] |= unusable[title]
+        generic = struck[Key(normalised=(title,))]
+    for key, rows in struck.items():
+        if len(key.fields) == 1 and (name := key.fields[0]) != title:
+            unusable[name] = rows | unusable.get(name, False)
+    for name, rows in unusable.items():
+        columns[value_name(name)] = pc.if_else(pa.array(rows), pa.scalar(None, pa.string()), columns[value_name(name)])
+    for key, rows in struck.items():
+        void = np.logical_or.reduce([rows, *(unusable[name] for name in key.fields if name in unusable)])
+        columns[key_name(key)] = np.where(void, NO_KEY, to_numpy(columns[key_name(key)]))
+    columns["generic"] = generic
+    columns["lone_source"] = _lone_sources(columns["source"], config)
+    columns["content"] = _content(columns, config)
+    return pa.table(columns), struck
+
+
+def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[str, pa.Array]:
+    """By field, the values that are not blank and yet are no date, amount or the like. They count as unknown."""
+    found, included = {}, ~to_numpy(records["excluded"]) if config.exclude else True
+    for name, field in config.compared.items():
+        if field.type not in (*WORDED, "code", "email", "embedding"):
+            texts = raw_values(raw, config, name).filter(to_numpy(records[value_name(name)].is_null()) & included)
+            if len(texts := texts.filter(~is_blank(texts, field.placeholders) & matches(texts, r"[1-9\pL]"))):
+                found[name] = texts
+    return found
+
+
+def token_fields(config: Config) -> list[str]:
+    """The fields that hold tokens. Long text comes last, so that a token counts in its short field first."""
+    names = [name for name, field in config.compared.items() if field.type in (*WORDED, *SPELLED)]
+    return sorted(names, key=lambda name: (config.fields[name].type == "text", name != config.main_title))
+
+
+def tokens_of(records: pa.Table, fields: list[str]) -> Tokens:
+    return tokenise([contiguous(records[value_name(name)]) for name in fields], len(records))
+
+
+def block_buckets(records: pa.Table, block: tuple[BlockPart, ...]) -> Array:
+    parts = []
+    for part in block:
+        values = contiguous(records[value_name(part.field)])
+        if part.word:
+            values = _one_word(values, longest=part.word == "longest")
+        parts.append(hash_strings(pc.utf8_slice_codeunits(values, 0, part.letters) if part.letters else values))
+    return _composite([*parts, to_numpy(records["group"])] if "group" in records.column_names else parts)
+
+
+def _measured_fields(config: Config, measure: str) -> list[str]:
+    named = set(config.named_signals) - set(config.compared)
+    return [name for name, field in config.compared.items() if field.type in WORDED and f"{name}_{measure}" in named]
+
+
+def _key_part(key: Key, field: FieldConfig, text: pa.Array, values: pa.Array) -> Array:
+    if field.type not in WORDED:
+        return hash_strings(values)
+    if key.exact:
+        return np.where(to_numpy(values.is_valid()), hash_strings(pc.utf8_trim_whitespace(text)), NO_KEY)
+    if field.keep_order or (field.keep_order is None and field.type == "address"):
+        return hash_strings(values)
+    words = pc.split_pattern(values, " ")
+    encoded = words.flatten().dictionary_encode()
+    hashes = mix(hash_strings(encoded.dictionary))[to_numpy(encoded.indices)]
+    return sum_ranges(hashes, offsets_of(to_numpy(pc.list_value_length(words), 0)))
+
+
+def _composite(parts: list[Array]) -> Array:
+    """One hash of all the parts, or NO_KEY where any is empty."""
+    hashes = parts[0]
+    for part in parts[1:]:
+        hashes = combine(hashes, part)
+    return np.where(np.all([part != NO_KEY for part in parts], axis=0), mix(hashes), NO_KEY)
+
+
+def _one_word(values: pa.Array, *, longest: bool) -> pa.Array:
+    lists = pc.split_pattern(values.fill_null(""), " ")
+    words, rows = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+    if longest:  # ties go by the alphabet, so that word order does not matter
+        keys = pa.table({"row": rows, "length": pc.negate(pc.utf8_length(words)), "word": words})
+        words = words.take(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
+    return words.filter(run_starts(rows))
+
+
+def _lone_sources(sources: pa.Array, config: Config) -> Array:
+    """A hash of each source that a cluster may hold only once; 0 for the others."""
+    if isinstance(config.one_per_source, bool):
+        return hash_strings(sources) * config.one_per_source
+    return hash_strings(sources) * to_numpy(pc.is_in(sources, pa.array(config.one_per_source, pa.string())))
+
+
+def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
+    """Equal for records that matching cannot tell apart, so that one can stand for the rest. 0 if empty."""
+    content, filled = np.zeros(len(columns["generic"]), np.uint64), False
+    for name in config.compared:
+        hashes = hash_strings(columns[value_name(name)])
+        content, filled = combine(content, hashes), filled | (hashes != 0)
+    for key in config.keys or ():
+        content = combine(content, columns[key_name(key)])
+    for name in _measured_fields(config, "cosine"):
+        content = combine(content, hash_strings(columns[stems_name(name)]))
+    if "same_source" in config.named_signals:
+        content = combine(content, hash_strings(columns["source"]))
+    # Copies within a lone source are rivals, so each must find its own partners.
+    content = np.where(columns["lone_source"] != 0, combine(content, to_numpy(columns["number"])), content)
+    return np.where(filled, content, NO_KEY)

@@ -1,1 +1,0 @@
-"""Reading, materialising and publishing."""

@@ -1,1 +1,0 @@
-"""Arrays in, arrays out: no Spark, no I/O and no config objects."""

@@ -1,1 +1,0 @@
-"""The config applied to Arrow tables: features, signals, the score and verdicts. No Spark and no I/O."""

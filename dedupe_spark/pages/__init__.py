@@ -1,0 +1,33 @@
+"""`report.html` and `review.html`: single files that need no server or network, whatever the table's size."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dedupe_spark.pages.report import report_view
+from dedupe_spark.pages.review import review_view
+from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.values.text import clipped
+
+
+def trend_entry(run_id: str, report: dict[str, Any]) -> dict[str, Any]:
+    """What the reports of later runs show of this one."""
+    return {"run_id": run_id, **{name: report[name] for name in ("rows_in", "rows_out", "review_pairs")}}
+
+
+def write_pages(run: StoredRun, report: dict[str, Any], earlier: Sequence[dict[str, Any]]) -> None:
+    """`earlier` has the `trend_entry` of earlier runs, oldest first."""
+    views = {"report.html": report_view(run, report, earlier), "review.html": review_view(run, report)}
+    for name, view in views.items():
+        run.folder.storage.write_text(f"{run.folder.path}/{name}", _templates().get_template(name).render(view))
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.filters |= {"n": "{:,}".format, "clip": lambda text, most=200: clipped(str(text), most)}
+    return templates

@@ -1,0 +1,1 @@
+"""The order of the stages, from rows to a published run."""

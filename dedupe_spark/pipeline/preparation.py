@@ -1,0 +1,119 @@
+"""From rows to identified records and a resolved config: the start of `run`, `init` and `check` alike."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from dedupe_spark import schemas
+from dedupe_spark.config.models import Config
+from dedupe_spark.errors import ConfigError, InputError
+from dedupe_spark.features.raw import raw_name
+from dedupe_spark.inference.notes import Notes
+from dedupe_spark.inference.references import bind_to_columns
+from dedupe_spark.inference.resolve import SAMPLE_ROWS, resolve_config
+from dedupe_spark.merging.stage import check_rules
+from dedupe_spark.progress import Progress
+from dedupe_spark.reading import ORIGIN, Loaded
+from dedupe_spark.records.identify_stage import Identified, distribute, identify, sample_of
+from dedupe_spark.records.records import Records, text_names
+from dedupe_spark.scoring.model.file import TunedModel, apply_model
+from dedupe_spark.spark.parcels import Inbox, Parcel
+from dedupe_spark.spark.shards import Blocks
+
+_RECORDS_PER_BLOCK = 250_000
+_COMPARED_BYTES_PER_BLOCK = 25_000_000  # a worker needs some fifty times as much
+_AS_TEXT_BYTES = 60  # the text that costs a worker as much as one vector
+_BYTES_PER_BLOCK = 200_000_000  # of all columns
+_FEWEST_WORTH_A_CORE = 5000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    records: Records
+    config: Config
+    notes: Notes
+    rejected: DataFrame | pa.Table
+    rejected_count: int
+
+    @property
+    def cores(self) -> int:
+        return _cores(self.records)
+
+    def raw_blocks(self) -> Blocks:
+        """The columns that matching reads, as text."""
+        places = text_names(self.records.columns)
+        return self.records.blocks.step(
+            partial(_as_raw, {raw_name(name): places[name] for name in self.config.matched_columns})
+        )
+
+
+def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt: int = 0) -> Prepared:
+    """The rows may be read more than once, and must not change."""
+    rows, origin = (source.rows, ORIGIN) if isinstance(source, Loaded) else (source, None)
+    names = [name for name in rows.columns if name != origin]
+    if len({name.lower() for name in names}) < len(names):
+        raise InputError(f"Two columns have the same name: {', '.join(names)}. Rename one of them.")
+    bound = bind_to_columns(config, names)
+    with progress.stage("identify") as counts:
+        identified = identify(rows, origin, bound, salt)
+        rejected, rejected_count = _rejected(source, identified)
+        counts |= {"records": identified.records.count, "rejected": rejected_count}
+    with progress.stage("infer") as counts:
+        sample = sample_of(identified.records, SAMPLE_ROWS)
+        resolved, notes = resolve_config(bound, sample, identified.records.count)
+        check_rules(resolved, identified.records.columns)
+        compared = ", ".join(f"{name} ({field.type})" for name, field in resolved.compared.items())
+        counts["comparing"] = compared or "nothing"
+    with progress.stage("distribute") as counts:
+        counts["blocks"] = resolved.partitions or _block_count(identified, sample, resolved)
+        records = distribute(identified, counts["blocks"], resolved)
+    if records is None:
+        return prepare(source, config, progress, salt + 1)
+    if identified.rejected_count and not resolved.newest_copy:
+        progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
+    progress.warn(*notes.warnings)
+    return Prepared(records, resolved, notes, rejected, rejected_count)
+
+
+def with_model(prepared: Prepared, tuned: TunedModel | None, threshold: float | None = None) -> Prepared:
+    config = apply_model(prepared.config, tuned, threshold=threshold)
+    if missing := [name for name in config.matched_columns if name not in prepared.records.columns.names]:
+        raise ConfigError(f"The model was tuned for other columns: the input has no column {missing[0]!r}.")
+    return replace(prepared, config=config)
+
+
+def _as_raw(places: dict[str, str], inbox: Inbox) -> Iterator[Parcel]:
+    rows = pa.concat_tables(inbox.tables["rows"]).select(["number", "id", "source", *places.values()])
+    yield Parcel("raw", rows.rename_columns(["number", "id", "source", *places]))
+
+
+def _rejected(source: Loaded | DataFrame, identified: Identified) -> tuple[DataFrame | pa.Table, int]:
+    if isinstance(source, Loaded) and source.rejected_count:
+        own = identified.rejected() if identified.rejected_count else identified.rejected().limit(0)
+        both = own.unionByName(source.rejected, allowMissingColumns=True)
+        return both, identified.rejected_count + source.rejected_count
+    return identified.rejected() if identified.rejected_count else schemas.empty(
+        schemas.REJECTED
+    ), identified.rejected_count
+
+
+def _cores(records: Records) -> int:
+    return records.blocks.spark.sparkContext.defaultParallelism
+
+
+def _block_count(identified: Identified, sample: pa.Table, config: Config) -> int:
+    """As many as keep each small and every core busy."""
+    rows = identified.records.count
+    vectors = sum(field.type == "embedding" for field in config.compared.values())
+    compared_bytes = rows * (
+        sample.select(config.matched_columns).nbytes / max(len(sample), 1) + vectors * _AS_TEXT_BYTES
+    )
+    needed = max(
+        rows / _RECORDS_PER_BLOCK, compared_bytes / _COMPARED_BYTES_PER_BLOCK, identified.size / _BYTES_PER_BLOCK, 1
+    )
+    busy = min(_cores(identified.records), rows // _FEWEST_WORTH_A_CORE + 1)
+    return busy * math.ceil(needed / busy)

@@ -1,0 +1,186 @@
+"""Open an input before Spark starts, and read it once Spark has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from dedupe_spark.config.input import InputConfig
+from dedupe_spark.errors import InputError
+from dedupe_spark.reading.files import InputFile, find_files, is_local, name_sources
+from dedupe_spark.reading.loaded import ORIGIN, SOURCE, Loaded, Part, combine, missing_columns, typed_part
+from dedupe_spark.reading.names import match_key, rename, union_of
+from dedupe_spark.reading.records import Fault, check_width
+from dedupe_spark.reading.text_files import TextFile, format_by_content, inspect_text
+from dedupe_spark.reading.text_reader import read_text_files
+from dedupe_spark.reading.typed_files import TypedFile, inspect_typed, read_typed_files
+from dedupe_spark.spark.failures import reported_as
+from dedupe_spark.storage import jdbc, tables
+from dedupe_spark.storage.files import Storage, as_local, packages_for
+from dedupe_spark.storage.workspace import Materialise
+
+_SOURCE_COLUMN = "source_file"
+
+Inspected = TextFile | TypedFile | InputFile  # the last is a Delta table, which only Spark can look into
+
+
+def open_input(paths: Sequence[str], settings: InputConfig) -> "Input":
+    """Check and sniff whatever is on the local disk. `paths` come from the command line, and override the config."""
+    if paths:
+        settings = settings.model_copy(update={"paths": tuple(paths), "table": None, "jdbc": None})
+    if not settings.paths and not settings.table:
+        raise InputError("There is no input. Name a file or folder, or set input.paths or input.table in the config.")
+    if "" in settings.paths:
+        raise InputError("An input path is empty.")
+    if settings.jdbc:
+        jdbc.check(settings.jdbc)
+    if not all(map(is_local, settings.paths)):
+        return Input(settings)
+    warnings: list[str] = []
+    opened = Input(settings, _inspect_all(settings, None, warnings), warnings)
+    if (columns := opened.columns) is not None:
+        _check_columns(columns[:-1] if opened.source_column else columns, settings)
+    return opened
+
+
+@dataclass(frozen=True)
+class Input:
+    settings: InputConfig
+    _files: list[Inspected] | None = None  # None if some are remote, and so wait for Spark
+    _warnings: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The columns that `read` will give, less ORIGIN, if they can be known without Spark."""
+        headers = []
+        for file in self._files or ():
+            if isinstance(file, InputFile) or file.known_columns is None:
+                return None
+            if isinstance(file, TypedFile) and any("." in "".join(old) for old in self.settings.columns.values()):
+                return None
+            headers.append(rename(file.known_columns, self.settings.columns))
+        return union_of(headers) + [_SOURCE_COLUMN] * self.settings.source_per_file if headers else None
+
+    @property
+    def source_column(self) -> str | None:
+        return _SOURCE_COLUMN if self.settings.source_per_file else None
+
+    @property
+    def packages(self) -> list[str]:
+        packages = [package for path in self.settings.paths for package in packages_for(path)]
+        packages += jdbc.packages_for(self.settings.jdbc) if self.settings.jdbc else []
+        return list(dict.fromkeys(packages + [tables.DELTA_PACKAGE] * self._needs_delta))
+
+    @property
+    def spark_settings(self) -> dict[str, str]:
+        needs_catalog = self.settings.table and not self.settings.jdbc
+        return (tables.CATALOG_SETTINGS if needs_catalog else {}) | (tables.DELTA_SETTINGS if self._needs_delta else {})
+
+    @property
+    def local_paths(self) -> list[Path]:
+        """The local files and folders that are read; for a glob, its matches."""
+        named = [local for path in self.settings.paths if (local := as_local(path)) and local.exists()]
+        found = (Path(file.path) for file in map(_file_of, self._files or ()))
+        return named + [path for path in found if not any(map(path.is_relative_to, named))]
+
+    @property
+    def _needs_delta(self) -> bool:
+        return self.settings.format == "delta" or any(isinstance(file, InputFile) for file in self._files or ())
+
+    def read(self, spark: SparkSession, materialise: Materialise) -> Loaded:
+        settings, warnings = self.settings, list(self._warnings)
+        rejected, rejected_count = _no_rejections(spark), 0
+        with reported_as(InputError, f"Could not read {settings.table or ', '.join(settings.paths[:3])}"):
+            files = _inspect_all(settings, Storage(spark), warnings) if self._files is None else self._files
+            parts = _read_tables(spark, files, settings, materialise, warnings)
+            if typed := [file for file in files if isinstance(file, TypedFile)]:
+                parts += read_typed_files(spark, typed, settings, materialise)
+            if texts := [file for file in files if isinstance(file, TextFile)]:
+                part, rejects = read_text_files(spark, texts, settings, materialise, warnings)
+                warnings += rejects.judge(settings.max_rejected_share)
+                parts.append(part)
+                rejected, rejected_count = rejects.rows if rejects.total else rejected, rejects.total
+        order = {_file_of(file).name: position for position, file in enumerate(files)}
+        unordered = (item for part in parts for item in part.headers.items())
+        headers = dict(sorted(unordered, key=lambda item: order.get(item[0], 0)))
+        names = union_of(headers.values())
+        _check_columns(names, settings)
+        rows = combine(parts, names)
+        rows = rows.withColumnRenamed(SOURCE, _SOURCE_COLUMN) if settings.source_per_file else rows.drop(SOURCE)
+        return Loaded(rows, rejected, rejected_count, warnings + missing_columns(headers))
+
+
+def _inspect_all(settings: InputConfig, storage: Storage | None, warnings: list[str]) -> list[Inspected]:
+    found = [
+        file
+        for path in settings.paths
+        for file in find_files(path, settings.format, None if is_local(path) else storage, warnings)
+    ]
+    inspected: list[Inspected] = []
+    seen_datasets = set()
+    for file in name_sources(found, warnings):
+        if not file.is_local and file.format in ("parquet", "orc") and file.dataset in seen_datasets:
+            inspected.append(TypedFile(file, None))
+        else:
+            inspected.append(file if file.format == "delta" else _inspect(file, settings, storage, warnings))
+        seen_datasets.add(file.dataset)
+    return inspected
+
+
+def _inspect(file: InputFile, settings: InputConfig, storage: Storage | None, warnings: list[str]) -> Inspected:
+    notes: list[str] = []
+    try:
+        with file.open(storage) as stream:
+            if file.size == 0:
+                raise Fault("is empty (0 bytes). A table with no rows still needs its header.")
+            file = replace(file, format=file.format or format_by_content(stream))
+            if file.format in ("parquet", "orc"):
+                return inspect_typed(file, stream)
+            text = inspect_text(file, stream, settings, notes)
+    except Fault as fault:
+        raise InputError(fault.describe(file.name)) from None
+    warnings += [f"{file.name}: {note}" for note in notes]
+    return text
+
+
+def _read_tables(
+    spark: SparkSession, files: list[Inspected], settings: InputConfig, materialise: Materialise, warnings: list[str]
+) -> list[Part]:
+    frames = [
+        (file.name, file.source, tables.read_delta(spark, f"file:{file.path}" if file.is_local else file.path))
+        for file in files
+        if isinstance(file, InputFile)
+    ]
+    if (table := settings.table) and settings.jdbc:
+        frames.append((table, table, jdbc.read_table(spark, settings.jdbc, table, settings.partition_column, warnings)))
+    elif table:
+        frames.append((table, table, spark.table(tables.quoted_table(table))))
+    parts = [typed_part(frame, name, source, F.lit(name), settings.columns) for name, source, frame in frames]
+    # A table can change under a run that scans it twice, so it is copied once.
+    return [part._replace(rows=materialise(part.rows, f"table_{number}")) for number, part in enumerate(parts)]
+
+
+def _check_columns(names: list[str], settings: InputConfig) -> None:
+    try:
+        check_width(len(names))
+    except Fault as fault:
+        raise InputError(f"The input {fault.message}") from None
+    keys = set(map(match_key, names))
+    for name in [ORIGIN, SOURCE] + [_SOURCE_COLUMN] * settings.source_per_file:
+        if name in keys:
+            raise InputError(f"The input has a column {name}, and the run adds its own. Rename it in input.columns.")
+    for name, headers in settings.columns.items():
+        if match_key(name) not in keys:
+            raise InputError(
+                f"input.columns.{name}: no input has a column {' or '.join(headers)}. They have {', '.join(names)}."
+            )
+
+
+def _file_of(inspected: Inspected) -> InputFile:
+    return inspected if isinstance(inspected, InputFile) else inspected.file
+
+
+def _no_rejections(spark: SparkSession) -> DataFrame:
+    return spark.sql("SELECT string(NULL) AS raw, string(NULL) AS location, string(NULL) AS reason WHERE false")

@@ -1,0 +1,114 @@
+"""What reading gives, and how the tables read from several inputs become one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from dedupe_spark.errors import InputError
+from dedupe_spark.reading.names import Renames, match_key, rename, union_of, unique_names
+from dedupe_spark.spark.columns import as_flat, column_named
+
+ORIGIN = "__dedupe_origin"
+SOURCE = "__dedupe_file_source"
+_USUAL_REJECTED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Loaded:
+    rows: DataFrame  # the user's columns, and ORIGIN
+    rejected: DataFrame  # raw, location, reason
+    rejected_count: int
+    warnings: list[str]
+
+
+class Part(NamedTuple):
+    rows: DataFrame  # the user's columns, SOURCE and ORIGIN
+    headers: Mapping[str, list[str]]  # of each input that went into it
+
+
+class Rejects(NamedTuple):
+    rows: DataFrame
+    total: int
+    accepted: int
+    example: str
+
+    def judge(self, max_share: float | None) -> list[str]:
+        """Warn of rejected rows, or refuse an input with too many."""
+        if not self.total:
+            return []
+        summary = f"{self.total:,} of {self.total + self.accepted:,} rows could not be read"
+        limit = _USUAL_REJECTED_SHARE if max_share is None else max_share
+        is_lone_slip = max_share is None and self.total == 1 and self.accepted > 0
+        if self.total / (self.total + self.accepted) > limit and not is_lone_slip:
+            raise InputError(
+                f"{summary}, which is more than input.max_rejected_share ({limit:g}) allows. First, {self.example}."
+            )
+        return [f"{summary}; they are in the table `rejected`. First, {self.example}."]
+
+
+def typed_part(frame: DataFrame, name: str, source: str, origin: Column, renames: Renames) -> Part:
+    """A table whose types are kept. A rename may reach into a struct by path, which adds a column."""
+    columns = {
+        tidied: column_named(raw) for raw, tidied in zip(frame.columns, unique_names(frame.columns), strict=True)
+    }
+    wanted = {match_key(header) for headers in renames.values() for header in headers} - set(map(match_key, columns))
+    for field in frame.schema:
+        nested = _nested_columns(field.name, column_named(field.name), field.dataType) if wanted else {}
+        columns |= {path: column for path, column in nested.items() if match_key(path) in wanted}
+    names = rename(list(columns), renames)
+    selected = (column.alias(new_name) for column, new_name in zip(columns.values(), names, strict=True))
+    return Part(frame.select(*selected, F.lit(source).alias(SOURCE), origin.alias(ORIGIN)), {name: names})
+
+
+def _nested_columns(path: str, column: Column, kind: T.DataType) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    for field in kind.fields if isinstance(kind, T.StructType) else ():
+        inner_path, inner = f"{path}.{field.name}", column.getField(field.name)
+        found |= {inner_path: inner, **_nested_columns(inner_path, inner, field.dataType)}
+    return found
+
+
+def combine(parts: Sequence[Part], names: Sequence[str]) -> DataFrame:
+    """Match columns by name. Where their types differ between inputs, they take one that loses nothing."""
+    fields = [{match_key(field.name): field for field in part.rows.schema} for part in parts]
+    selections: list[list[Column]] = [[] for _ in parts]
+    for name in [*names, SOURCE, ORIGIN]:
+        found = [by_key.get(match_key(name)) for by_key in fields]
+        kind = _common_type([field.dataType for field in found if field])
+        for selection, field in zip(selections, found, strict=True):
+            selection.append(_as_type(field, kind).alias(name))
+    return reduce(DataFrame.union, (part.rows.select(*each) for part, each in zip(parts, selections, strict=True)))
+
+
+def missing_columns(headers: Mapping[str, list[str]]) -> list[str]:
+    """A warning for the inputs that lack some column of the others, which may just be called something else."""
+    names = union_of(headers.values())
+    lacking = []
+    for input_name, own in headers.items():
+        keys = set(map(match_key, own))
+        if own and (missing := [name for name in names if match_key(name) not in keys]):
+            lacking.append(f"{input_name} has no {', '.join(missing[:5])}{', ...' * (len(missing) > 5)}")
+    if not lacking:
+        return []
+    return [f"The inputs differ in their columns: {'; '.join(lacking[:3])}. To join two names, set input.columns."]
+
+
+def _common_type(kinds: list[T.DataType]) -> T.DataType:
+    kinds = [kind for kind in kinds if not isinstance(kind, T.NullType)]
+    if len({kind.simpleString() for kind in kinds}) == 1:
+        return kinds[0]
+    if kinds and all(isinstance(kind, T.IntegralType) for kind in kinds):
+        return T.LongType()
+    return T.StringType()
+
+
+def _as_type(field: T.StructField | None, kind: T.DataType) -> Column:
+    if field is None:
+        return F.lit(None)  # the union gives it its type
+    is_alike = field.dataType.simpleString() == kind.simpleString()
+    return column_named(field.name) if is_alike else as_flat(field).cast(kind)

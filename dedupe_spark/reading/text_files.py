@@ -1,0 +1,92 @@
+"""Look at the start of a CSV, JSON or Excel file on the driver, to learn how the executors should parse it."""
+
+import io
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from dedupe_spark.config.input import Format, InputConfig
+from dedupe_spark.reading.decoding import GZIP_MAGIC, choose_encoding, decode, unpacked
+from dedupe_spark.reading.files import InputFile
+from dedupe_spark.reading.header import SAMPLE_ROWS
+from dedupe_spark.reading.json_records import JsonLayout, sniff_json
+from dedupe_spark.reading.records import PREFIX_BYTES, Fault, Layout, Rejection, Tally
+from dedupe_spark.reading.sniffing import sniff_delimited
+from dedupe_spark.reading.workbook import sniff_workbook
+
+GUESSED_WINDOWS = "is not UTF-8, so it was read as Windows-1252 (see input.encoding)."
+
+
+@dataclass(frozen=True)
+class TextFile:
+    file: InputFile
+    layout: Layout
+    known_columns: list[str] | None  # None if the rest of the file may hold more
+    is_gzip: bool = False
+    line_end: str = "\n"
+
+
+def format_by_content(stream: BinaryIO) -> Format:
+    """For a file whose name does not tell."""
+    start = stream.read(len(GZIP_MAGIC))
+    stream.seek(0)
+    with unpacked(stream, start == GZIP_MAGIC) as content:
+        start = content.read(64)
+    stream.seek(0)
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if start.startswith(b"ORC") and not start[3:4].isalnum() and start[3:4] not in b",;\t| _":
+        return "orc"
+    text = start.translate(None, b"\0\xef\xbb\xbf\xff\xfe \t\r\n")
+    return "json" if text.startswith((b"{", b"[{", b"[]")) else "csv"
+
+
+def inspect_text(file: InputFile, stream: BinaryIO, settings: InputConfig, notes: list[str]) -> TextFile:
+    if file.format == "excel":
+        sheet, rows = sniff_workbook(stream, settings, notes)
+        below = [row.cells for row in rows if row.first_line > sheet.header_row]
+        filled = {name for cells in below for name, cell in zip(sheet.columns, cells, strict=True) if cell}
+        return TextFile(file, sheet, present_columns(sheet, filled) if len(rows) < SAMPLE_ROWS else None)
+    is_gzip = stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+    stream.seek(0)
+    with unpacked(stream, is_gzip) as content:
+        prefix = content.read(PREFIX_BYTES)
+    is_whole = len(prefix) < PREFIX_BYTES
+    encoding = choose_encoding(prefix, settings.encoding)
+    if encoding == "cp1252" and settings.encoding is None:
+        notes.append(GUESSED_WINDOWS)
+    text = decode(prefix, encoding)
+    last_break = max(text.rfind("\n"), text.rfind("\r"))
+    layout: Layout
+    if file.format == "csv":
+        usual = "\t" if file.path.lower().removesuffix(".gz").endswith((".tsv", ".tab")) else ","
+        if not is_whole and last_break < 0:
+            raise Fault(f"has no line break in its first {PREFIX_BYTES >> 20} MiB, which is the limit for a header.")
+        layout = sniff_delimited(text if is_whole else text[: last_break + 1], encoding, settings, usual, notes)
+    else:
+        layout = sniff_json(text, encoding, file.format == "jsonl", notes)
+    layout, columns = _survey(layout, prefix, is_whole)
+    return TextFile(file, layout, columns, is_gzip, "\r" if "\r" in text and "\n" not in text else "\n")
+
+
+def present_columns(layout: Layout, filled: set[str]) -> list[str]:
+    return [name for name in layout.columns if name not in layout.unnamed or name in filled]
+
+
+def _survey(layout: Layout, prefix: bytes, is_whole: bool) -> tuple[Layout, list[str] | None]:
+    """Parse the prefix, to learn its columns and to meet its faults before Spark starts."""
+    tally = Tally(list(layout.columns))
+    filled: set[str] = set()
+    has_rejections = False
+    try:
+        for _, cells in layout.records(io.BytesIO(prefix), tally):
+            if isinstance(cells, Rejection):
+                has_rejections = True
+            elif layout.unnamed:
+                filled.update(name for name, cell in zip(layout.columns, cells, strict=True) if cell)
+    except Fault as fault:
+        if is_whole or not fault.is_cut_short:
+            raise
+    if isinstance(layout, JsonLayout):
+        is_certain = is_whole and (bool(tally.columns) or not has_rejections)
+        return replace(layout, columns=tuple(tally.columns)), tally.columns if is_certain else None
+    return layout, present_columns(layout, filled) if is_whole or layout.unnamed <= filled else None

@@ -1,0 +1,1 @@
+"""Give each row its identity, and spread the rows over shards."""

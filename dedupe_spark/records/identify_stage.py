@@ -1,0 +1,190 @@
+"""Give each row its identity, and set aside the rows that have none or are superseded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
+
+from dedupe_spark.arrays import distinct, to_numpy
+from dedupe_spark.config.models import Config
+from dedupe_spark.errors import InputError
+from dedupe_spark.records.records import Records, text_names, text_of, value_of
+from dedupe_spark.spark.parcels import Inbox, Parcel
+from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.values.dates import detect_day_first, parse_dates
+
+_SAMPLED_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Identified:
+    records: Records  # not yet in their blocks
+    size: int  # of the records, in bytes
+    rejected_count: int
+    frame: DataFrame  # every row, with its `origin` and any `reason` to reject it
+
+    def rejected(self) -> DataFrame:
+        columns = self.records.columns
+        values = F.struct(*(value_of(columns, name).alias(name) for name in columns.names))
+        raw = F.to_json(values, {"ignoreNullFields": "false"})
+        return self.frame.where(F.col("reason").isNotNull()).select(
+            raw.alias("raw"), F.col("origin").alias("location"), "reason", "source", F.col("id").alias("record_id")
+        )
+
+
+def identify(rows: DataFrame, origin: str | None, config: Config, salt: int) -> Identified:
+    """In one pass over rows that do not change. `origin` names a column that says where each was read."""
+    columns = T.StructType([field for field in rows.schema if field.name != origin])
+    _require_arrow_types(columns)
+    frame = rows.toDF(*("origin" if name == origin else f"c{columns.names.index(name)}" for name in rows.columns))
+    frame = _with_ids(frame if origin else frame.withColumn("origin", F.lit("the DataFrame")), columns, config)
+    frame = frame.withColumn("reason", _reason(frame, columns, config))
+    texts = [text_of(columns, name).alias(place) for name, place in text_names(columns).items() if place[0] == "t"]
+    values = [value_of(columns, name) for name in columns.names]
+    is_kept = F.col("reason").isNull().alias("is_kept")
+    scanned = frame.select(record_number(salt).alias("number"), "source", "id", *values, *texts, is_kept)
+    blocks = Blocks.scan(scanned, _count, 1).keep()
+    tally = blocks.collect("tally")
+    total, kept, size = map(sum, tally["tally"].to_pydict().values()) if "tally" in tally else (0, 0, 0)
+    if total and not kept:
+        raise InputError(f"The id column {config.id!r} is empty in every row. Name another with --id.")
+    return Identified(Records(blocks, columns, kept, salt), size, total - kept, frame)
+
+
+def sample_of(records: Records, rows: int) -> pa.Table:
+    """As text, the records with the lowest numbers: as good as random, and the same in every run."""
+    places = text_names(records.columns)
+    highest = min(2**63 * 2 * rows // max(records.count, 1), 2**63 - 1)
+    found = records.blocks.only("rows").step_each(partial(_draw, highest, list(places.values()))).collect("drawn")
+    if "drawn" not in found:
+        return pa.schema(dict.fromkeys(places, pa.string())).empty_table()
+    return found["drawn"].sort_by("number").slice(0, rows).drop_columns("number").rename_columns(list(places))
+
+
+def distribute(identified: Identified, blocks: int, config: Config) -> Records | None:
+    """The records, each in the block that owns its number; or None if two ids have one number."""
+    placed = identified.records.blocks.redistribute("rows", "number", blocks)
+    is_unique = "repeats" not in placed.step(_find_repeats).collect("repeats")
+    identified.records.blocks.release()
+    if is_unique:
+        return replace(identified.records, blocks=placed)
+    _refuse_repeated_ids(identified.frame.where(F.col("reason").isNull()), config)
+    return None
+
+
+def record_number(salt: int) -> Column:
+    """Not negative, so that signed and unsigned arithmetic agree on it."""
+    return F.shiftrightunsigned(
+        F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1
+    )
+
+
+def _require_arrow_types(columns: T.StructType) -> None:
+    for field in columns:
+        try:
+            to_arrow_type(field.dataType)
+        except TypeError:
+            raise InputError(
+                f"The column {field.name!r} has the type {field.dataType.simpleString()}, which Spark cannot hand to "
+                "Arrow. Cast it to another, such as string."
+            ) from None
+
+
+def _count(inbox: Inbox) -> Iterator[Parcel]:
+    rows = inbox["rows"]
+    kept = (rows if pc.all(rows["is_kept"]).as_py() else rows.filter(rows["is_kept"])).drop_columns("is_kept")
+    yield Parcel("rows", kept)
+    yield Parcel("tally", pa.table({"total": [len(rows)], "kept": [len(kept)], "size": [kept.nbytes]}))
+
+
+def _draw(highest: int, places: list[str], inbox: Inbox) -> Iterator[Parcel]:
+    rows = inbox["rows"].select(["number", *places])
+    rows = rows.filter(pc.less_equal(rows["number"], highest))
+    texts = {place: pc.utf8_slice_codeunits(rows[place], 0, _SAMPLED_CHARACTERS) for place in places}
+    yield Parcel("drawn", pa.table({"number": rows["number"], **texts}))
+
+
+def _find_repeats(inbox: Inbox) -> Iterator[Parcel]:
+    numbers = to_numpy(pa.concat_tables(inbox.tables["rows"])["number"])
+    if repeats := len(numbers) - len(distinct(numbers)):
+        yield Parcel("repeats", pa.table({"rows": [repeats]}))
+
+
+def _with_ids(frame: DataFrame, columns: T.StructType, config: Config) -> DataFrame:
+    source = text_of(columns, config.source) if config.source else F.lit(None).cast("string")
+    if config.id:
+        return frame.withColumns({"source": source, "id": text_of(columns, config.id)})
+    frame = frame.withColumns({"source": source, "id": _row_hash(columns)})
+    occurrence = F.row_number().over(Window.partitionBy("id").orderBy("origin"))
+    return frame.withColumn("id", F.concat_ws("-", "id", occurrence.cast("string")))
+
+
+def _row_hash(columns: T.StructType) -> Column:
+    cells = (F.coalesce(text_of(columns, name), F.lit("")) for name in columns.names)
+    return F.substring(F.sha2(F.to_json(F.array(*cells)), 256), 1, 24)
+
+
+def _reason(frame: DataFrame, columns: T.StructType, config: Config) -> Column:
+    reason = F.when(F.col("id").isNull() | (F.trim("id") == ""), F.lit(f"no id: {config.id} is empty"))
+    if config.newest_copy:
+        age = _age(columns, config.newest_copy, _is_day_first(frame, columns, config.newest_copy, config))
+        newest_first = Window.partitionBy("source", "id").orderBy(
+            *(key.desc_nulls_last() for key in age), _row_hash(columns)
+        )
+        reason = reason.when(
+            F.row_number().over(newest_first) > 1,
+            F.lit(f"superseded: a copy with this id is newer by {config.newest_copy}"),
+        )
+    return reason
+
+
+def _age(columns: T.StructType, name: str, day_first: bool) -> list[Column]:
+    """Sort keys for a column of times or version numbers."""
+    if isinstance(columns[name].dataType, T.TimestampType):
+        return [value_of(columns, name)]
+
+    def microseconds(texts: pd.Series) -> pd.Series:
+        times = parse_dates(pa.array(texts, pa.string()), day_first)
+        return pd.Series(times.view("int64"), dtype="Int64").mask(pd.isna(times))
+
+    text = text_of(columns, name)
+    as_number = F.expr(f"try_cast(cast(c{columns.names.index(name)} AS string) AS decimal(38, 9))")
+    # try_cast alone throws and catches an exception for each value that is no number.
+    number = F.when(text.rlike(r"^\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?\s*$"), as_number)
+    return [number, F.pandas_udf(microseconds, T.LongType())(text)]  # type: ignore[call-overload]
+
+
+def _is_day_first(frame: DataFrame, columns: T.StructType, name: str, config: Config) -> bool:
+    """A wrong guess would keep the wrong copy, so an order that the column leaves open is asked for."""
+    if config.input.day_first is not None:
+        return config.input.day_first
+    day = F.regexp_extract(text_of(columns, name), r"^\s*\d\d?[-/. ]\d\d?[-/. ]\d{2,4}", 0)
+    days = frame.select(day.alias("day")).where(F.col("day") != "").distinct().collect()
+    if (day_first := detect_day_first(pa.array([row.day for row in days], pa.string()))) is None:
+        raise InputError(
+            f"The dates in {name!r} could have the day or the month first. Set input.day_first in the config."
+        )
+    return day_first
+
+
+def _refuse_repeated_ids(frame: DataFrame, config: Config) -> None:
+    repeats = frame.groupBy("source", "id").agg(
+        F.count("*").alias("rows"), F.min("origin").alias("first"), F.max("origin").alias("last")
+    )
+    if (repeat := repeats.where(F.col("rows") > 1).orderBy("source", "id").first()) is None:
+        return
+    within = f" of source {repeat.source!r}" if config.source else ""
+    places = " and ".join(dict.fromkeys([repeat["first"], repeat["last"]]))
+    by_source = "" if config.source else "If ids are unique only within a source, name its column with --source. "
+    raise InputError(
+        f"The id {repeat.id!r}{within} is repeated: column {config.id!r} has it in {repeat.rows} rows "
+        f"({places}). {by_source}"
+        "To keep the newest copy of each id, name a time or version column in the config, as `newest_copy: COLUMN`."
+    )

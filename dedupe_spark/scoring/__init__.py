@@ -1,0 +1,1 @@
+"""Give each candidate pair its signals, its score and its verdict."""

@@ -1,0 +1,82 @@
+"""Score and judge pairs of rows of a feature table, with their neighbourhoods."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array, as_matrix, from_matrix, to_numpy
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.frequencies import Frequencies
+from dedupe_spark.scoring.model.score import Model
+from dedupe_spark.scoring.model.table_fit import TableFit
+from dedupe_spark.scoring.signals.comparer import Comparer, Signals, field_signal
+from dedupe_spark.scoring.signals.conflicts import CONFLICTS
+from dedupe_spark.scoring.signals.neighbourhoods import Neighbourhoods, context_signals
+from dedupe_spark.scoring.verdicts import judge
+
+_PREFIX = "signal:"
+
+
+@dataclass(frozen=True)
+class Matcher:
+    """All that it takes to judge any pair, once the table has been fitted."""
+
+    config: Config
+    frequencies: Frequencies
+    model: Model
+    fit: TableFit
+
+    def decide(self, signals: Signals) -> Array:
+        """Add `score` to the signals, and return each pair's outcome."""
+        signals["score"] = self.model.score(signals, self.fit, self.config)
+        return judge(signals, self.config)
+
+    def comparer(self, records: pa.Table) -> Comparer:
+        return Comparer(records, self.config, self.frequencies)
+
+    def in_context(self, signals: Signals, records: pa.Table, left: Array, right: Array) -> Signals:
+        """All that `decide` needs, from a comparison of these rows. The records have their neighbourhoods."""
+        signals = signals | {"_strength": self.model.strength(signals, self.config)}
+        # Only the first of two copies has a neighbourhood.
+        return with_context(signals, records, left, np.where(signals["_same_content"] > 0, left, right))
+
+
+def with_context(signals: Signals, around: pa.Table, left: Array, right: Array) -> Signals:
+    """`around` has `number`, `lone_source` and the neighbourhood columns; the pairs are rows of it."""
+    neighbourhoods = Neighbourhoods(*(as_matrix(around[name]) for name in ("partners", "strengths", "partner_sources")))
+    numbers, sources = to_numpy(around["number"]), to_numpy(around["lone_source"])
+    return signals | context_signals(neighbourhoods, numbers, sources, left, right, signals["_strength"])
+
+
+def neighbourhood_columns(neighbourhoods: Neighbourhoods) -> dict[str, pa.Array]:
+    return {
+        "partners": from_matrix(neighbourhoods.partners),
+        "strengths": from_matrix(neighbourhoods.strengths),
+        "partner_sources": from_matrix(neighbourhoods.sources),
+    }
+
+
+def signal_columns(signals: Signals) -> dict[str, Array]:
+    return {_PREFIX + name: values for name, values in signals.items()}
+
+
+def signals_in(table: pa.Table) -> Signals:
+    return {
+        name.removeprefix(_PREFIX): to_numpy(table[name]) for name in table.column_names if name.startswith(_PREFIX)
+    }
+
+
+def published_names(config: Config) -> list[str]:
+    named = (signal for signal in config.named_signals if signal != "score")
+    return list(dict.fromkeys(["similarity", "evidence", "margin", *map(field_signal, config.compared), *named]))
+
+
+def published_map(values: Array, config: Config) -> pa.Array:
+    """From a column for each published name. Unknown signals, and conflicts that are absent, are left out."""
+    names = published_names(config)
+    shown = ~np.isnan(values) & ~(np.isin(names, CONFLICTS) & (values == 0))
+    offsets = np.concatenate(([0], np.cumsum(shown.sum(axis=1)))).astype(np.int32)
+    return pa.MapArray.from_arrays(
+        offsets, pa.array(names).take(np.nonzero(shown)[1]), values[shown].astype(float).round(4)
+    )

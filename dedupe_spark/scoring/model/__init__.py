@@ -1,0 +1,1 @@
+"""From a pair's signals to the probability that it is a match."""

@@ -1,0 +1,40 @@
+"""What labels add to the score: a weighted sum of a pair's inputs, in log odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+
+from dedupe_spark.arrays import Array
+from dedupe_spark.scoring.signals.comparer import Signals
+
+_SUREST = 1e-4  # no score is so near 0 or 1 that labels cannot move it
+_MOST_SPREADS = 3
+
+
+@dataclass(frozen=True)
+class Term:
+    """`weight` is the log odds for each `spread` that an input lies above `centre`. An unknown input adds nothing."""
+
+    weight: float
+    centre: float
+    spread: float
+
+    def scaled(self, values: Array) -> Array:
+        return np.nan_to_num(np.clip((values.astype(float) - self.centre) / self.spread, -_MOST_SPREADS, _MOST_SPREADS))
+
+
+@dataclass(frozen=True)
+class Correction:
+    bias: float
+    terms: dict[str, Term]
+
+    def probability(self, scores: Array, inputs: Signals) -> Array:
+        total = log_odds(scores) + self.bias
+        for name, term in self.terms.items():
+            total += term.weight * term.scaled(inputs[name])
+        return expit(total)
+
+
+def log_odds(scores: Array) -> Array:
+    return logit(np.clip(scores.astype(float), _SUREST, 1 - _SUREST))

@@ -1,0 +1,1 @@
+"""Measure how two records agree and differ."""

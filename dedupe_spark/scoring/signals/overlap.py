@@ -1,0 +1,70 @@
+"""Sum an alignment up: how much rare material two records share, and how much each has that the other lacks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dedupe_spark.arrays import Array
+from dedupe_spark.scoring.signals.alignment import Match, Side
+from dedupe_spark.values.tokens import Shape, Tokens
+
+_TENTHS = np.array([0, 5, 7, 9, 10])  # of a token's weight, for each grade of match; whole numbers sum exactly
+_SHORTEST_TELLING_CODE = 4  # and one more for a bare number, which would otherwise be a year
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A flag for each field."""
+
+    is_title: Array
+    is_long_text: Array
+
+
+class Overlap:
+    """One side's view of each pair. Weights are rarities, and a field that the other record lacks is no evidence."""
+
+    def __init__(self, side: Side, tokens: Tokens, rarities: Array, roles: Roles, other_has_field: Array) -> None:
+        self._side, (self._pairs, self._fields) = side, other_has_field.shape
+        vocabulary = tokens.vocabulary
+        weights, credit, shapes = rarities[side.ids], _TENTHS[side.match], vocabulary.shapes[side.ids]
+        cells = side.pairs * self._fields + side.fields
+        comparable = other_has_field.ravel()[cells]
+        counted = tokens.is_first[side.entries] & ~roles.is_long_text[side.fields]
+        shared = weights * credit * counted
+        missed = weights * (10 - credit) * (counted & comparable)
+
+        self.field_total = self._by_field(cells, weights)
+        self.field_shared = self._by_field(cells, weights * credit) / 10
+        self.shared, self.missed = self._sum(shared) / 10, self._sum(missed) / 10
+        self.shared_squares, self.missed_squares = self._sum(shared * weights), self._sum(missed * weights)
+        self.rarest_shared = self._greatest(np.flatnonzero(shared), shared) / 10
+
+        lost = np.flatnonzero((side.match < Match.TYPO) & comparable)
+        self.rarest_missed = self._greatest(lost[counted[lost] & (side.match[lost] == Match.NONE)], weights)
+        self.field_missed_tokens = self._by_field(cells[lost], None)
+        self.field_tokens = self._by_field(cells, None)
+
+        in_title = roles.is_title[side.fields]
+        lost = lost[in_title[lost]]
+        absent = lost[side.match[lost] < Match.PART]
+        self.rarest_title_word_missed = self._greatest(lost, weights)
+        self.title_words_missed = self._sum(weights * (shapes == Shape.WORD), absent)
+        self.title_marks_missed = self._sum((shapes >= Shape.NUMBER) | (shapes == Shape.MARK), absent)
+        self.qualifiers_missed = self._sum(vocabulary.is_qualifier[side.ids], lost)
+        self.numbers_missed = self._sum(vocabulary.is_numbering[side.ids], lost)
+        codes = np.flatnonzero(in_title & ((shapes == Shape.CODE) | (shapes == Shape.NUMBER)))
+        codes = codes[vocabulary.lengths[side.ids[codes]] >= _SHORTEST_TELLING_CODE + (shapes[codes] == Shape.NUMBER)]
+        self.code_shared = self._greatest(codes[side.match[codes] == Match.SAME], weights)
+        self.code_in_part = self._greatest(codes[side.match[codes] == Match.PART], weights)
+        self.code_missed = self._greatest(codes[side.match[codes] < Match.PART], weights)
+
+    def _sum(self, values: Array, at: Array | slice = slice(None)) -> Array:
+        return np.bincount(self._side.pairs[at], values[at], self._pairs)
+
+    def _greatest(self, at: Array, values: Array) -> Array:
+        greatest = np.zeros(self._pairs, values.dtype)
+        np.maximum.at(greatest, self._side.pairs[at], values[at])
+        return greatest
+
+    def _by_field(self, cells: Array, values: Array | None) -> Array:
+        return np.bincount(cells, values, self._pairs * self._fields).reshape(self._pairs, self._fields).T

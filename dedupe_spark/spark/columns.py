@@ -1,0 +1,36 @@
+"""Column expressions that reading and writing share."""
+
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+
+def column_named(name: str) -> Column:
+    """The column of this very name, even if it holds a dot or a backtick."""
+    return F.col(quoted(name))
+
+
+def as_flat(field: T.StructField) -> Column:
+    """The column itself, or its JSON if it is nested."""
+    column = column_named(field.name)
+    if isinstance(field.dataType, T.StructType | T.ArrayType | T.MapType):
+        return F.to_json(column, {"ignoreNullFields": "false", "timeZone": "UTC"})
+    return column.cast("string") if isinstance(field.dataType, T.NullType) else column
+
+
+def local_time_of(microseconds: Column) -> Column:
+    """The time without a zone that is this long after 1970 began, whatever the session's time zone."""
+    return F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'") + microseconds * F.expr("INTERVAL '0.000001' SECOND")
+
+
+def quoted(name: str, mark: str = "`") -> str:
+    return mark + name.replace(mark, mark * 2) + mark
+
+
+def collect_with_zones(frame: DataFrame) -> list[dict[str, Any]]:
+    """A small frame's rows, with times as ISO text. Collected as they are, times would lose their zone."""
+    times = [field.name for field in frame.schema if isinstance(field.dataType, T.TimestampType)]
+    texts = {name: F.date_format(column_named(name), "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX") for name in times}
+    return [row.asDict() for row in frame.withColumns(texts).collect()]

@@ -1,0 +1,172 @@
+"""Start Spark: quietly, on loopback when local, and with a heap that suits the machine."""
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import pyspark
+from pyspark.sql import SparkSession
+
+from dedupe_spark.errors import DedupeError
+from dedupe_spark.spark.environment import is_on_one_jvm
+from dedupe_spark.spark.parcels import FOLDER_VARIABLE
+
+GRAPHFRAMES_PACKAGE = "io.graphframes:graphframes-" + (
+    "spark3_2.12:0.11.0" if pyspark.__version__.startswith("3.") else "spark4_2.13:0.12.3"
+)
+# On a few cores the optimising compiler competes with the job, so it is kept to code that runs for each row.
+_JVM_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:+UseTransparentHugePages -XX:MaxInlineLevel=6 "
+    "-XX:FreqInlineSize=120 -XX:InlineSmallCode=1000 -XX:Tier4InvocationThreshold=100000 "
+    "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000 -XX:Tier4BackEdgeThreshold=300000"
+)
+# Results must not depend on the machine's time zone, and old dates must survive Parquet.
+JOB_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+_LOOPBACK = "127.0.0.1"
+_MEBIBYTE = 1 << 20
+
+
+def is_submitted() -> bool:
+    """Whether spark-submit started this process, and so has already chosen the master, jars and memory."""
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def start_session(
+    master: str | None = None,
+    driver_memory: str | None = None,
+    *,
+    graphframes: bool = False,
+    packages: Sequence[str] = (),
+    settings: Mapping[str, str] | None = None,
+) -> SparkSession:
+    """The running session if there is one, or a new one with these Maven packages and Spark settings."""
+    if (active := SparkSession.getActiveSession()) is not None:
+        return active
+    chosen = {"spark.app.name": "dedupe-spark", "spark.ui.showConsoleProgress": "false"}
+    if is_submitted():
+        session = _create_session({**chosen, **(settings or {})})
+        session.sparkContext.setLogLevel("ERROR")
+        use_this_python(session)
+        return session
+    _require_java()
+    chosen |= _launch_settings(master or "local[*]", driver_memory)
+    if wanted := [*packages, *([GRAPHFRAMES_PACKAGE] if graphframes else [])]:
+        chosen["spark.jars.packages"] = ",".join(wanted)
+    logging.getLogger("DataFrameQueryContextLogger").disabled = True
+    with _captured_output() as log:
+        try:
+            session = _create_session({**chosen, **(settings or {})})
+        except Exception as error:
+            log.seek(0)
+            raise DedupeError(_launch_failure(log.read().decode(errors="replace"), error, wanted)) from error
+    if is_on_one_jvm(session):  # Spark deletes this folder when it stops
+        session.sparkContext.environment[FOLDER_VARIABLE] = pyspark.SparkFiles.getRootDirectory()
+    return session
+
+
+def _create_session(settings: dict[str, Any]) -> SparkSession:
+    session = SparkSession.builder.config(map=settings).getOrCreate()
+    # Spark puts every package's jar on Python's path, where each look-up of a module's version indexes it. For the
+    # AWS SDK that costs each worker seconds and 350 MB. None of our Python comes from a jar.
+    includes = session.sparkContext._python_includes or []
+    jars = {name for name in includes if name.endswith(".jar")}
+    includes[:] = [name for name in includes if name not in jars]
+    sys.path[:] = [entry for entry in sys.path if Path(entry).name not in jars]
+    return session
+
+
+def use_this_python(spark: SparkSession) -> None:
+    """Local workers default to whatever `python3` is on PATH, which outside an activated environment lacks us."""
+    context = spark.sparkContext
+    if str(context.master).startswith("local") and context.pythonExec == "python3":
+        context.pythonExec = sys.executable
+
+
+def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
+    log_config = Path(__file__).with_name("log4j2.properties").as_uri()
+    settings = {
+        "spark.master": master,
+        "spark.driver.memory": driver_memory or f"{_heap_mebibytes()}m",
+        "spark.driver.extraJavaOptions": f"{_JVM_OPTIONS} -Dlog4j2.configurationFile={log_config}",
+        "spark.ui.enabled": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",  # it walks the stack for every column expression
+    }
+    if master.startswith("local"):
+        os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        settings["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
+        is_our_python = os.environ["PYSPARK_PYTHON"] == sys.executable and not master.startswith("local-cluster")
+        if is_our_python and sys.platform == "linux":  # on macOS it is not safe to fork after those imports
+            settings["spark.python.daemon.module"] = "dedupe_spark.spark.worker_daemon"
+    return settings
+
+
+def _heap_mebibytes() -> int:
+    """A sixth of the memory on offer: the Python workers, which do the matching, need the rest."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(1024, memory // 6 // _MEBIBYTE)
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        place = f"in JAVA_HOME ({home})" if home else "on PATH"
+        raise DedupeError(
+            f"Spark needs Java 17 or 21, and there is no java {place}. Install it, for example with "
+            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`, or point JAVA_HOME at it."
+        )
+
+
+def _launch_failure(log: str, error: Exception, packages: Sequence[str]) -> str:
+    if "unresolved dependency" in log:
+        return f"Spark could not fetch {', '.join(packages)} from Maven. Check the network or the proxy settings."
+    if "UnsupportedClassVersionError" in log:
+        return "This Java is too old for Spark. Install Java 17 or 21, or point JAVA_HOME at it."
+    return "Spark did not start: " + "\n".join([*str(error).splitlines()[:2], *log.strip().splitlines()[-5:]])
+
+
+@contextlib.contextmanager
+def _captured_output() -> Iterator[IO[bytes]]:
+    """The JVM inherits these descriptors, so its banners and Ivy's report stay out of sight for its whole life."""
+    if os.environ.get("DEDUPE_SPARK_DEBUG"):
+        descriptors: tuple[int, ...] = ()
+    else:
+        descriptors = (1, 2)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    originals = [os.dup(descriptor) for descriptor in descriptors]
+    with tempfile.TemporaryFile() as log:
+        try:
+            for descriptor in descriptors:
+                os.dup2(log.fileno(), descriptor)
+            yield log
+        finally:
+            for descriptor, original in zip(descriptors, originals, strict=True):
+                os.dup2(original, descriptor)
+                os.close(original)
+
+
+@contextlib.contextmanager
+def checkpoints_in(spark: SparkSession, folder: str) -> Iterator[None]:
+    """Use this checkpoint folder for a while. PySpark has no call that puts the earlier setting back."""
+    context = spark.sparkContext._jsc.sc()
+    earlier = context.checkpointDir()
+    context.setCheckpointDir(folder)
+    try:
+        yield
+    finally:
+        getattr(context, "checkpointDir_$eq")(earlier)

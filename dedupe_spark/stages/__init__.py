@@ -1,1 +1,0 @@
-"""DataFrames in, DataFrames out. No stage imports another."""

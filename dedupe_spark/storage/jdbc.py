@@ -1,0 +1,129 @@
+"""Read and write database tables over JDBC. Every name is quoted, and the password stays out of every message."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterator
+from typing import Any, cast
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from dedupe_spark.config.input import Database
+from dedupe_spark.errors import ConfigError, DedupeError, InputError
+from dedupe_spark.spark.columns import quoted
+from dedupe_spark.spark.failures import reported_as
+from dedupe_spark.storage.tables import quoted_table
+
+_POSTGRESQL_PACKAGE = "org.postgresql:postgresql:42.7.7"
+_MOST_CONNECTIONS = 16
+_ROWS_AT_A_TIME = "10000"
+_POSTGRESQL_NAME_BYTES = 63
+
+
+def check(database: Database) -> None:
+    if database.password_env and database.password_env not in os.environ:
+        # The name is left out in case it is a password, written there by mistake.
+        name = database.password_env if database.password_env.isupper() else "that password_env names"
+        raise ConfigError(f"The environment variable {name}, for the password to {database.url}, is not set.")
+
+
+def packages_for(database: Database) -> list[str]:
+    return [database.package] if database.package else [_POSTGRESQL_PACKAGE] * is_postgresql(database)
+
+
+def read_table(
+    spark: SparkSession, database: Database, table: str, partition_column: str | None, warnings: list[str]
+) -> DataFrame:
+    server = Server(spark, database)
+    name = quoted_table(table, server.quote_mark)
+    with server.reporting(InputError, f"Could not read {table}"):
+        whole = spark.read.jdbc(database.url, name, properties=server.properties)
+        server.check_names(whole.columns)
+        field = _partition_field(whole.schema, partition_column)
+        predicates = server.partition_predicates(name, field)
+        if predicates is None:
+            warnings.append(f"{table} has no whole-number column to split the read by, so one task reads all of it.")
+            return whole
+        return spark.read.jdbc(database.url, name, predicates=predicates, properties=server.properties)
+
+
+class Server:
+    def __init__(self, spark: SparkSession, database: Database) -> None:
+        check(database)
+        self._spark, self._database = spark, database
+        self._jvm = cast(Any, spark._jvm)
+        self._dialect = self._jvm.org.apache.spark.sql.jdbc.JdbcDialects.get(database.url)
+        self.quote_mark: str = self._dialect.quoteIdentifier("x")[0]
+        self.connections = min(max(2, spark.sparkContext.defaultParallelism), _MOST_CONNECTIONS)
+        properties = {
+            "user": database.user,
+            "password": os.environ[database.password_env] if database.password_env else None,
+            "driver": database.driver or ("org.postgresql.Driver" if is_postgresql(database) else None),
+            "reWriteBatchedInserts": "true" if is_postgresql(database) else None,
+            "fetchsize": _ROWS_AT_A_TIME,
+            "batchsize": _ROWS_AT_A_TIME,
+        }
+        self.properties = {key: value for key, value in properties.items() if value is not None}
+
+    def reporting(self, kind: type[DedupeError], doing: str) -> contextlib.AbstractContextManager[None]:
+        return reported_as(kind, f"{doing} at {self._database.url}", self.properties.get("password"))
+
+    def check_names(self, columns: list[str]) -> None:
+        for name in columns:
+            # Spark writes the column names into its SQL, and older releases do not escape a quote in one.
+            if self.quote_mark in name and self._dialect.quoteIdentifier(name) != quoted(name, self.quote_mark):
+                raise InputError(f"This Spark cannot quote the column name {name} for JDBC. Rename the column.")
+            if is_postgresql(self._database) and len(name.encode()) > _POSTGRESQL_NAME_BYTES:
+                raise InputError(f"The column name {name} is too long for PostgreSQL. Rename it in input.columns.")
+
+    def partition_predicates(self, table: str, field: T.StructField) -> list[str] | None:
+        """Conditions of which every row meets exactly one."""
+        column, count = quoted(field.name, self.quote_mark), self.connections
+        if _is_whole_number(field):
+            query = f"(SELECT MIN({column}) AS low, MAX({column}) AS high FROM {table}) bounds"
+            low, high = self._spark.read.jdbc(self._database.url, query, properties=self.properties).collect()[0]
+            low, high = int(low or 0), int(high or 0)
+            cuts = sorted({low + (high - low + 1) * index // count for index in range(1, count)})
+            between = (f"{column} >= {start} AND {column} < {end}" for start, end in itertools.pairwise(cuts))
+            return [f"{column} < {cuts[0]} OR {column} IS NULL", *between, f"{column} >= {cuts[-1]}"]
+        if is_postgresql(self._database):
+            bucket = f"(hashtext(coalesce({column}::text, '')) & 2147483647) % {count}"
+            return [f"{bucket} = {index}" for index in range(count)]
+        return None
+
+    @contextlib.contextmanager
+    def connect(self) -> Iterator[Any]:
+        """A `java.sql.Connection` on the driver, made the way Spark makes its own."""
+        settings = {**self.properties, "url": self._database.url, "dbtable": "unused"}
+        sources = self._jvm.org.apache.spark.sql.execution.datasources.jdbc
+        options = sources.JDBCOptions(self._jvm.PythonUtils.toScalaMap(settings))
+        connection = self._dialect.createConnectionFactory(options).apply(-1)
+        try:
+            yield connection
+        finally:
+            connection.close()
+
+    def type_name(self, frame: DataFrame, column: str) -> str:
+        """The database's type for a column, as Spark would create it."""
+        kind = frame._jdf.schema().apply(column).dataType()
+        utilities = self._jvm.org.apache.spark.sql.execution.datasources.jdbc.JdbcUtils
+        return utilities.getJdbcType(kind, self._dialect).databaseTypeDefinition()
+
+
+def _partition_field(schema: T.StructType, wanted: str | None) -> T.StructField:
+    if wanted is None:
+        numbers = [field for field in schema if _is_whole_number(field)]
+        return next((field for field in numbers if field.name.lower().endswith("id")), (numbers or schema.fields)[0])
+    if named := [field for field in schema if field.name.lower() == wanted.strip().lower()]:
+        return named[0]
+    raise InputError(f"input.partition_column: the table has no column {wanted}. It has {', '.join(schema.names)}.")
+
+
+def _is_whole_number(field: T.StructField) -> bool:
+    kind = field.dataType
+    return isinstance(kind, T.IntegralType) or (isinstance(kind, T.DecimalType) and kind.scale == 0)
+
+
+def is_postgresql(database: Database) -> bool:
+    return database.url.startswith("jdbc:postgresql:")

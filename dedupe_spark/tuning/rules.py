@@ -1,0 +1,59 @@
+"""Hold the rules against the labels: where they disagree, which inferred ones to lift, and which vetoes to add."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dedupe_spark.arrays import Array
+from dedupe_spark.config.models import Rule
+from dedupe_spark.features.tags import tag_signal
+from dedupe_spark.inference.resolve import USUAL_RULES
+from dedupe_spark.scoring.verdicts import Outcome, has_verdict, judge, outcomes_of
+from dedupe_spark.tuning.pool import Pool
+
+_FEWEST_STOPPED = 3  # one or two may be slips of the hand
+# A tag becomes a veto once the untuned score expected this many duplicates among the pairs that share it...
+_FEWEST_EXPECTED = 5
+_SLIPS = 0.05  # ...and the labels show at most this share of them
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    outcome: Outcome
+    labelled: int  # how many labelled pairs have this outcome
+    contradicted: Array  # the positions of those with the opposite label
+
+
+def disagreements(pool: Pool) -> list[Disagreement]:
+    """Of the config without a model, worst first. A pair sent to review contradicts nobody."""
+    config = pool.matcher.config
+    chosen = judge(pool.labelled.signals, config)
+    is_wrong = (has_verdict(chosen, config, "duplicate") != pool.is_match) & ~has_verdict(chosen, config, "review")
+    found = [
+        Disagreement(outcome, int((chosen == number).sum()), np.flatnonzero(is_wrong & (chosen == number)))
+        for number, outcome in enumerate(outcomes_of(config))
+    ]
+    return sorted((each for each in found if len(each.contradicted)), key=lambda each: -len(each.contradicted))
+
+
+def rules_to_lift(pool: Pool) -> tuple[Rule, ...]:
+    """The inferred rules that stop labelled duplicates. The score weighs their signals, and takes over from them."""
+    config, stopped = pool.matcher.config, {}
+    for rule in (rule for rule in config.rules or () if rule in USUAL_RULES):
+        alone = config.model_copy(update={"rules": (rule,)})
+        number = len(config.keys or ())
+        stopped[str(rule)] = (judge(pool.labelled.signals, alone) == number) & pool.is_match
+    if np.any(list(stopped.values()), axis=0).sum() < _FEWEST_STOPPED:
+        return ()
+    return tuple(rule for rule in USUAL_RULES if np.any(stopped.get(str(rule), False)))
+
+
+def never_shared(pool: Pool, tags: tuple[str, ...]) -> tuple[str, ...]:
+    """The tags that duplicates do not share, as a shop lists each product once."""
+    signals = pool.labelled.signals
+
+    def rules_out(is_same: Array) -> bool:
+        expected = float(signals["score"][is_same].sum())
+        return expected >= _FEWEST_EXPECTED and pool.is_match[is_same].sum() <= _SLIPS * expected
+
+    return tuple(tag for tag in tags if rules_out(signals[tag_signal(tag)] == 1))

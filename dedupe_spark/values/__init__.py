@@ -1,0 +1,1 @@
+"""What one value means: a normal form for each kind, such as text, dates and phone numbers."""

@@ -1,0 +1,51 @@
+"""Remove the differences between spellings that carry no meaning: case, Unicode form, markup and Latin accents."""
+
+import html
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import regex
+
+from dedupe_spark.arrays import map_distinct, matches
+
+_MARKUP = regex.compile(
+    r"</?(?:a|b|i|u|p|br|em|li|ul|ol|div|span|strong|sup|sub|h[1-6])(?:\s[^<>]{0,200})?/?>", regex.I
+)
+# Only with the semicolon: html.unescape alone would read "R&notes" as "R¬es".
+_ENTITY = regex.compile(r"&#?\w{1,32};")
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Variation_Selector}]")
+_VULGAR_FRACTION = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
+# Marks on other scripts tell words apart: ガラス is glass and カラス a crow.
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+|(?<![\p{L}\p{M}])\p{M}+")
+_FOREIGN_DIGIT = regex.compile(r"(?![0-9])\p{Nd}")
+_BEFORE_COMPOSING = str.maketrans({"™": " ", "®": " ", "©": " ", "℠": " ", "″": '"', "´": "'", "º": "°"})
+_PLAIN = str.maketrans(
+    {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "æ": "ae", "œ": "oe", "þ": "th", "ё": "е", "×": "x"}
+    | dict.fromkeys("‐‑‒–—−", "-")
+    | dict.fromkeys("‘’′ʼ", "'")
+    | dict.fromkeys("“”„", '"')
+    | {"⁄": "/", "♯": "#"}
+)
+
+
+def fold(values: pa.Array) -> pa.Array:
+    """Each value in its plainest spelling, with punctuation left in place."""
+    return pc.utf8_trim_whitespace(map_distinct(pc.ascii_lower(values), fold_text, matches(values, r"[^ -~]|&.*;|<")))
+
+
+def fold_text(text: str) -> str:
+    for _ in range(3):  # scrapers escape what was already escaped
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _MARKUP.sub(" ", text)
+    if not text.isascii():
+        text = _VULGAR_FRACTION.sub(" ", _INVISIBLE.sub("", text)).translate(_BEFORE_COMPOSING)
+        text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+        text = unicodedata.normalize("NFKC", _ACCENT.sub("", text)).translate(_PLAIN)
+        text = _FOREIGN_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), text)
+    return " ".join(text.lower().split())
+
+
+def clipped(text: str, most: int) -> str:
+    """The text, cut after `most` characters with a mark that says so."""
+    return text if len(text) <= most else text[:most] + "…"

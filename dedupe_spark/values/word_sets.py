@@ -1,0 +1,151 @@
+"""Normalised text as a bag of words or of word n-grams, and how far two bags agree."""
+
+import html
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import Stemmer
+from scipy import sparse
+
+from dedupe_spark.arrays import (
+    Array,
+    combine,
+    hash_strings,
+    is_in,
+    map_distinct,
+    matches,
+    offsets_of,
+    ratio,
+    sum_ranges,
+    to_numpy,
+)
+from dedupe_spark.values import lexicon
+from dedupe_spark.values.text import fold
+from dedupe_spark.values.tokens import tokenise
+from dedupe_spark.values.words import UNSPACED
+
+_LONGEST_GRAM = 3
+_MOST_CHARACTERS = 50_000
+
+
+def words_of(values: pa.Array) -> tuple[pa.Array, Array]:
+    """Every word, with its row."""
+    lists = pc.ascii_split_whitespace(values)
+    words, rows = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+    kept = to_numpy(pc.not_equal(words, ""))
+    return words.filter(kept), rows[kept]
+
+
+def joined(words: pa.Array, rows: Array, count: int) -> pa.Array:
+    """The inverse of `words_of`. A row with no words is null."""
+    offsets = offsets_of(np.bincount(rows, minlength=count)).astype(np.int32)
+    texts = pc.binary_join(pa.ListArray.from_arrays(offsets, words), " ")
+    return pc.if_else(pc.equal(texts, ""), None, texts)
+
+
+def stemmed(values: pa.Array, language: str) -> pa.Array:
+    words, rows = words_of(values)
+    stem = Stemmer.Stemmer(language, 0).stemWord
+    return joined(map_distinct(words, stem, to_numpy(pc.utf8_is_alpha(words))), rows, len(values))
+
+
+def stems_of_prose(texts: pa.Array, language: str | None) -> pa.Array:
+    """From text as it was written, since Snowball needs the accents. A character of an unspaced script is a word."""
+    texts = pc.utf8_slice_codeunits(texts, 0, _MOST_CHARACTERS)
+    texts = map_distinct(texts, html.unescape, matches(texts, r"&#?\w+;"))
+    texts = pc.utf8_lower(pc.replace_substring_regex(texts, r"</?[A-Za-z][^<>]{0,500}>", " "))
+    texts = pc.replace_substring_regex(texts, r"[^\pL\pN\pM+#]+", " ")
+    texts = pc.replace_substring_regex(texts, rf"[{UNSPACED}]\pM*", r" \0 ")
+    words, rows = words_of(stemmed(texts, language) if language else texts)
+    return joined(fold(words), rows, len(texts))
+
+
+def with_synonyms(values: pa.Array, synonyms: Mapping[str, Sequence[str]]) -> pa.Array:
+    """Each whole-word phrase becomes the word that it is listed under, longest phrase first."""
+    if not synonyms:
+        return values
+    meanings = {phrase: word for word, phrases in synonyms.items() for phrase in (word, *phrases) if phrase}
+    padded = pc.binary_join_element_wise("", pc.replace_substring(values, " ", "  "), "", " ")
+    for phrase in sorted(meanings, key=lambda phrase: (-phrase.count(" "), phrase)):
+        # The tabs keep a word that was put in from being replaced again.
+        replacement = "\t".join(["", *meanings[phrase].split(), ""])
+        padded = pc.replace_substring(padded, f" {phrase.replace(' ', '  ')} ", replacement)
+    return joined(*words_of(padded), len(values))
+
+
+def without_words_of(values: pa.Array, others: pa.Array) -> pa.Array:
+    """Each value less the words of the same row of `others`."""
+    (words, rows), (known, known_rows) = words_of(values), words_of(others)
+    kept = ~is_in(combine(rows, hash_strings(words)), combine(known_rows, hash_strings(known)))
+    return joined(words.filter(kept), rows[kept], len(values))
+
+
+def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:
+    """Each value less all the words of `listed`."""
+    words, rows = words_of(values)
+    kept = ~to_numpy(pc.is_in(words, words_of(listed)[0]))
+    return joined(words.filter(kept), rows[kept], len(values))
+
+
+def undated(values: pa.Array) -> pa.Array:
+    """Without the years, months, seasons and versions that tell the editions of a series apart."""
+    return joined(*words_of(pc.replace_substring_regex(values, lexicon.DATE_WORDS, " ")), len(values))
+
+
+def subject_of(values: pa.Array) -> pa.Array:
+    """Without dates, and without any word that holds a digit."""
+    words, rows = words_of(undated(values))
+    kept = ~matches(words, r"\d")
+    return joined(words.filter(kept), rows[kept], len(values))
+
+
+def word_hashes(values: pa.Array) -> tuple[Array, Array, Array]:
+    """The row and hash of each row's distinct words, and for each row a hash of their set: 0 if it is empty."""
+    tokens = tokenise([values], len(values))
+    rows, hashes = tokens.records[tokens.is_first], tokens.vocabulary.hashes[tokens.ids[tokens.is_first]]
+    return rows, hashes, sum_ranges(hashes, offsets_of(np.bincount(rows, minlength=len(values))))
+
+
+def word_matrix(values: pa.Array) -> sparse.csr_array:
+    rows, hashes, _ = word_hashes(values)
+    return _counts(rows, hashes, len(values))
+
+
+def gram_matrix(values: pa.Array) -> sparse.csr_array:
+    """How often each row holds each unigram, bigram and trigram."""
+    words, rows = words_of(values)
+    hashes = grams = hash_strings(words)
+    owners, terms = [rows], [hashes]
+    for more in range(1, _LONGEST_GRAM):
+        grams, within = combine(grams[:-1], hashes[more:]), rows[:-more] == rows[more:]
+        owners.append(rows[more:][within])
+        terms.append(grams[within])
+    return _counts(np.concatenate(owners), np.concatenate(terms), len(values))
+
+
+def jaccard(matrix: sparse.csr_array, left: Array, right: Array) -> Array:
+    shared, one, other = _products(matrix, left, right)
+    return ratio(shared, (one + other - shared) * (one * other > 0))
+
+
+def containment(matrix: sparse.csr_array, left: Array, right: Array) -> Array:
+    shared, one, other = _products(matrix, left, right)
+    return ratio(shared, np.minimum(one, other))
+
+
+def cosine(matrix: sparse.csr_array, left: Array, right: Array) -> Array:
+    shared, one, other = _products(matrix, left, right)
+    return ratio(shared, np.sqrt(one * other))
+
+
+def _products(matrix: sparse.csr_array, left: Array, right: Array) -> list[Array]:
+    one, other = matrix[left], matrix[right]
+    return [a.multiply(b).sum(axis=1).astype(float) for a, b in ((one, other), (one, one), (other, other))]
+
+
+def _counts(rows: Array, terms: Array, count: int) -> sparse.csr_array:
+    encoded = pa.array(terms).dictionary_encode()
+    shape = count, max(len(encoded.dictionary), 1)
+    return sparse.coo_array((np.ones(len(rows), np.int32), (rows, to_numpy(encoded.indices))), shape=shape).tocsr()

@@ -1,0 +1,78 @@
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.publishing.listings import CONFIG, DRILL, KETTLE, LAMP, Published, listings
+
+pytestmark = pytest.mark.integration
+ROOT = Path(__file__).parents[2]
+AIRFLOW = Path(os.environ.get("AIRFLOW_VENV", ROOT / ".venv-airflow"), "bin/airflow")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("airflow")
+    (folder / "dags").mkdir()
+    shutil.copy(ROOT / "jobs/dedupe_dag.py", folder / "dags")
+    assert airflow(folder, "db", "migrate") == 0
+    return folder
+
+
+def airflow(home, *arguments, **variables):
+    environment = {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW_CONN_SPARK_DEFAULT": json.dumps({"conn_type": "spark", "host": "local[2]"}),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    } | {f"AIRFLOW_VAR_DEDUPE_SPARK_{name.upper()}": str(value) for name, value in variables.items()}
+    return subprocess.run([AIRFLOW, *arguments], env=os.environ | environment, cwd=home, timeout=900).returncode
+
+
+def run_dag(home, folder, day, config, **variables):
+    """Whether the DAG run succeeded, and each task's state and number of tries."""
+    listings(a=KETTLE, b=KETTLE, c=DRILL, d=LAMP).to_csv(folder / "listings.csv", index=False)
+    (folder / "config.yaml").write_text(json.dumps(CONFIG | {"input": {"paths": f"{folder}/listings.csv"}} | config))
+    variables |= {"config": folder / "config.yaml", "output": folder / "out", "job": ROOT / "jobs/dedupe.py"}
+    status = airflow(home, "dags", "test", "dedupe_spark", day, **variables)
+    with closing(sqlite3.connect(home / "airflow.db")) as database:
+        rows = database.execute(
+            "SELECT task_id, task.state, try_number FROM task_instance AS task JOIN dag_run USING (run_id) "
+            "WHERE date(logical_date) = ?",
+            (day,),
+        )
+        return status == 0, {task: (state, tries) for task, state, tries in rows}
+
+
+def test_the_dag_publishes_and_posts_once(home, tmp_path, webhook):
+    (tmp_path / "decisions.csv").write_text("left_id,right_id,verdict\nc,d,duplicate\n")
+    outcome = run_dag(home, tmp_path, "2026-03-01", {}, decisions=tmp_path / "decisions.csv")
+    assert outcome == (True, dict.fromkeys(("check", "run", "notify"), ("success", 1)))
+    published = Published(tmp_path / "out")
+    assert published.clusters == {"ab", "cd"}
+    [message] = webhook.posts
+    assert f"published run {published.run_id}" in message["text"]
+    assert "4 rows in, 2 out" in message["text"]
+
+
+def test_a_refused_run_is_posted_and_not_retried(home, tmp_path, webhook):
+    succeeded, tasks = run_dag(home, tmp_path, "2026-03-02", {"publish": {"max_cluster_size": 1}})
+    assert (succeeded, tasks["run"]) == (False, ("failed", 1))
+    assert not (tmp_path / "out/LATEST").exists()
+    [message] = webhook.posts
+    assert "max_cluster_size" in message["text"]
+
+
+def test_a_bad_config_is_posted_and_not_retried(home, tmp_path, webhook):
+    succeeded, tasks = run_dag(home, tmp_path, "2026-03-03", {"id": "absent"})
+    assert (succeeded, tasks["check"], tasks["run"][0]) == (False, ("failed", 1), "upstream_failed")
+    [message] = webhook.posts
+    assert "was not published" in message["text"]
