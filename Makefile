@@ -1,39 +1,120 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN = $(VENV)/bin
-INSTALLED = $(VENV)/installed
+AIRFLOW_VENV ?= .venv-airflow
+SEAWEEDFS ?= $(VENV)/seaweedfs
+OLDER_SPARKS ?= 3.5.10 4.0.5
 SETS ?= sets
 ROWS ?= 1000000
 
-.PHONY: demo test lint accuracy bench
+BIN = $(VENV)/bin
+INSTALLED = $(VENV)/installed
+PACKED = dist/environment.tar.gz
+PIP_INSTALL = install --quiet --disable-pip-version-check
+SLOW_TESTS = $(BIN)/pytest -m integration
+APT_INSTALL = as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get update -q && \
+	$$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends
+MAIN_CRASH_POINTS = [score] or [store] or [report.json] or [LATEST]
+ON_OLDER_SPARK = PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" $(BIN)/pytest
 
-demo: $(INSTALLED)
+.PHONY: demo help install java lint test pack accuracy bench test-main-crashes test-other-crashes test-cluster \
+	test-oldest-spark test-local-cluster test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
+
+demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged table
 	$(BIN)/dedupe-spark run conf/samples/products.csv --config conf/products.yaml --output out/demo --export csv
 	@$(BIN)/python -c "import pandas; print(pandas.read_parquet('out/demo/current/merged').sort_values('title')[['cluster_size', 'title', 'sku', 'price']].to_string(index=False))"
 
-test: $(INSTALLED)
-	$(BIN)/pytest
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-20s %s\n", $$1, $$2 }' Makefile
 
-lint: $(INSTALLED)
+install: $(INSTALLED) ## Install the package and its development tools into .venv
+
+java: ## Install Java with apt, if there is none
+	@command -v java >/dev/null || { $(APT_INSTALL) default-jre-headless; }
+
+lint: $(INSTALLED) ## ruff, mypy and the import contracts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-accuracy: $(VENV)/installed-bench
+test: $(INSTALLED) ## Every test that needs no server and no further download
+	$(BIN)/pytest
+
+pack: $(PACKED) ## The environment for spark-submit --archives; EXTRAS='[embeddings]' adds those packages
+
+accuracy: $(INSTALLED) ## Accuracy with no config on the labelled sets in SETS
 	$(BIN)/python -m benchmarks.accuracy $(SETS)
 
-bench: $(VENV)/installed-bench
+bench: $(VENV)/installed-bench ## Speed on ROWS listings, against Splink; CASES=all for every case
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
+
+test-main-crashes: $(INSTALLED) ## Kill a run at four points, and retry it
+	$(SLOW_TESTS) tests/publishing/test_crashes.py -k '$(MAIN_CRASH_POINTS)'
+
+test-other-crashes: $(INSTALLED) ## The same after every other stage
+	$(SLOW_TESTS) tests/publishing/test_crashes.py -k 'not ($(MAIN_CRASH_POINTS))'
+
+test-cluster: $(PACKED) ## spark-submit to a standalone master, with the packed environment
+	PACKED_ENVIRONMENT="$(abspath $(PACKED))" $(SLOW_TESTS) tests/spark
+
+test-local-cluster: $(INSTALLED) ## The command on several executors
+	$(SLOW_TESTS) tests/cli
+
+test-oldest-spark: $(VENV)/spark-$(firstword $(OLDER_SPARKS))/installed ## One run on the oldest Spark
+	$(ON_OLDER_SPARK) tests/cli/test_catalogue_sample.py
+
+test-sparks: $(OLDER_SPARKS:%=test-spark-%) ## The command and the Python call on each older Spark
+
+test-spark-%: $(VENV)/spark-%/installed
+	$(ON_OLDER_SPARK) tests/cli tests/test_api.py tests/clustering/test_components.py \
+		tests/publishing/test_publishing.py::test_python_continues_a_stored_run_and_then_its_own_result
+
+test-tables: $(INSTALLED) ## PostgreSQL, Delta and an S3-compatible store, which the tests start on loopback
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || { $(APT_INSTALL) postgresql; }
+	@command -v weed >/dev/null || test -x "$(SEAWEEDFS)/bin/weed" || { \
+		conda=$$(command -v micromamba || command -v mamba || command -v conda) || \
+			{ echo "Put SeaweedFS's weed on PATH, or install micromamba so that this target can fetch it." >&2; exit 1; }; \
+		"$$conda" create -qy -p "$(abspath $(SEAWEEDFS))" --override-channels -c conda-forge seaweedfs; }
+	PATH="$$PATH:$(abspath $(SEAWEEDFS))/bin" $(SLOW_TESTS) tests/integration
+
+test-airflow: $(INSTALLED) $(AIRFLOW_VENV)/installed ## The DAG on a real Airflow
+	AIRFLOW_VENV="$(abspath $(AIRFLOW_VENV))" $(SLOW_TESTS) tests/publishing/test_airflow.py
+
+test-embeddings: $(VENV)/installed-embeddings ## The real sentence model, which the tests download once
+	$(SLOW_TESTS) tests/embeddings tests/release
+
+test-browser: $(VENV)/installed-browser ## The pages in headless Chromium
+	@command -v chromium >/dev/null || test -n "$(CHROMIUM)" || { $(APT_INSTALL) chromium fonts-liberation; }
+	$(SLOW_TESTS) tests/pages
+
+test-notebooks: $(VENV)/installed-notebooks ## Execute the notebooks
+	$(SLOW_TESTS) tests/notebooks
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or later is needed. Name it, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip $(PIP_INSTALL) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-$(VENV)/installed-bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+.PRECIOUS: $(VENV)/installed-% $(VENV)/spark-%/installed
+$(VENV)/installed-%: $(INSTALLED)
+	$(BIN)/pip $(PIP_INSTALL) --constraint constraints.txt --editable '.[$*]'
 	touch $@
 
-include $(wildcard *.mk)
+$(VENV)/spark-%/installed: | $(INSTALLED)
+	$(BIN)/pip $(PIP_INSTALL) --upgrade --target $(@D) pyspark==$*
+	touch $@
+
+# The list is complete, and pip would take many minutes to resolve it again.
+$(AIRFLOW_VENV)/installed: tests/publishing/airflow-requirements.txt
+	$(PYTHON) -m venv $(AIRFLOW_VENV)
+	$(AIRFLOW_VENV)/bin/pip $(PIP_INSTALL) --no-compile --no-deps --requirement $<
+	touch $@
+
+# Without pyspark, which the cluster brings.
+$(PACKED): $(INSTALLED) $(shell find dedupe_spark -type f -not -name '*.pyc')
+	$(PYTHON) -m venv --clear --without-pip build/environment
+	$(BIN)/pip --python build/environment/bin/python $(PIP_INSTALL) --constraint constraints.txt '.$(EXTRAS)'
+	$(BIN)/pip --python build/environment/bin/python uninstall --quiet --yes pyspark py4j
+	mkdir -p dist
+	$(BIN)/venv-pack --quiet --force --compress-level 1 --prefix build/environment --output $@

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from dedupe_spark.scoring.model.curves import Gate, Gates
-from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.declared import Signals
 
 RISES, FALLS = 1, -1
 Shapes = Mapping[str, tuple[int, Sequence[float]]]  # each input's direction and knots

@@ -9,7 +9,7 @@ import argparse
 import time
 from pathlib import Path
 
-from benchmarks.accuracy import measure, print_table
+from benchmarks.accuracy import print_table
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.datasets.labelled_sets import LabelledSet, read_set
 from dedupe_spark.pipeline.in_memory import load_table
@@ -21,7 +21,7 @@ def with_and_without(labelled: LabelledSet, model: str) -> dict[str, str]:
     row = {}
     for name, fields in {"without": {}, "with": {"meaning": embedding}}.items():
         start = time.process_time()
-        result = measure(labelled, load_config(labelled.config | {"fields": fields}))
+        result = labelled.measure(load_config(labelled.config | {"fields": fields}))
         row[f"F1 {name}"] = f"{result['f1']:.3f} ({result['precision']:.3f}, {result['recall']:.3f})"
         row[f"CPU seconds {name}"] = f"{time.process_time() - start:.0f}"
     return row

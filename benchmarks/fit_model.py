@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.accuracy import FITTED_ON
 from benchmarks.cases import Case
 from benchmarks.curve_fitting import FALLS, RISES, Shapes, fit_gates
 from dedupe_spark.config.fields import WORDED
@@ -24,8 +25,7 @@ from dedupe_spark.datasets.people import businesses, people
 from dedupe_spark.pipeline.in_memory import load_table
 from dedupe_spark.scoring.model.curves import Gates
 from dedupe_spark.scoring.model.score import CURVES_FILE, Model, all_inputs, context_inputs, pair_inputs
-from dedupe_spark.scoring.signals.comparer import Signals
-from dedupe_spark.scoring.signals.conflicts import CONFLICTS
+from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal, Signals
 
 _SHARE, _FLAG, _BITS, _MARGIN = (0, 0.25, 0.5, 0.75, 0.9, 1), (0, 1), (0, 0.3, 0.6, 1, 2), (-6, -2, 0, 2, 5)
 _POOLED = ("title", "name", "address", "amount", "place", "date")
@@ -158,7 +158,7 @@ def _fit(cases: Sequence[Case], inputs_of: Callable[[Case], Signals], shapes: Sh
 def _draw(case: Case) -> tuple[np.ndarray, np.ndarray]:
     """Some pairs with their weights. A case counts by its variant, not by its size or its many hopeless pairs."""
     budget, rng = int(_PAIRS_PER_WEIGHT * VARIANTS[case.variant]), np.random.default_rng(1)
-    plausible = case.truth | (case.signals["similarity"] > _PLAUSIBLE)
+    plausible = case.truth | (case.signals[Signal.SIMILARITY] > _PLAUSIBLE)
     close, far = (
         rng.permutation(np.flatnonzero(plausible))[:budget],
         rng.permutation(np.flatnonzero(~plausible))[: budget // 2],
@@ -200,7 +200,7 @@ def main() -> None:
         "--leave-one-out", action="store_true", help="measure each set with curves fitted on the others"
     )
     arguments = parser.parse_args()
-    sets = read_sets(arguments.folder)
+    sets = [each for each in read_sets(arguments.folder) if each.name in FITTED_ON]
     cases = [case for labelled in [*sets, *invented_sets()] for case in cases_of(labelled)]
     model = fit_model(cases)
     if arguments.write:

@@ -8,7 +8,6 @@ Run it on a machine that is doing nothing else.
 
 import argparse
 import os
-import shlex
 import shutil
 import sys
 import tempfile
@@ -20,8 +19,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import make_listings
 from benchmarks.timing import Timed, describe, members_of, timed
-from dedupe_spark.datasets import listings
 from dedupe_spark.datasets.labelled_sets import read_set, write_set
 from dedupe_spark.datasets.skew import SKEWS
 
@@ -40,8 +39,6 @@ SparkSession.builder.config(map=settings).getOrCreate().read.parquet(sys.argv[1]
 class Bench:
     folder: Path  # holds `records.parquet` and `truth.parquet`
     scratch: Path
-    peer: str
-    larger: Path | None
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -64,7 +61,7 @@ class Bench:
 
     def against_splink(self, engine: str) -> None:
         output = self.scratch / engine
-        run = timed([word.format(set=self.folder, output=output, engine=engine) for word in shlex.split(self.peer)])
+        run = timed([sys.executable, "-m", "benchmarks.splink_baseline", str(self.folder), str(output), engine])
         describe(f"Splink on {engine}", run, output, self.folder)
         print(f"  the job takes {self.plain.seconds / run.seconds:.2f} times as long")
 
@@ -76,7 +73,7 @@ class Bench:
         self.compare(self.job("one core", self.folder, *_PRODUCTS, pin=pin))
 
     def tiny(self) -> None:
-        folder = write_set(listings.scraped(_TINY_ROWS), self.scratch / "tiny")
+        folder = generated(_TINY_ROWS, self.scratch / "tiny")
         run = self.job(f"{_TINY_ROWS} rows", folder, *_PRODUCTS)
         bare = timed([sys.executable, "-c", _START_AND_COUNT, str(folder / "records.parquet")])
         print(f"  {run.seconds / bare.seconds:.2f} times as long as starting Spark and counting them")
@@ -85,7 +82,7 @@ class Bench:
         self.compare(self.job(name, write_set(SKEWS[name](self.rows), self.scratch / name), *_PRODUCTS))
 
     def tenfold(self) -> None:
-        folder = self.larger or write_set(listings.scraped(10 * len(self.rows)), self.scratch / "tenfold")
+        folder = generated(10 * len(self.rows), self.scratch / "tenfold")
         self.compare(self.job("tenfold", folder, *_PRODUCTS, "--components", "graphframes"))
 
     def from_csv(self) -> None:
@@ -113,6 +110,11 @@ _CASES: dict[str, Callable[[Bench], None]] = {
 }
 
 
+def generated(rows: int, folder: Path) -> Path:
+    make_listings.write(rows, folder, seed=1)
+    return folder
+
+
 def next_night(records: pd.DataFrame) -> pd.DataFrame:
     """A hundredth of the rows change: a third of those are withdrawn, a third edited, and a third added."""
     lot = np.random.default_rng(0).integers(0, 300, len(records))
@@ -136,16 +138,13 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"all, or some of {', '.join(_CASES)}")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--listings", type=Path, help="a folder with records.parquet and truth.parquet")
-    parser.add_argument("--tenfold-listings", type=Path, help="the same, for the case `tenfold`")
-    own_peer = f"{shlex.quote(sys.executable)} -m benchmarks.splink_peer {{set}} {{output}} {{engine}}"
-    parser.add_argument("--peer", default=own_peer, help="a command with {set}, {output} and {engine} in it")
     arguments = parser.parse_args()
     cases = list(_CASES) if arguments.cases == ["all"] else arguments.cases or ["splink-spark", "splink-duckdb"]
     if unknown := [name for name in cases if name not in _CASES]:
         parser.error(f"there is no case {unknown[0]}")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.listings or write_set(listings.scraped(arguments.rows), Path(scratch, "listings"))
-        bench = Bench(folder, Path(scratch), arguments.peer, arguments.tenfold_listings)
+        folder = arguments.listings or generated(arguments.rows, Path(scratch, "listings"))
+        bench = Bench(folder, Path(scratch))
         print(f"Each ratio is to a plain run of {bench.plain.seconds:.0f} s.", flush=True)
         for name in cases:
             _CASES[name](bench)

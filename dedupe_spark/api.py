@@ -15,11 +15,13 @@ from dedupe_spark.errors import InputError
 from dedupe_spark.explain import Explanation, Sources, explain
 from dedupe_spark.explain.readers import SessionReader
 from dedupe_spark.inference.notes import render
-from dedupe_spark.pipeline.pipeline import Matched, Options, deduplicate_records
+from dedupe_spark.pipeline.matching import Matched, Options
+from dedupe_spark.pipeline.pipeline import deduplicate_records
 from dedupe_spark.pipeline.preparation import prepare, with_model
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.output import Output
-from dedupe_spark.publishing.state import RECORDS, State, load_state
+from dedupe_spark.publishing.state import RECORDS_TABLE, State, load_state
+from dedupe_spark.publishing.stored_shards import stored_name
 from dedupe_spark.schemas import TABLES
 from dedupe_spark.scoring.model.file import ModelSource, read_model
 from dedupe_spark.spark.calls import checkpoint, small_frame
@@ -57,9 +59,10 @@ class Result:
 
         `source` picks between equal ids: one for both, or a list with one for each.
         """
-        frames = {name: getattr(self, name) for name in TABLES} | {RECORDS: self._state.records.frame}
-        matched = self._matched
-        run = SessionReader(frames, self._state.columns, matched.matcher, matched.records, matched.candidates)
+        records = self._state.records.frame.withColumnRenamed(stored_name("record_hash"), "record_hash")
+        frames = {name: getattr(self, name) for name in TABLES} | {RECORDS_TABLE: records}
+        scored = self._matched.scored
+        run = SessionReader(frames, self._state.columns, scored.matcher, scored.records, scored.judged.pairs)
         return explain(run, [id] if other is None else [id, other], source)
 
 

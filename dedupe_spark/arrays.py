@@ -173,3 +173,8 @@ def positions_in(known: Array | pa.ChunkedArray, wanted: Array | pa.ChunkedArray
     """Where each wanted value stands among the known ones, or -1."""
     known, wanted = (pa.array(values) if isinstance(values, np.ndarray) else values for values in (known, wanted))
     return to_numpy(pc.index_in(wanted, contiguous(known)), -1).astype(np.int64)
+
+
+def slots_of(hashes: Array, size: int) -> Array:
+    """The place of each hash in a table whose size is a power of two."""
+    return (hashes >> np.uint64(65 - size.bit_length())).astype(np.int64)

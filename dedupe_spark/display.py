@@ -1,4 +1,4 @@
-"""Values of any type as text for a person to read, and a short caption for a record."""
+"""Records as text for a person to read: values of any type, captions and one-line summaries."""
 
 import json
 from collections.abc import Sequence
@@ -7,17 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.config.models import Config
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.features.table import token_fields, value_name
+from dedupe_spark.records.key import RecordKey
 from dedupe_spark.values.text import clipped
 
+_LINE_CHARACTERS = 89
 _CAPTION_COLUMNS = 2
 _CAPTION_CHARACTERS = 200
 _TELLING_TYPES = ("title", "name", "address", "embedding", "text")
 
 
 def as_texts(column: pa.Array | pa.ChunkedArray, most: int) -> list[str | None]:
-    """Each value, cut after `most` characters. The caller bounds the rows."""
+    """Each value as text, cut after `most` characters. The caller bounds the rows."""
     kind = column.type
     if pa.types.is_nested(kind):
         texts = [_nested_text(value) if value.is_valid else None for value in column]
@@ -40,12 +41,12 @@ def compared_columns(config: Config) -> list[str]:
 
 
 def vector_columns(config: Config) -> set[str]:
-    """Hundreds of numbers, which tell a reader nothing."""
+    """The columns that hold vectors, which tell a reader nothing."""
     return {config.columns_of(name)[0] for name, field in config.fields.items() if field.type == "vector"}
 
 
 def caption_columns(config: Config, columns: Sequence[str]) -> list[str]:
-    """By their stored names, `c0`, `c1` and so on."""
+    """The columns that make a record's caption, by their stored names: `c0`, `c1` and so on."""
     readable = [name for name in compared_columns(config) if name not in vector_columns(config)]
     return [f"c{columns.index(name)}" for name in readable[:_CAPTION_COLUMNS]]
 
@@ -62,11 +63,8 @@ def _nested_text(value: pa.Scalar) -> str:
         return "(a value that cannot be shown)"
 
 
-_MOST_CHARACTERS = 90
-
-
-def glimpse(records: pa.Table, row: int, config: Config) -> str:
-    """From a feature table."""
+def summary_line(records: pa.Table, row: int, config: Config) -> str:
+    """A row of a feature table on one line, for an example in a terminal."""
     key = RecordKey(records["source"][row].as_py(), records["id"][row].as_py())
     return f"{key}: {values_of(records, row, config)}"
 
@@ -74,5 +72,4 @@ def glimpse(records: pa.Table, row: int, config: Config) -> str:
 def values_of(records: pa.Table, row: int, config: Config) -> str:
     """The normalised values, the main title first."""
     values = (records[value_name(name)][row].as_py() for name in token_fields(config) or config.compared)
-    text = " | ".join(filter(None, values))
-    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+    return clipped(" | ".join(filter(None, values)), _LINE_CHARACTERS)

@@ -13,10 +13,16 @@ class Progress:
     def __init__(self) -> None:
         self.stages: dict[str, dict[str, Any]] = {}
         self.warnings: list[str] = []
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """How long the run has taken so far."""
+        return round(time.monotonic() - self._started, 2)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[dict[str, Any]]:
-        """Yields a dict for the stage's counts."""
+        """Time a stage, and log it when it ends. Yields a dict for the counts that the report shows."""
         counts: dict[str, Any] = {}
         start = time.monotonic()
         yield counts

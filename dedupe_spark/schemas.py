@@ -1,6 +1,7 @@
 """The name and columns of every published table."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import pyarrow as pa
 from pyspark.sql import types as T
@@ -12,59 +13,63 @@ TABLES = (
 )  # fmt: skip
 MERGED_COLUMNS = ("cluster_id", "source_ids", "cluster_size", "field_source", "first_seen", "last_seen")
 _CLASH_PREFIX = "input_"
-SIGNALS = T.MapType(T.StringType(), T.DoubleType())
+Schema: TypeAlias = T.StructType
+STRING = T.StringType()
+SIGNALS = T.MapType(STRING, T.DoubleType())
 
 
 def schema(**columns: T.DataType) -> T.StructType:
     return T.StructType([T.StructField(name, kind) for name, kind in columns.items()])
 
 
+def text_columns(names: Sequence[str]) -> T.StructType:
+    return schema(**dict.fromkeys(names, STRING))
+
+
 PAIRS = schema(
-    left_source=T.StringType(),
-    left_id=T.StringType(),
-    right_source=T.StringType(),
-    right_id=T.StringType(),
-    rung=T.StringType(),
+    left_source=STRING,
+    left_id=STRING,
+    right_source=STRING,
+    right_id=STRING,
+    rung=STRING,
     score=T.DoubleType(),
     signals=SIGNALS,
-    verdict=T.StringType(),
-    reason=T.StringType(),
-    decided_by=T.StringType(),
+    verdict=STRING,
+    reason=STRING,
+    decided_by=STRING,
 )
-_RECORD = schema(source=T.StringType(), id=T.StringType())
-MEMBERS = schema(
-    source=T.StringType(), record_id=T.StringType(), cluster_id=T.StringType(), is_preferred=T.BooleanType()
-)
-PROVENANCE = schema(**dict.fromkeys(("cluster_id", "field", "source", "record_id", "rule"), T.StringType()))
+_RECORD = schema(source=STRING, id=STRING)
+MEMBERS = schema(source=STRING, record_id=STRING, cluster_id=STRING, is_preferred=T.BooleanType())
+PROVENANCE = text_columns(("cluster_id", "field", "source", "record_id", "rule"))
 CLUSTERS = schema(
-    cluster_id=T.StringType(),
-    preferred_source=T.StringType(),
-    preferred_id=T.StringType(),
+    cluster_id=STRING,
+    preferred_source=STRING,
+    preferred_id=STRING,
     cluster_size=T.IntegerType(),
     weakest_score=T.DoubleType(),
     signals=SIGNALS,
-    decided_by=T.StringType(),
+    decided_by=STRING,
     decided_at=T.TimestampType(),
 )
-REJECTED = schema(**dict.fromkeys(("raw", "location", "reason", "source", "record_id"), T.StringType()))
-RELATIONS = schema(left_cluster_id=T.StringType(), right_cluster_id=T.StringType(), relation=T.StringType())
+REJECTED = text_columns(("raw", "location", "reason", "source", "record_id"))
+RELATIONS = schema(left_cluster_id=STRING, right_cluster_id=STRING, relation=STRING)
 CHANGES = schema(
-    change=T.StringType(),
-    cluster_id=T.StringType(),
-    previous_cluster_id=T.StringType(),
-    preferred_source=T.StringType(),
-    preferred_id=T.StringType(),
-    previous_preferred_source=T.StringType(),
-    previous_preferred_id=T.StringType(),
+    change=STRING,
+    cluster_id=STRING,
+    previous_cluster_id=STRING,
+    preferred_source=STRING,
+    preferred_id=STRING,
+    previous_preferred_source=STRING,
+    previous_preferred_id=STRING,
 )
-REDIRECTS = schema(previous_cluster_id=T.StringType(), cluster_id=T.StringType())
+REDIRECTS = schema(previous_cluster_id=STRING, cluster_id=STRING)
 DECISIONS = schema(
-    left_source=T.StringType(),
-    left_id=T.StringType(),
-    right_source=T.StringType(),
-    right_id=T.StringType(),
-    verdict=T.StringType(),
-    decided_by=T.StringType(),
+    left_source=STRING,
+    left_id=STRING,
+    right_source=STRING,
+    right_id=STRING,
+    verdict=STRING,
+    decided_by=STRING,
     decided_at=T.TimestampType(),
     signals=SIGNALS,
     is_current=T.BooleanType(),
@@ -74,11 +79,11 @@ DECISIONS = schema(
 def merged(columns: T.StructType, *, has_times: bool) -> T.StructType:
     own = {name: field.dataType for name, field in zip(merged_names(columns.names), columns, strict=True)}
     return schema(
-        cluster_id=T.StringType(),
+        cluster_id=STRING,
         **own,
         source_ids=T.ArrayType(_RECORD),
         cluster_size=T.IntegerType(),
-        field_source=T.MapType(T.StringType(), _RECORD),
+        field_source=T.MapType(STRING, _RECORD),
         **dict.fromkeys(("first_seen", "last_seen") if has_times else (), T.TimestampType()),
     )
 

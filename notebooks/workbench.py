@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))  # the benchmarks are no part of the installed package
-
 from dedupe_spark.datasets.labelled_sets import pairwise
 from dedupe_spark.datasets.listings import generate
 

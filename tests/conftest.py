@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 from hypothesis import settings
 
@@ -12,3 +14,11 @@ def spark():
     session = start_session(master="local[2]", driver_memory="2g", graphframes=True)
     yield session
     session.stop()
+
+
+@pytest.fixture
+def remote(spark, tmp_path):
+    """`tmp_path` under a scheme that only Hadoop understands."""
+    mount = uuid.uuid4().hex
+    spark.conf.set(f"fs.viewfs.mounttable.{mount}.link./data", f"file://{tmp_path}")
+    return f"viewfs://{mount}/data"

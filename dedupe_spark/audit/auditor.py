@@ -11,10 +11,12 @@ from dedupe_spark.audit.reach import MISSED, cluster_ids, configured_sources, pa
 from dedupe_spark.audit.sampled import Sampled
 from dedupe_spark.audit.screen import may_match
 from dedupe_spark.display import values_of
+from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.spark.parcels import Inbox
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.tuning.labels import Labels
 
 FEWEST_MATCHED_RECORDS = 10
@@ -26,18 +28,18 @@ Report = dict[str, Any]
 def audit_run(
     run: StoredRun, sample: int, seed: int, cores: int, labels: Labels | None = None, *, tries_settings: bool = True
 ) -> Report:
-    """Its keys are described in docs/audit.md."""
+    """Estimate how many of a run's matches its blocking reached. docs/audit.md describes the report's keys."""
     report: Report = dict.fromkeys(("recall", "recall_low", "recall_high")) | {"matches": 0, "message": None}
     report |= {"records": run.record_count, "sample": min(sample, run.record_count), "seed": seed}
     report["match_is"] = "the label, or else the scorer's verdict" if labels else "the scorer's verdict"
     if run.record_count < 2 or not run.config.compared:
         return report | {"message": "The run had nothing to compare, so there is no recall to estimate."}
-    kept, progress = run.blocks("records", "around", "candidates").keep(), Progress()
+    kept, progress = run.shards(FEATURES, NEIGHBOURS, SCORED).keep(), Progress()
     try:
-        stored = matches.with_copies(kept)
+        stored = matches.with_copies(kept, run.outcomes)
         with progress.stage("compare"):
             sampled, known, facts = _compare(run, stored, report["sample"], seed, labels)
-        sources = reached_by(sampled.records, sampled.one, sampled.other, known, "candidates", run.config)
+        sources = reached_by(sampled.records, sampled.one, sampled.other, known[SCORED], run.config)
         report |= facts | {"matches": sampled.pairs, "misses": _misses(sampled, sources == MISSED, run)}
         if (matched := int(np.count_nonzero(sampled.by_drawn_record()))) < FEWEST_MATCHED_RECORDS:
             return report | {"message": _too_few(matched, report)}
@@ -53,21 +55,21 @@ def audit_run(
 
 
 def _compare(
-    run: StoredRun, stored: Blocks, sample: int, seed: int, labels: Labels | None
+    run: StoredRun, stored: Shards, sample: int, seed: int, labels: Labels | None
 ) -> tuple[Sampled, Inbox, Report]:
-    """The drawn records' matches; the run's "candidates" with those records; and what else the report needs."""
+    """The drawn records' matches; the run's SCORED pairs with those records; and what else the report needs."""
     ends = (labels.left, labels.right) if labels else ()
     firsts = matches.first_copies_of(stored, np.concatenate((matches.draw(stored, sample, seed), *ends)))
     drawn, labelled = firsts[:sample], firsts[sample:].reshape(2, -1)
-    known = matches.rows_of(stored, "candidates", distinct(firsts), "left", "right")
-    candidates = matches.column_of(known, "candidates", "left"), matches.column_of(known, "candidates", "right")
+    known = matches.rows_of(stored, SCORED, distinct(firsts), "left", "right")
+    candidates = known.column(SCORED, "left"), known.column(SCORED, "right")
     found = matches.find_matches(stored, distinct(drawn), candidates, run.matcher)
     rows = _under_labels(found.matches, drawn, labelled, labels) if labels else found.matches
     records = matches.features_of(stored, distinct(np.concatenate((firsts, to_numpy(rows["partner"])))))
     facts: Report = {"screen": {"nearest": found.nearest, "pairs_scored": found.pairs_scored}}
     if labels:
-        one, other = (positions_in(records["number"], end[labels.is_match]) for end in labelled)
-        sources = reached_by(records, one, other, known, "candidates", run.config)
+        one, other = (positions_in(records["record_hash"], end[labels.is_match]) for end in labelled)
+        sources = reached_by(records, one, other, known[SCORED], run.config)
         sources = sources[(one == other) | may_match(records, one, other)]
         facts["labelled"] = {"duplicates": len(sources), "reached": int((sources != MISSED).sum())}
     return Sampled.of(records, rows, drawn), known, facts
@@ -94,7 +96,7 @@ def _under_labels(found: pa.Table, drawn: Array, labelled: Array, labels: Labels
 
 
 def _misses(sampled: Sampled, is_missed: Array, run: StoredRun) -> list[Report]:
-    """In order of hash, so that they are typical ones."""
+    """A few of the missed pairs. They are taken in order of hash, so that they are typical ones."""
     missed, scores = np.flatnonzero(is_missed), to_numpy(sampled.rows["score"])
     examples = []
     for at in missed[np.unique(sampled.keys[missed], return_index=True)[1][:_EXAMPLES]].tolist():
@@ -114,15 +116,15 @@ def _too_few(matched: int, report: Report) -> str:
     )
 
 
-def _settings(run: StoredRun, stored: Blocks, sampled: Sampled, recall: float, cores: int) -> list[Report]:
-    """The run's own come first."""
+def _settings(run: StoredRun, stored: Shards, sampled: Sampled, recall: float, cores: int) -> list[Report]:
+    """The recall and the pairs of each setting that is worth a try. The run's own comes first."""
     config, count = run.config, run.record_count
     rows = [settings.settings_of(config, count) | {"recall": recall, "pairs": run.report["stages"]["score"]["pairs"]}]
     frequencies, asked = stored.share(run.matcher.frequencies), stored.share(sampled.keys)
     for each in settings.other_settings(config, count):
         changed = settings.with_settings(config, each)
-        trial = settings.try_settings(stored.only("records"), changed, frequencies, cores, asked)
-        sources = reached_by(sampled.records, sampled.one, sampled.other, trial.found, "pairs", changed)
+        trial = settings.try_settings(stored.only(FEATURES), changed, frequencies, cores, asked)
+        sources = reached_by(sampled.records, sampled.one, sampled.other, trial.found, changed)
         rows.append(each | {"recall": sampled.share(sources != MISSED), "pairs": trial.pairs})
     return rows
 

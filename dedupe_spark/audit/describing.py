@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dedupe_spark.audit.auditor import Report
 from dedupe_spark.audit.screen import DEPTH
-from dedupe_spark.decisions.history import RecordKey
+from dedupe_spark.records.key import RecordKey
 
 _NUMBERS = ("bands", "rows", "window", "keep", "share_of_best")
 _NOTABLE_GAP = 0.02

@@ -4,51 +4,45 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, combine, positions_in, to_numpy
-from dedupe_spark.audit.matches import column_of
-from dedupe_spark.candidates.search import RUNGS
-from dedupe_spark.config.models import BlockPart, Config
-from dedupe_spark.features.table import NO_KEY, block_buckets, key_name
+from dedupe_spark.candidates.sources import RUNGS, Rung, Source, sources_of
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.table import NO_KEY
 from dedupe_spark.publishing.stored_run import StoredRun
-from dedupe_spark.spark.parcels import Inbox
 
 MISSED = ""
 
 
 def pair_keys(one: Array, other: Array) -> Array:
-    """A hash of each pair of numbers, whatever their order."""
+    """A hash of each pair of record hashes, whatever their order."""
     return combine(np.minimum(one, other), np.maximum(one, other))
 
 
-def reached_by(records: pa.Table, one: Array, other: Array, found: Inbox, kind: str, config: Config) -> Array:
-    """For pairs of rows, the first source that reached each, or MISSED. `found` has the candidates, as `kind`.
+def reached_by(records: pa.Table, one: Array, other: Array, candidates: pa.Table, config: Config) -> Array:
+    """Name the first source that reached each pair of rows, or MISSED.
 
     Copies, and the records of a key group, are linked as chains: each of their pairs is reached, if not directly.
     """
-
-    def share(hashes: Array) -> Array:
-        return (hashes[one] == hashes[other]) & (hashes[one] != NO_KEY)
-
-    numbers = to_numpy(records["number"])
-    proposed = pair_keys(column_of(found, kind, "left"), column_of(found, kind, "right"))
-    rungs = np.append(column_of(found, kind, "rung"), -1)[
-        positions_in(proposed, pair_keys(numbers[one], numbers[other]))
-    ]
-    sources = [("identical rows", share(to_numpy(records["content"])))]
-    for key in config.keys or ():
-        # The members of a group that must be confirmed are not linked unless they meet.
-        sources.append((str(key), share(to_numpy(records[key_name(key)])) & ((rungs >= 0) | (not key.confirm))))
-    for block in config.candidates.blocks or ():
-        sources.append((_block_name(block), share(block_buckets(records, block)) & (rungs == RUNGS.index("block"))))
-    sources += [(rung, rungs == number) for number, rung in enumerate(RUNGS)]
-    return np.select([holds for _, holds in sources], [name for name, _ in sources], MISSED)
+    record_hashes = to_numpy(records["record_hash"])
+    proposed = pair_keys(to_numpy(candidates["left"]), to_numpy(candidates["right"]))
+    at = positions_in(proposed, pair_keys(record_hashes[one], record_hashes[other]))
+    rungs, reached = np.append(to_numpy(candidates["rung"]), -1)[at], []
+    for source in sources_of(config):
+        if source.key or source.block or source.rung is Rung.IDENTICAL:
+            buckets = source.buckets(records)
+            holds = (buckets[one] == buckets[other]) & (buckets[one] != NO_KEY)
+            if source.block:
+                holds &= rungs == RUNGS.index(Rung.BLOCK)
+            elif source.rung is Rung.CONFIRMED:  # its members are not linked unless they meet
+                holds &= rungs >= 0
+            reached.append((_name(source), holds))
+    reached += [(rung.value, rungs == position) for position, rung in enumerate(RUNGS)]
+    return np.select([holds for _, holds in reached], [name for name, _ in reached], MISSED)
 
 
 def configured_sources(config: Config) -> list[str]:
-    """Those that are worth a line even if they reached nothing."""
-    wanted = config.candidates
-    blocks = map(_block_name, wanted.blocks or ())
-    others = {"fingerprint": wanted.fingerprint, "hyperplane": wanted.nearest, "minhash": wanted.similar}
-    return [*map(str, config.keys or ()), *blocks, *(name for name, is_set in others.items() if is_set)]
+    """The names of the sources that are worth a line even if they reached nothing."""
+    sources = [source for source in sources_of(config) if source.rung not in (Rung.IDENTICAL, Rung.GROUP)]
+    return [_name(source) for source in sorted(sources, key=lambda source: source.rung is Rung.MINHASH)]
 
 
 def cluster_ids(run: StoredRun, records: pa.Table) -> Array:
@@ -59,5 +53,5 @@ def cluster_ids(run: StoredRun, records: pa.Table) -> Array:
     ).cluster_id.to_numpy()
 
 
-def _block_name(block: tuple[BlockPart, ...]) -> str:
-    return f"block on {' + '.join(part.field for part in block)}"
+def _name(source: Source) -> str:
+    return str(source.key or (source if source.gives_one_bucket else source.rung))

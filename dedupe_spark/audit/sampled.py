@@ -22,9 +22,9 @@ class Sampled:
 
     @classmethod
     def of(cls, records: pa.Table, rows: pa.Table, drawn: Array) -> Self:
-        one, other = (positions_in(records["number"], rows[end]) for end in ("record", "partner"))
+        one, other = (positions_in(records["record_hash"], rows[end]) for end in ("record", "partner"))
         kept = may_match(records, one, other)
-        return cls(records, rows.filter(kept), one[kept], other[kept], positions_in(records["number"], drawn))
+        return cls(records, rows.filter(kept), one[kept], other[kept], positions_in(records["record_hash"], drawn))
 
     @property
     def keys(self) -> Array:

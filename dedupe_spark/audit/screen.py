@@ -1,4 +1,4 @@
-"""Rank every record of a block by its likeness to each drawn record.
+"""Rank every record of a shard by its likeness to each drawn record.
 
 Nothing here is hashed, banded or bucketed, and every field with words or an embedding counts, whatever the config
 blocks on. So what blocking misses by chance, in a crowded bucket, or by its choice of fields, this does not.
@@ -37,7 +37,7 @@ class Screened(NamedTuple):
 
 def screen(records: pa.Table, drawn: int, nearest: int, config: Config, frequencies: Frequencies) -> Screened:
     """The first `drawn` records are ranked against the rest. If those are few, every pair passes."""
-    others, numbers = len(records) - drawn, to_numpy(records["number"])
+    others, record_hashes = len(records) - drawn, to_numpy(records["record_hash"])
     if others <= 2 * nearest:
         one, other = np.divmod(np.arange(drawn * others), others)
         return Screened(one, other + drawn, np.ones(len(one), bool))
@@ -48,7 +48,7 @@ def screen(records: pa.Table, drawn: int, nearest: int, config: Config, frequenc
         order = np.flatnonzero(may_match(records, one, other))
         order = order[np.lexsort((-values[order], one[order]))]
         one, other, ranks = one[order], other[order], rank_in_run(run_starts(one[order]))
-        by_lot = (combine(numbers[one], numbers[other]) % np.uint64(DEPTH) == 0) & (ranks < DEPTH * nearest)
+        by_lot = (combine(record_hashes[one], record_hashes[other]) % np.uint64(DEPTH) == 0) & (ranks < DEPTH * nearest)
         kept = (ranks < nearest) | by_lot
         parts.append((one[kept], other[kept], ranks[kept] < nearest))
     return Screened(*map(np.concatenate, zip(*parts, strict=True)))
@@ -56,9 +56,9 @@ def screen(records: pa.Table, drawn: int, nearest: int, config: Config, frequenc
 
 def may_match(records: pa.Table, one: Array, other: Array) -> Array:
     """A pair that the config forbids is no miss."""
-    numbers, sources = to_numpy(records["number"]), to_numpy(records["lone_source"])
+    record_hashes, sources = to_numpy(records["record_hash"]), to_numpy(records["unique_source"])
     is_free = (sources[one] != sources[other]) | (sources[one] == 0)
-    return is_free & (numbers[one] != numbers[other]) & may_be_compared(records, one, other)
+    return is_free & (record_hashes[one] != record_hashes[other]) & may_be_compared(records, one, other)
 
 
 def _likenesses(
@@ -69,7 +69,7 @@ def _likenesses(
     others, keys = by_token[drawn:], [to_numpy(records[key_name(key)]) for key in config.keys or ()]
     signs = [_signs(records, name) for name, field in config.compared.items() if field.type in VECTORED]
     groups = to_numpy(records["group"]) if config.within else None
-    sources = to_numpy(records["lone_source"])
+    sources = to_numpy(records["unique_source"])
     at_once = max(_CELLS_AT_ONCE // max(len(records), spelling.shape[1]), 1)
     for start in range(0, drawn, at_once):
         rows = np.arange(start, min(start + at_once, drawn))
@@ -90,16 +90,16 @@ def _likenesses(
 def _word_vectors(
     records: pa.Table, config: Config, frequencies: Frequencies
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Records by token and tokens by trigram, whose product gives vectors of about length 1, weighted by rarity."""
+    """Records by token and tokens by trigram, whose product gives vectors of about length 1, weighted by IDF."""
     fields = token_fields(config)
-    tokens = tokens_of(records, fields)
+    tokens = tokens_of(records, fields, config)
     trigrams, trigram_hashes = tokens.vocabulary.shingles
-    spelling = _unit_rows(trigrams @ sparse.diags_array(frequencies.rarity(trigram_hashes).astype(np.float32)))
+    spelling = _unit_rows(trigrams @ sparse.diags_array(frequencies.idf(trigram_hashes).astype(np.float32)))
     spelling = _unit_rows(sparse.hstack((spelling, 0.5 * sparse.eye_array(len(tokens.vocabulary))), format="csr"))
     of_field = np.array([_LONG_TEXT_WEIGHT if config.fields[name].type == "text" else 1 for name in fields])
-    weights = frequencies.rarity(tokens.vocabulary.hashes)[tokens.ids] * of_field[tokens.fields]
+    weights = frequencies.idf(tokens.vocabulary.hashes)[tokens.ids] * of_field[tokens.fields]
     # Without this trace of noise, a crowd of equally alike records could all fall on a cutoff.
-    noise = 1 + (mix(to_numpy(records["number"])) % np.uint64(4096)) / 2.0**21
+    noise = 1 + (mix(to_numpy(records["record_hash"])) % np.uint64(4096)) / 2.0**21
     return _unit_rows(tokens.matrix(weights), noise), spelling
 
 

@@ -5,28 +5,31 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, distinct, is_in, to_numpy
-from dedupe_spark.audit.matches import column_of
 from dedupe_spark.audit.reach import pair_keys
+from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.search import plan_search
 from dedupe_spark.candidates.stage import find_candidates
 from dedupe_spark.config.models import Candidates, Config
 from dedupe_spark.features.table import token_fields
-from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.kinds import declare_tally
+from dedupe_spark.spark.parcels import Inbox, Parcel, tally
+from dedupe_spark.spark.shards import Shards
 
 _NUMBERS = ("bands", "rows", "window", "keep", "share_of_best")
 _BANDS_WORTH_DOUBLING, _MOST_HASHES, _MOST_PARTNERS = 64, 1000, 1000
 Settings = dict[str, Any]  # keys of the config's `candidates`
 
 
+_TALLY = declare_tally("trial tally", "pairs")
+
+
 @dataclass(frozen=True)
 class Trial:
     pairs: int  # how many it would score
-    found: Inbox  # the "pairs" among them that were asked about
+    found: pa.Table  # the CANDIDATES among them that were asked about
 
 
 def settings_of(config: Config, records: int) -> Settings:
@@ -57,16 +60,16 @@ def with_settings(config: Config, settings: Settings) -> Config:
     return config.model_copy(update={"candidates": config.candidates.model_copy(update=settings | {"jaccard": None})})
 
 
-def try_settings(records: Blocks, config: Config, frequencies: Any, cores: int, asked: Any) -> Trial:
-    """`asked` shares the `pair_keys` of the pairs to report on."""
+def try_settings(records: Shards, config: Config, frequencies: Any, cores: int, asked: Any) -> Trial:
+    """Find the candidates under a config. `asked` shares the `pair_keys` of the pairs to report on."""
     search = plan_search(config, frequencies.value.records)
-    candidates = find_candidates(records, config, frequencies, search, cores).only("pairs")
-    found = candidates.step(partial(_count, asked)).collect("pairs", "tally")
-    return Trial(int(column_of(found, "tally", "pairs").sum()), found)
+    candidates = find_candidates(records, config, frequencies, search, cores).only(CANDIDATES)
+    found = candidates.step(partial(_count, asked)).collect(CANDIDATES, _TALLY)
+    return Trial(found.totals(_TALLY)["pairs"], found[CANDIDATES])
 
 
 def _count(asked: Any, inbox: Inbox) -> Iterator[Parcel]:
-    pairs = inbox["pairs"]
+    pairs = inbox[CANDIDATES]
     keys: Array = pair_keys(to_numpy(pairs["left"]), to_numpy(pairs["right"]))
-    yield Parcel("tally", pa.table({"pairs": np.array([len(distinct(keys))])}))
-    yield Parcel("pairs", pairs.filter(is_in(keys, asked.value)))
+    yield tally(_TALLY, pairs=len(distinct(keys)))
+    yield Parcel(CANDIDATES, pairs.filter(is_in(keys, asked.value)))

@@ -12,22 +12,25 @@ import pyarrow.compute as pc
 from dedupe_spark.arrays import Array, combine, mix, to_numpy
 from dedupe_spark.candidates import fingerprints
 from dedupe_spark.candidates.buckets import band_buckets
-from dedupe_spark.candidates.search import (
-    CONFIRMING_ORDERS,
-    Search,
-    bucket_sources,
-    first_copies,
-    reaches,
-    sketch_records,
-)
+from dedupe_spark.candidates.lsh import sketch_records
+from dedupe_spark.candidates.search import CONFIRMING_ORDERS, Search
+from dedupe_spark.candidates.sources import Rung, first_copies, reaches, sources_of
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import NO_KEY, value_name
+from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, TEXT, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 
 _LARGEST_SHOWN = 3
 _EXAMPLE_CHARACTERS = 60
+
+
+_SOURCE = {"position": COUNT, "rung": TEXT, "source": TEXT}
+_BUCKETS = declare("estimated buckets", **_SOURCE, bucket=HASH, example=TEXT)
+_FINGERPRINTS = declare("estimated fingerprints", bucket=HASH, order=HASH, record_hash=RECORD, content=HASH)
+_SIZES = declare("bucket sizes", **_SOURCE, pairs=COUNT, sizes=pa.list_(COUNT), examples=pa.list_(TEXT))
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,23 @@ class SourceEstimate:
     largest: list[tuple[int, str]]  # each bucket's size, and one of its values
 
 
-def estimate_sources(records: Blocks, config: Config, frequencies: Any, search: Search) -> list[SourceEstimate]:
+def estimate_sources(records: Shards, config: Config, frequencies: Any, search: Search) -> list[SourceEstimate]:
+    """An upper bound on the pairs that each source would make from FEATURES, with its largest buckets."""
     bucketed = records.step(partial(_buckets, config, frequencies, search)).deliver()
-    found = bucketed.step(partial(_sizes, config, search)).collect("sizes")
+    found = bucketed.step(partial(_sizes, config, search)).collect(_SIZES)
     by_source: dict[str, list[dict[str, Any]]] = {}
-    for row in found["sizes"].sort_by("position").to_pylist() if "sizes" in found else ():
+    for row in found[_SIZES].sort_by("position").to_pylist():
         by_source.setdefault(row["source"], []).append(row)
     estimates = []
     for source, rows in by_source.items():
         pairs = sum(row["pairs"] for row in rows)
-        if rows[0]["rung"] == "minhash":
+        if rows[0]["rung"] == Rung.MINHASH:
             pairs = min(pairs * search.bands, frequencies.value.records * search.keep)
         buckets = (bucket for row in rows for bucket in zip(row["sizes"], row["examples"], strict=True))
         estimates.append(SourceEstimate(source, pairs, sorted(buckets, reverse=True)[:_LARGEST_SHOWN]))
     most_nearest = frequencies.value.records * search.keep
-    nearest = config.candidates.nearest or ()
-    return estimates + [SourceEstimate(f"hyperplane on {field}", most_nearest, []) for field in nearest]
+    nearest = (source for source in sources_of(config) if source.rung is Rung.HYPERPLANE)
+    return estimates + [SourceEstimate(str(source), most_nearest, []) for source in nearest]
 
 
 def most_pairs(estimates: Sequence[SourceEstimate], records: int) -> int:
@@ -60,6 +64,7 @@ def most_pairs(estimates: Sequence[SourceEstimate], records: int) -> int:
 
 
 def check_budget(estimates: Sequence[SourceEstimate], records: int, config: Config) -> None:
+    """Raise ConfigError if the estimates pass `candidates.max_pairs`."""
     if (budget := config.candidates.max_pairs) is None or (pairs := most_pairs(estimates, records)) <= budget:
         return
     lines = [f"The run could make {pairs:,} pairs, and candidates.max_pairs is {budget:,}. Most would come from:"]
@@ -71,33 +76,35 @@ def check_budget(estimates: Sequence[SourceEstimate], records: int, config: Conf
 
 
 def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:
-    records = inbox["records"]
-    first_band = band_buckets(sketch_records(records, config, frequencies.value, search)[0], 0, search.rows)
-    sources = [*bucket_sources(records, config), ("minhash", config.candidates.similar or (), first_band)]
-    filed = [(*source, np.arange(len(records))) for source in sources]
-    if wanted := config.candidates.fingerprint:
-        owners, prints = fingerprints.fingerprint_rows(records, wanted, frequencies.value)
-        filed.append(("fingerprint", wanted.fields, to_numpy(prints["bucket"]), owners))
-        for name in ("number", "content"):
-            prints = prints.append_column(name, records[name].take(owners))
-        yield from inbox.send("fingerprints", prints, mix(to_numpy(prints["bucket"])))
-    for position, (rung, fields, buckets, owners) in enumerate(filed):
-        filled = buckets != NO_KEY
-        if filled.any():
-            shown = fields or list(config.compared)[:1]
+    records = inbox[FEATURES]
+    for position, source in enumerate(sources_of(config)):
+        owners = np.arange(len(records))
+        if source.gives_one_bucket:
+            buckets = source.buckets(records)
+        elif source.rung is Rung.MINHASH:  # the first band stands for all
+            buckets = band_buckets(sketch_records(records, config, frequencies.value, search)[0], 0, search.rows)
+        elif source.rung is Rung.FINGERPRINT and (wanted := config.candidates.fingerprint):
+            owners, prints = fingerprints.fingerprint_rows(records, wanted, config, frequencies.value)
+            buckets = to_numpy(prints["bucket"])
+            for name in ("record_hash", "content"):
+                prints = prints.append_column(name, records[name].take(owners))
+            yield from inbox.send(_FINGERPRINTS, prints, mix(buckets))
+        else:
+            continue
+        if (filled := buckets != NO_KEY).any():
+            shown = source.fields or list(config.compared)[:1]
             values = (records[value_name(field)].take(owners[filled]).fill_null("") for field in shown)
             example = pc.utf8_slice_codeunits(pc.binary_join_element_wise(*values, " "), 0, _EXAMPLE_CHARACTERS)
-            source = "identical rows" if rung == "identical" else f"{rung} on {' + '.join(fields) or 'all'}"
-            labels = {"position": position, "rung": rung, "source": source}
-            columns = {name: pa.repeat(label, len(example)) for name, label in labels.items()}
+            labels = zip(_SOURCE, (position, source.rung, str(source)), strict=True)
+            columns = {name: pa.repeat(label, len(example)) for name, label in labels}
             rows = pa.table(columns | {"bucket": buckets[filled], "example": example})
-            yield from inbox.send("buckets", rows, mix(buckets[filled]))
+            yield from inbox.send(_BUCKETS, rows, mix(buckets[filled]))
 
 
 def _sizes(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:
-    labels = ["position", "rung", "source"]
+    labels = list(_SOURCE)
     buckets = (
-        inbox["buckets"]
+        inbox[_BUCKETS]
         .group_by([*labels, "bucket"], use_threads=False)
         .aggregate([("example", "min"), ([], "count_all")])
     )
@@ -106,20 +113,20 @@ def _sizes(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:
             [("count_all", "descending"), ("example_min", "descending")]
         )
         row, largest = some.select(labels).slice(0, 1).to_pylist()[0], some.slice(0, _LARGEST_SHOWN)
-        if row["rung"] == "fingerprint":
-            row["pairs"] = _fingerprint_pairs(inbox["fingerprints"])
+        if row["rung"] == Rung.FINGERPRINT:
+            row["pairs"] = _fingerprint_pairs(inbox[_FINGERPRINTS])
         else:
-            others = {"identical": (1, 0), "minhash": (search.window, 0)}
+            others = {Rung.IDENTICAL: (1, 0), Rung.MINHASH: (search.window, 0)}
             window, whole_up_to = (reaches(config) | others)[row["rung"]]
-            window *= CONFIRMING_ORDERS if row["rung"] == "confirmed" else 1
+            window *= CONFIRMING_ORDERS if row["rung"] == Rung.CONFIRMED else 1
             row["pairs"] = _pairs(to_numpy(some["count_all"]), window, whole_up_to)
         row |= {"sizes": largest["count_all"].to_pylist(), "examples": largest["example_min"].to_pylist()}
-        yield Parcel("sizes", pa.Table.from_pylist([row]))
+        yield Parcel(_SIZES, pa.Table.from_pylist([row]))
 
 
 def _fingerprint_pairs(rows: pa.Table) -> int:
-    """Most pairs of such a bucket are turned down at once, so its size would say far too many."""
-    firsts = first_copies(combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])), to_numpy(rows["number"]))
+    """Count the pairs by making them. Most pairs of such a bucket are turned down, so its size would say too many."""
+    firsts = first_copies(combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])), to_numpy(rows["record_hash"]))
     return sum(pairs.shape[1] for pairs in fingerprints.fingerprint_pairs(rows.filter(firsts == np.arange(len(rows)))))
 
 

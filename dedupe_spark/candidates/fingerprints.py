@@ -21,20 +21,23 @@ from dedupe_spark.arrays import (
     to_numpy,
 )
 from dedupe_spark.candidates import buckets
-from dedupe_spark.config.models import Fingerprint
+from dedupe_spark.config.models import Config, Fingerprint
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.scope import groups_of
 from dedupe_spark.features.table import value_name
 from dedupe_spark.values import extents, periods, word_sets
+from dedupe_spark.values.lexicon import load_lexicon
 
-# As `search.REACH`: for the buckets of a whole title, and of one word.
+# As `sources.reaches`: for the buckets of a whole title, and of one word.
 TITLE_REACH, WORD_REACH = (10, 150), (4, 100)
 _LEAST_OVERLAP = 0.5  # of titles and of extents
 _MOST_WORDS = 8
 _DAY_BITS = 22
 
 
-def fingerprint_rows(records: pa.Table, wanted: Fingerprint, frequencies: Frequencies) -> tuple[Array, pa.Table]:
+def fingerprint_rows(
+    records: pa.Table, wanted: Fingerprint, config: Config, frequencies: Frequencies
+) -> tuple[Array, pa.Table]:
     """The row of a record for each bucket that it is in, and beside it what `fingerprint_pairs` needs."""
 
     def values(field: str | None) -> pa.Array:
@@ -49,7 +52,7 @@ def fingerprint_rows(records: pa.Table, wanted: Fingerprint, frequencies: Freque
     owners, words = owners[is_telling], words[is_telling]
     is_kept = rank_in_run(run_starts(owners)) < _MOST_WORDS
 
-    titles = word_sets.word_hashes(word_sets.undated(values(wanted.title)))[2]
+    titles = word_sets.word_hashes(word_sets.undated(values(wanted.title), load_lexicon(config.word_lists)))[2]
     titled = np.flatnonzero(titles)
     owners, terms = np.append(titled, owners[is_kept]), np.append(~titles[titled], words[is_kept])
     boxes = extents.boxes_of(values(wanted.extent))
@@ -74,10 +77,12 @@ def fingerprint_rows(records: pa.Table, wanted: Fingerprint, frequencies: Freque
 def fingerprint_pairs(rows: pa.Table) -> Iterator[Array]:
     """Pairs of positions, less those whose extents or words plainly overlap by less than half."""
     boxes, bits, words = as_matrix(rows["box"]), to_numpy(rows["word_bits"]), to_numpy(rows["words"])
-    bucket, order, numbers, is_title = (to_numpy(rows[name]) for name in ("bucket", "order", "number", "is_title"))
+    bucket, order, record_hashes, is_title = (
+        to_numpy(rows[name]) for name in ("bucket", "order", "record_hash", "is_title")
+    )
     for by_title, reach in ((True, TITLE_REACH), (False, WORD_REACH)):
         some = np.flatnonzero(is_title == by_title)
-        for found in buckets.neighbours(bucket[some], order[some], numbers[some], *reach):
+        for found in buckets.neighbours(bucket[some], order[some], record_hashes[some], *reach):
             pairs = some[found]
             if not by_title:
                 one, other = bits[pairs]

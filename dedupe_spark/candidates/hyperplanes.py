@@ -22,7 +22,9 @@ _LEAST_EQUAL_BITS = round(vectors.SIGNATURE_BITS * 0.63)  # a cosine of 0.4
 
 def signature_rows(records: pa.Table, field: str) -> pa.Table:
     embedded = contiguous(records[vector_name(field)])
-    rows = records.select(["number", "content", "lone_source"]).append_column("group", pa.array(groups_of(records)))
+    rows = records.select(["record_hash", "content", "unique_source"]).append_column(
+        "group", pa.array(groups_of(records))
+    )
     return rows.append_column("signature", from_matrix(vectors.signatures(embedded))).filter(embedded.is_valid())
 
 
@@ -31,7 +33,7 @@ def nearest_pairs(rows: pa.Table, bands: Iterable[int], keep: int) -> tuple[Arra
     signatures, content, sources = (
         as_matrix(rows["signature"]),
         to_numpy(rows["content"]),
-        to_numpy(rows["lone_source"]),
+        to_numpy(rows["unique_source"]),
     )
     groups = np.unique(to_numpy(rows["group"]), return_inverse=True)[1].astype(np.uint64)
     found = [np.zeros(0, np.int64)]

@@ -34,7 +34,7 @@ def permute(hashes: Array, coefficients: Array) -> Array:
     return mixed[:, None] * coefficients[0] + coefficients[1]
 
 
-def race_times(permuted: Array, weights: Array) -> Array:
+def weighted_hashes(permuted: Array, weights: Array) -> Array:
     """Exponential variates divided by the weights, so that a shingle comes first in proportion to its weight.
 
     The variate is read off a table: `np.log` may round differently from one processor to the next.

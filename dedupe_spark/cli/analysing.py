@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from pyspark.sql import SparkSession
@@ -12,21 +12,15 @@ from dedupe_spark.decisions.file import read_labels
 from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.publishing.stored_run import StoredRun, open_run
-from dedupe_spark.spark.calls import with_settings
-from dedupe_spark.spark.session import JOB_SETTINGS, start_session
+from dedupe_spark.spark.session import job_session, start_session
 from dedupe_spark.storage.files import Storage, as_local, packages_for
 
 
-@contextmanager
-def session_for(folder: str, master: str | None, driver_memory: str | None = None) -> Iterator[SparkSession]:
-    is_borrowed = SparkSession.getActiveSession() is not None
-    spark = start_session(master, driver_memory, packages=packages_for(folder))
-    try:
-        with with_settings(spark, JOB_SETTINGS):
-            yield spark
-    finally:
-        if not is_borrowed:
-            spark.stop()
+def session_for(
+    folder: str, master: str | None, driver_memory: str | None = None
+) -> AbstractContextManager[SparkSession]:
+    """A session that can reach this output folder."""
+    return job_session(lambda: start_session(master, driver_memory, packages=packages_for(folder)))
 
 
 @contextmanager

@@ -16,10 +16,9 @@ from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.pipeline.preparation import Prepared, prepare
 from dedupe_spark.progress import Progress
 from dedupe_spark.reading import Input, open_input
-from dedupe_spark.spark.calls import with_settings
 from dedupe_spark.spark.environment import check_environment
 from dedupe_spark.spark.failures import reported_as
-from dedupe_spark.spark.session import JOB_SETTINGS, start_session
+from dedupe_spark.spark.session import job_session, start_session
 from dedupe_spark.storage.workspace import Materialise
 
 
@@ -49,24 +48,24 @@ def spark_for(
     packages: Sequence[str] = (),
     settings: Mapping[str, str] | None = None,
 ) -> Iterator[SparkSession]:
-    is_borrowed = SparkSession.getActiveSession() is not None
-    with progress.stage("start"):
-        spark = start_session(
-            arguments.master,
-            arguments.driver_memory,
-            graphframes=graphframes,
-            packages=list(dict.fromkeys([*source.packages, *packages])),
-            settings={**source.spark_settings, **(settings or {})},
-        )
-    try:
+    """A session that can read this input, checked for what the job needs."""
+
+    def start() -> SparkSession:
+        with progress.stage("start"):
+            return start_session(
+                arguments.master,
+                arguments.driver_memory,
+                graphframes=graphframes,
+                packages=list(dict.fromkeys([*source.packages, *packages])),
+                settings={**source.spark_settings, **(settings or {})},
+            )
+
+    is_new = SparkSession.getActiveSession() is None
+    with job_session(start) as spark:
         check_environment(spark)
-        if not is_borrowed:
+        if is_new:
             Thread(target=_warm_up, args=(spark,), daemon=True).start()
-        with with_settings(spark, JOB_SETTINGS):
-            yield spark
-    finally:
-        if not is_borrowed:
-            spark.stop()
+        yield spark
 
 
 def _warm_up(spark: SparkSession) -> None:

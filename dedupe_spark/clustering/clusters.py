@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
+from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.matcher import Matcher, with_context
 from dedupe_spark.scoring.pair_rows import says
 from dedupe_spark.scoring.signals.comparer import Comparer
-from dedupe_spark.scoring.verdicts import least_support, outcomes_of, support
+from dedupe_spark.scoring.signals.declared import Signal
+from dedupe_spark.scoring.verdicts import Verdict, least_support, outcomes_of, support
 
 
 class Decided(NamedTuple):
@@ -32,10 +34,10 @@ def cluster_labels(
     matcher: Matcher,
     decided: Decided | None = None,
 ) -> Array:
-    """The lowest row of each record's cluster. Records have their neighbourhoods, and are in order of number."""
+    """Label each record by the lowest row of its cluster. Records have their neighbourhoods, and are in hash order."""
     config = matcher.config
     content = to_numpy(records["content"])
-    is_exact = np.array([outcome.rung == "exact" for outcome in outcomes_of(config)])[outcomes]
+    is_exact = np.array([outcome.rung is Rung.EXACT for outcome in outcomes_of(config)])[outcomes]
     order = np.lexsort((right, left, -scores, content[left] != content[right], ~is_exact))
     links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=int(is_exact.sum()))
     # Only the first of several copies looked for partners, so the others borrow its neighbourhood. They do so only
@@ -51,12 +53,12 @@ def cluster_labels(
         if config.consistency == "off" or not len(one):
             return np.ones(len(one))
         signals = comparer().compare(one, other)
-        signals["_strength"] = matcher.model.strength(signals, config)
+        signals[Signal.STRENGTH] = matcher.model.strength(signals, config)
         signals = with_context(signals, records, stand_ins[one], stand_ins[other])
-        return support(matcher.decide(signals), signals["score"], config)
+        return support(matcher.decide(signals), signals[Signal.SCORE], config)
 
     nobody = np.zeros(0, np.int64)
-    sources = np.unique(np.append(np.uint64(0), to_numpy(records["lone_source"])), return_inverse=True)[1][1:] - 1
+    sources = np.unique(np.append(np.uint64(0), to_numpy(records["unique_source"])), return_inverse=True)[1][1:] - 1
     if decided is None:
         return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, least_support(config))
     constraints = Constraints(sources, decided.left[~decided.is_duplicate], decided.right[~decided.is_duplicate])
@@ -75,13 +77,13 @@ def _joined_by_people(labels: Array, links: Links, decided: Decided, constraints
 
 
 def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, config: Config) -> pa.Table:
-    """Copies are linked only through the first of them, and a person may have parted them from it.
+    """Give the first copy's links to each copy that a person keeps apart from something, and to one that is not.
 
-    So each copy that is kept apart from something, and one that is not, gets the first copy's links too.
+    Copies are linked only through the first of them, and a person may have parted them from it.
     """
-    apart = decided.filter(~says(to_numpy(decided["outcome"]), config, "duplicate"))
-    numbers, content = to_numpy(members["number"]), to_numpy(members["content"])
-    is_named = is_in(numbers, np.concatenate((to_numpy(apart["left"]), to_numpy(apart["right"]))))
+    apart = decided.filter(~says(to_numpy(decided["outcome"]), config, Verdict.DUPLICATE))
+    record_hashes, content = to_numpy(members["record_hash"]), to_numpy(members["content"])
+    is_named = is_in(record_hashes, np.concatenate((to_numpy(apart["left"]), to_numpy(apart["right"]))))
     groups: dict[tuple[int, int], list[int]] = {}
     for row in np.flatnonzero(is_in(content, content[is_named]) & (content != 0)).tolist():
         groups.setdefault((content[row], members["component"][row].as_py()), []).append(row)
@@ -92,8 +94,8 @@ def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, 
     }
     if not stand_ins:
         return pairs
-    left, right = (positions_in(numbers, pairs[side]) for side in ("left", "right"))
-    is_link = says(to_numpy(pairs["outcome"]), config, "duplicate") & (np.minimum(left, right) >= 0)
+    left, right = (positions_in(record_hashes, pairs[side]) for side in ("left", "right"))
+    is_link = says(to_numpy(pairs["outcome"]), config, Verdict.DUPLICATE) & (np.minimum(left, right) >= 0)
     firsts, inherited = np.array(list(stand_ins)), {}
     for link in np.flatnonzero(is_link & (is_in(left, firsts) | is_in(right, firsts))).tolist():
         for one in stand_ins.get(left[link], [left[link]]):
@@ -107,6 +109,6 @@ def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, 
         np.array(list(inherited), np.int64).reshape(-1, 2),
     )
     for side, rows in zip(("left", "right"), ends.T.copy(), strict=True):
-        for name, column in ((side, "number"), (f"{side}_id", "id"), (f"{side}_source", "source")):
+        for name, column in ((side, "record_hash"), (f"{side}_id", "id"), (f"{side}_source", "source")):
             added = added.set_column(added.column_names.index(name), name, members[column].take(rows))
     return pa.concat_tables((pairs, added))

@@ -10,10 +10,10 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from dedupe_spark.arrays import Array, is_in, rank_in_run, run_starts, spread
 from dedupe_spark.clustering import large_components
+from dedupe_spark.scoring.verdicts import VETO
 
 REPRESENTATIVES = 40  # a larger cluster is checked through the members that joined it first
 _ALL_PAIRS_UP_TO = 24
-VETO = -1.0
 
 # For pairs of positions, how far each speaks for a merge, from 0 to 1, or VETO.
 Judge = Callable[[Array, Array], Array]

@@ -12,69 +12,82 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, mix, positions_in, to_numpy
 from dedupe_spark.clustering.clusters import Decided, cluster_labels, with_links_of_copies
 from dedupe_spark.clustering.consistency import spanning_links
+from dedupe_spark.clustering.kinds import COMPONENTS, MEMBERSHIP, PAIR_ROWS, UNDECIDED, WEAKEST_LINKS
 from dedupe_spark.clustering.large_components import LARGE
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import DedupeError
+from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.scoring import pair_rows
+from dedupe_spark.scoring.kinds import DECIDED, JUDGED, NEIGHBOURS
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.spark.kinds import COUNT, RECORD, declare, declare_tally
+from dedupe_spark.spark.parcels import Inbox, Parcel, tally
+from dedupe_spark.spark.shards import Shards
 
-_TALLIES = (
-    "clusters",
-    "clustered_records",
-    "links_cut",
-    "review_pairs",
-    "stray_links",
-    "large_components",
-    "in_large_components",
+_MEMBERS = declare("component members", record_hash=RECORD, component=RECORD)  # with FEATURES and NEIGHBOURS
+_SIZES = declare("cluster sizes", size=COUNT, clusters=COUNT)
+_TALLY = declare_tally(
+    "consistency tally", "links_cut", "review_pairs", "stray_links", "large_components", "in_large_components"
 )
-_PAIR_KINDS = ("judged", "decided")
+_PAIR_KINDS = (JUDGED, DECIDED)
 
 
 @dataclass(frozen=True)
 class Clustered:
-    tables: Blocks  # "membership" of the clustered records, their "weakest" links, "pairs", and "undecided"
-    counts: dict[str, int]
-    sizes: dict[str, int]  # how many clusters there are of each size from two
-    large_components: tuple[int, int]  # how many, and the records in them
+    tables: Shards  # MEMBERSHIP, WEAKEST_LINKS, PAIR_ROWS and UNDECIDED
+    sizes: dict[int, int]  # how many clusters there are of each size from two
+    links_cut: int
+    review_pairs: int
+    large_components: int
+    in_large_components: int  # records
+
+    @property
+    def clusters(self) -> int:
+        """How many have two or more records."""
+        return sum(self.sizes.values())
+
+    @property
+    def clustered_records(self) -> int:
+        return sum(size * clusters for size, clusters in self.sizes.items())
+
+    @property
+    def largest_cluster(self) -> int:
+        return max(self.sizes, default=1)
 
 
 def make_consistent(
-    records: Blocks, judged: Blocks, components: Blocks, matcher: Any, *, keep_distinct: bool
+    records: Shards, judged: Shards, components: Shards, matcher: Any, *, keep_distinct: bool
 ) -> Clustered:
-    """`records` has "records" and "around"; `judged` has "judged" pairs, and any that people have "decided"."""
+    """Split COMPONENTS into clusters. `records` has FEATURES and NEIGHBOURS; `judged` has JUDGED and any DECIDED."""
     gathered = (records + judged.only(*_PAIR_KINDS) + components).step(_gather).deliver()
     tables = gathered.step(partial(_resolve, matcher, keep_distinct)).keep()
-    tally = tables.collect("tally", "sizes")
-    totals = tally["tally"].to_pydict() if "tally" in tally else {}
-    counts = {name: sum(totals.get(name, ())) for name in _TALLIES}
+    found = tables.collect(_TALLY, _SIZES)
+    counts = found.totals(_TALLY)
     if stray := counts.pop("stray_links"):
         raise DedupeError(
             f"The connected components are wrong: {stray:,} links cross between them. Nothing was published."
         )
     sizes = Counter[int]()
-    for row in tally["sizes"].to_pylist() if "sizes" in tally else ():
+    for row in found[_SIZES].to_pylist():
         sizes[row["size"]] += row["clusters"]
-    by_size = {str(size): sizes[size] for size in sorted(sizes)}
-    large = counts.pop("large_components"), counts.pop("in_large_components")
-    return Clustered(tables, counts | {"largest_cluster": max(sizes, default=1)}, by_size, large)
+    return Clustered(tables, dict(sorted(sizes.items())), **counts)
 
 
 def _gather(inbox: Inbox) -> Iterator[Parcel]:
-    if "records" not in inbox:
+    if FEATURES not in inbox:
         return
-    records = inbox["records"]
-    homes = to_numpy(records["number"]).copy()
-    if "components" in inbox:
-        linked = positions_in(records["number"], inbox["components"]["number"])
-        homes[linked] = components = to_numpy(inbox["components"]["component"])
+    records = inbox[FEATURES]
+    homes = to_numpy(records["record_hash"]).copy()
+    if COMPONENTS in inbox:
+        linked = positions_in(records["record_hash"], inbox[COMPONENTS]["record_hash"])
+        homes[linked] = components = to_numpy(inbox[COMPONENTS]["component"])
         rows = records.take(linked).append_column("component", pa.array(components))
-        yield from inbox.send("members", pair_rows.beside_neighbourhoods(rows, inbox["around"]), mix(components))
+        yield from inbox.send(_MEMBERS, pair_rows.beside_neighbourhoods(rows, inbox[NEIGHBOURS]), mix(components))
     for kind in _PAIR_KINDS:
         if kind in inbox:
             pairs = inbox[kind]
-            yield from inbox.send(kind, pairs, mix(homes[positions_in(records["number"], pairs["left"])]))
+            yield from inbox.send(kind, pairs, mix(homes[positions_in(records["record_hash"], pairs["left"])]))
 
 
 def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
@@ -82,43 +95,41 @@ def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]
     config = matcher.config
     if not (found := [inbox[kind] for kind in _PAIR_KINDS if kind in inbox]):
         return
-    members = inbox["members"].sort_by("number") if "members" in inbox else None
+    members = inbox[_MEMBERS].sort_by("record_hash") if _MEMBERS in inbox else None
     if len(found) == 2 and members:
         found[0] = with_links_of_copies(found[0], found[1], members, config)
     pairs = pa.concat_tables(found, promote_options="default").combine_chunks()
     by_person, overruled = _decided_and_overruled(pairs)
     outcomes, together = to_numpy(pairs["outcome"]).copy(), np.zeros(len(pairs), bool)
-    is_link = pair_rows.says(outcomes, config, "duplicate")
+    is_link = pair_rows.says(outcomes, config, Verdict.DUPLICATE)
     if is_link.any():
         if members is None:
-            yield Parcel("tally", _tally(stray_links=int(is_link.sum())))
+            yield tally(_TALLY, stray_links=int(is_link.sum()))
             return
-        left, right = (positions_in(members["number"], pairs[side]) for side in ("left", "right"))
+        left, right = (positions_in(members["record_hash"], pairs[side]) for side in ("left", "right"))
         components = to_numpy(members["component"])
         within = (left >= 0) & (right >= 0) & (components[left] == components[right])
         if stray := int((is_link & ~within).sum()):
-            yield Parcel("tally", _tally(stray_links=stray))
+            yield tally(_TALLY, stray_links=stray)
             return
-        links, ruled = is_link & ~by_person, by_person & within
-        decided = Decided(left[ruled], right[ruled], is_link[ruled]) if ruled.any() else None
+        links, is_decided = is_link & ~by_person, by_person & within
+        decided = Decided(left[is_decided], right[is_decided], is_link[is_decided]) if is_decided.any() else None
         scores = to_numpy(pairs["score"])
         labels = cluster_labels(members, left[links], right[links], outcomes[links], scores[links], matcher, decided)
         together = within & (labels[left] == labels[right])
         cut = np.flatnonzero(is_link & ~together & ~overruled)
-        is_taken = _share_a_source(labels, to_numpy(members["lone_source"]), left[cut], right[cut])
+        is_taken = _share_a_source(labels, to_numpy(members["unique_source"]), left[cut], right[cut])
         outcomes[cut] = np.where(is_taken, *map(pair_rows.all_outcomes(config).index, (pair_rows.TAKEN, pair_rows.CUT)))
         holding = np.flatnonzero(is_link & together & ~overruled)
         yield from _describe_clusters(members, labels, pairs, holding, left, right, config)
         sizes = np.unique(components, return_counts=True)[1]
         large = sizes[sizes > LARGE]
-        yield Parcel(
-            "tally", _tally(links_cut=len(cut), large_components=len(large), in_large_components=int(large.sum()))
-        )
-    kept = ~overruled & (keep_distinct | ~pair_rows.says(outcomes, config, "distinct"))
+        yield tally(_TALLY, links_cut=len(cut), large_components=len(large), in_large_components=int(large.sum()))
+    kept = ~overruled & (keep_distinct | ~pair_rows.says(outcomes, config, Verdict.DISTINCT))
     rows = pair_rows.pair_rows(pairs.filter(kept), outcomes[kept], together[kept], config)
     undecided = pair_rows.undecided_among(rows)
-    yield from (Parcel("pairs", rows), Parcel("undecided", undecided))
-    yield Parcel("tally", _tally(review_pairs=len(undecided)))
+    yield from (Parcel(PAIR_ROWS, rows), Parcel(UNDECIDED, undecided))
+    yield tally(_TALLY, review_pairs=len(undecided))
 
 
 def _decided_and_overruled(pairs: pa.Table) -> tuple[Array, Array]:
@@ -143,24 +154,21 @@ def _share_a_source(labels: Array, sources: Array, left: Array, right: Array) ->
 def _describe_clusters(
     members: pa.Table, labels: Array, pairs: pa.Table, links: Array, left: Array, right: Array, config: Config
 ) -> Iterator[Parcel]:
-    numbers, sizes = to_numpy(members["number"]), np.bincount(labels)
+    record_hashes, sizes = to_numpy(members["record_hash"]), np.bincount(labels)
     clustered = sizes[labels] > 1
-    yield Parcel("membership", pa.table({"number": numbers[clustered], "cluster": numbers[labels[clustered]]}))
+    yield Parcel(
+        MEMBERSHIP, pa.table({"record_hash": record_hashes[clustered], "cluster": record_hashes[labels[clustered]]})
+    )
     # The weakest link that the cluster cannot do without: the last of its maximum spanning tree.
     links = links[np.lexsort((right[links], left[links], -to_numpy(pairs["score"])[links]))]
     needed = links[spanning_links(len(labels), left[links], right[links])][::-1]
     weakest = needed[np.unique(labels[left[needed]], return_index=True)[1]]
     rows = pairs.take(weakest)
     described = {
-        "cluster": numbers[labels[left[weakest]]],
+        "cluster": record_hashes[labels[left[weakest]]],
         "weakest_score": pair_rows.scores_of(rows),
         "signals": pair_rows.signals_of(rows, config),
         "decided_by": pair_rows.deciders_of(rows, to_numpy(rows["outcome"]), config),
     }
-    yield Parcel("weakest", pa.table(described))
-    yield Parcel("tally", _tally(clusters=len(weakest), clustered_records=int(clustered.sum())))
-    yield Parcel("sizes", pa.table(np.unique(sizes[sizes > 1], return_counts=True), ["size", "clusters"]))
-
-
-def _tally(**counts: int) -> pa.Table:
-    return pa.table({name: [counts.get(name, 0)] for name in _TALLIES})
+    yield Parcel(WEAKEST_LINKS, pa.table(described))
+    yield Parcel(_SIZES, pa.table(np.unique(sizes[sizes > 1], return_counts=True), ["size", "clusters"]))

@@ -16,6 +16,7 @@ FieldType = Literal[
     "date", "period", "price", "number", "coordinates", "extent", "embedding", "vector", "ignore",
 ]  # fmt: skip
 WORDED = ("title", "text", "name", "address", "category")
+SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
 VECTORED = ("embedding", "vector")
 _ONLY_FOR = {
     **dict.fromkeys(("synonyms", "minor_words", "generic_words", "language"), WORDED),

@@ -10,6 +10,7 @@ from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.merging import Merge
 from dedupe_spark.config.outputs import OutputConfig
 from dedupe_spark.config.publishing import PublishConfig
+from dedupe_spark.config.word_lists import WordLists
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -143,6 +144,7 @@ class Config(Section):
 
     fields: dict[str, FieldConfig] = Field(default_factory=dict)
     other_columns: Literal["infer", "ignore"] = "infer"
+    word_lists: WordLists = WordLists()
     tags: OneOrMore = ()  # columns that are tested only for equality
     exclude: tuple[Annotated[dict[str, Condition], Field(min_length=1)], ...] = ()
     within: OneOrMore = ()
@@ -167,10 +169,15 @@ class Config(Section):
         return next((name for name, field in self.fields.items() if field.type == "title"), None)
 
     @property
+    def compared_columns(self) -> list[str]:
+        """The input columns of the compared fields."""
+        return list(dict.fromkeys(column for field in self.compared for column in self.columns_of(field)))
+
+    @property
     def matched_columns(self) -> list[str]:
         """The input columns that matching reads."""
-        compared = (column for field in self.compared for column in self.columns_of(field))
-        return list(dict.fromkeys([*compared, *self.tags, *(column for entry in self.exclude for column in entry)]))
+        tested = (column for entry in self.exclude for column in entry)
+        return list(dict.fromkeys([*self.compared_columns, *self.tags, *tested]))
 
     @property
     def named_signals(self) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# The public sets whose sources are each free of duplicates, as their authors state.
-ONE_PER_SOURCE = ("abt-buy", "amazon-google", "dblp-acm", "musicbrainz-20k", "geo-settlements")
+from dedupe_spark.config.loader import ConfigSource
+from dedupe_spark.pipeline.in_memory import clusters_of
+
 _ROWS_PER_FILE = 250_000
 
 
@@ -17,6 +18,8 @@ class LabelledSet:
     name: str
     rows: pd.DataFrame  # the records, and `entity`
     one_per_source: bool = False
+    cross_source: bool = False  # only pairs from two sources were labelled
+    pairs: pd.DataFrame | None = None  # `left_id`, `right_id` and `is_match`, if no other pair was labelled
 
     @property
     def records(self) -> pd.DataFrame:
@@ -25,6 +28,20 @@ class LabelledSet:
     @property
     def config(self) -> dict[str, Any]:
         return {"source": "source", "one_per_source": True} if self.one_per_source else {}
+
+    def measure(self, config: ConfigSource = None) -> dict[str, float]:
+        """Match the records in this process, and score the result."""
+        return self.score(clusters_of(self.records, config or self.config))
+
+    def score(self, clusters: Any) -> dict[str, float]:
+        """The accuracy of each row's cluster, over the pairs that were labelled."""
+        whole = pairwise(clusters, self.rows.entity, self.rows.source if self.cross_source else None)
+        if self.pairs is None:
+            return whole
+        cluster = pd.Series(pd.factorize(np.asarray(clusters))[0], self.rows.id)
+        pairs = self.pairs[self.pairs.left_id.isin(cluster.index) & self.pairs.right_id.isin(cluster.index)]
+        together = pairs.left_id.map(cluster) == pairs.right_id.map(cluster)
+        return whole | _accuracy(together.sum(), pairs.is_match.sum(), (together & pairs.is_match).sum())
 
     def thinned(self, share: float, seed: int = 0) -> "LabelledSet":
         """Only this share of the entities keep their duplicates."""
@@ -36,7 +53,7 @@ class LabelledSet:
         return replace(self, rows=self.rows[self.rows.entity.isin(self._some_entities(rows / len(self.rows), seed))])
 
     def renamed(self) -> "LabelledSet":
-        kept = ("id", "entity", *(["source"] if self.one_per_source else []))
+        kept = ("id", "entity", *(["source"] if self.one_per_source or self.cross_source else []))
         names = {name: f"c{at}" for at, name in enumerate(self.rows.columns) if name not in kept}
         return replace(self, rows=self.rows.rename(columns=names))
 
@@ -52,6 +69,8 @@ def read_sets(folder: Path) -> list[LabelledSet]:
 
 
 def read_set(folder: Path) -> LabelledSet:
+    """A `sets.csv` beside the folder may give the `set` its `one_per_source` and its way to `count`."""
+
     def read(name: str) -> pd.DataFrame:
         csv = folder / f"{name}.csv"
         return (
@@ -60,7 +79,15 @@ def read_set(folder: Path) -> LabelledSet:
             else pd.read_parquet(folder / f"{name}.parquet")
         )
 
-    return LabelledSet(folder.name, read("records").merge(read("truth"), on="id"), folder.name in ONE_PER_SOURCE)
+    index = folder.parent / "sets.csv"
+    settings = pd.read_csv(index, index_col="set").to_dict("index").get(folder.name, {}) if index.exists() else {}
+    return LabelledSet(
+        folder.name,
+        read("records").merge(read("truth"), on="id"),
+        one_per_source=settings.get("one_per_source") == "yes",
+        cross_source=settings.get("count") == "cross-source",
+        pairs=read("pairs") if settings.get("count") == "labelled-pairs" else None,
+    )
 
 
 def write_set(rows: pd.DataFrame, folder: Path) -> Path:
@@ -73,17 +100,24 @@ def write_set(rows: pd.DataFrame, folder: Path) -> Path:
     return folder
 
 
-def pairwise(clusters: Any, entities: Any) -> dict[str, float]:
+def pairwise(clusters: Any, entities: Any, sources: Any = None) -> dict[str, float]:
+    """Precision, recall and F1 over all pairs or, given `sources`, over those from two sources."""
     table = pd.DataFrame({"cluster": np.asarray(clusters), "entity": np.asarray(entities)})
 
-    def pairs(*by: str) -> int:
+    def within(*by: Any) -> int:
         sizes = table.groupby(list(by)).size()
         return int((sizes * (sizes - 1) // 2).sum())
 
-    found, true, right = pairs("cluster"), pairs("entity"), pairs("cluster", "entity")
+    def pairs(*by: str) -> int:
+        return within(*by) - (0 if sources is None else within(*by, np.asarray(sources)))
+
+    accuracy = _accuracy(pairs("cluster"), pairs("entity"), pairs("cluster", "entity"))
+    return accuracy | {"rows_merged": float(table.cluster.duplicated(keep=False).mean())}
+
+
+def _accuracy(found: int, true: int, right: int) -> dict[str, float]:
     return {
         "precision": right / found if found else 1.0,
         "recall": right / true if true else 1.0,
         "f1": 2 * right / (found + true) if found + true else 1.0,
-        "rows_merged": float(table.cluster.duplicated(keep=False).mean()),
     }

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 from faker import Faker
 
+from dedupe_spark.datasets.typos import with_typo
+
 Row = dict[str, str | None]
 _SHORT_FORMS = {"Street": "St", "Avenue": "Ave.", "Road": "Rd", "Drive": "Dr", "Suite": "Ste", " and ": " & "}
 _TRADES = ("Cafe", "Grill", "Bakery", "Dental", "Motors", "Books", "Pharmacy", "Bistro", "Hardware", "Florist", "Deli")
@@ -21,17 +23,6 @@ def people(rows: int, noise: float, seed: int) -> pd.DataFrame:
 
 def businesses(rows: int, noise: float, seed: int) -> pd.DataFrame:
     return _with_copies(_businesses, rows, noise, seed)
-
-
-def with_typo(rng: random.Random, text: str) -> str:
-    if len(text) < 3:
-        return text
-    at = rng.randrange(1, len(text) - 1)
-    letter = rng.choice("0123456789" if text[at].isdigit() else "aeiournlst")
-    before, after = text[:at], text[at + 1 :]
-    return rng.choice(
-        (before + after, before + letter + after, before + after[0] + text[at] + after[1:], before + letter + text[at:])
-    )
 
 
 def _address(rng: random.Random, streets: list[str]) -> str:

@@ -11,22 +11,24 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from dedupe_spark.decisions.history import VERDICTS, Decision, RecordKey
+from dedupe_spark.decisions.history import VERDICTS, Decision
 from dedupe_spark.decisions.label_sheet import with_exact_ids
 from dedupe_spark.errors import InputError
 from dedupe_spark.reading.decoding import UNDECODABLE, choose_encoding, decode
 from dedupe_spark.reading.records import Fault
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.verdicts import DecidedBy, Verdict
 from dedupe_spark.storage.files import Storage, as_local
 
 DecisionSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
 _NEEDED = ("left_id", "right_id", "verdict")
-_NOT_DECIDED = ("", "review")  # the second is what an exported queue says until someone edits it
-_NOT_PEOPLE = ("", "rule", "key", "consistency", "one_per_source", "edit")  # so are these
+_NOT_DECIDED = ("", Verdict.REVIEW)  # the second is what an exported queue says until someone edits it
+_NOT_PEOPLE = ("", *DecidedBy)  # so are these
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")  # which `--export csv` puts before such an id
 
 
 def read_decisions(source: DecisionSource | None, storage: Storage | None) -> list[Decision]:
-    """`storage` is needed only for a remote file."""
+    """Read and check decisions from a file or from rows. `storage` is needed only for a remote file."""
     if source is None:
         return []
     if isinstance(source, str | os.PathLike):
@@ -39,7 +41,7 @@ def read_decisions(source: DecisionSource | None, storage: Storage | None) -> li
 
 
 def read_labels(path: str) -> list[Decision]:
-    """In the order of the file. Their dates are not read, so it does not matter what a spreadsheet made of them."""
+    """Read a file of labels, in order. Dates are not read, so it does not matter what a spreadsheet made of them."""
     return _from_rows((origin, row | {"decided_at": ""}) for origin, row in _file_rows(path, None, "labels"))
 
 
@@ -96,7 +98,15 @@ def _from_rows(rows: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Decision]:
         person = cells.get("decided_by", "").strip()
         time = _time(cells.get("decided_at", "").strip(), origin)
         decisions.append(
-            Decision(left, right, verdict, "person" if person in _NOT_PEOPLE else person, time, None, origin)
+            Decision(
+                left,
+                right,
+                Verdict(verdict),
+                DecidedBy.PERSON.value if person in _NOT_PEOPLE else person,
+                time,
+                None,
+                origin,
+            )
         )
     return decisions
 

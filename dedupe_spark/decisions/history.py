@@ -7,23 +7,19 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dedupe_spark.errors import InputError
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.verdicts import Verdict
 
-VERDICTS = ("duplicate", "distinct", "series", "undecided")
-
-
-class RecordKey(NamedTuple):
-    source: str | None
-    id: str
-
-    def __str__(self) -> str:
-        return repr(self.id) if self.source is None else f"{self.id!r} of {self.source!r}"
+VERDICTS = (Verdict.DUPLICATE, Verdict.DISTINCT, Verdict.SERIES, Verdict.UNDECIDED)
 
 
 @dataclass(frozen=True)
 class Decision:
+    """A person's verdict on two records."""
+
     left: RecordKey
     right: RecordKey
-    verdict: str
+    verdict: Verdict
     decided_by: str
     decided_at: datetime | None  # None until a run dates it
     signals: Mapping[str, float] | None = field(default=None, compare=False)
@@ -37,17 +33,17 @@ class Decision:
         return f"{self.left} and {self.right}: {self.verdict} ({self.origin or 'from an earlier run'})"
 
 
-class Ruling(NamedTuple):
-    """A verdict that holds between two of today's records, by number. `left` is the lower."""
+class ResolvedDecision(NamedTuple):
+    """A verdict that holds between two of today's records, by their hashes. `left` is the lower."""
 
     left: int
     right: int
-    verdict: str
+    verdict: Verdict
     decided_by: str
 
 
 def with_sources(decisions: Iterable[Decision], present: Iterable[RecordKey], *, has_sources: bool) -> list[Decision]:
-    """A record named by its id alone gets the one source that has that id."""
+    """Give each record that is named by its id alone the one source that has that id."""
     by_id = defaultdict(list)
     for key in present:
         by_id[key.id].append(key)
@@ -82,32 +78,35 @@ def extended(history: Sequence[Decision], given: Iterable[Decision], now: dateti
 
 
 def latest(history: Iterable[Decision]) -> dict[frozenset[RecordKey], Decision]:
+    """The newest decision on each pair."""
     return {decision.pair: decision for decision in history}
 
 
-def rulings_of(history: Iterable[Decision], numbers: Mapping[RecordKey, int]) -> list[Ruling]:
+def resolve_decisions(history: Iterable[Decision], record_hashes: Mapping[RecordKey, int]) -> list[ResolvedDecision]:
     """What the decisions mean for the records that are present. Refuses decisions that contradict each other."""
-    holding = [decision for decision in latest(history).values() if decision.verdict != "undecided"]
+    holding = [decision for decision in latest(history).values() if decision.verdict != Verdict.UNDECIDED]
     links: dict[RecordKey, dict[RecordKey, Decision]] = defaultdict(dict)
     for decision in holding:
-        if decision.verdict == "duplicate":
+        if decision.verdict == Verdict.DUPLICATE:
             links[decision.left][decision.right] = links[decision.right][decision.left] = decision
     # An absent record still ties its duplicates together, so one of them that is present speaks for it.
     speakers: dict[RecordKey, RecordKey] = {}
     for key in links:
         if key not in speakers:
             group = _reached(key, links)
-            speakers |= dict.fromkeys(group, min((each for each in group if each in numbers), key=str, default=key))
-    rulings = {}
-    for decision in sorted(holding, key=lambda each: each.left in numbers and each.right in numbers):
+            speakers |= dict.fromkeys(
+                group, min((each for each in group if each in record_hashes), key=str, default=key)
+            )
+    resolved = {}
+    for decision in sorted(holding, key=lambda each: each.left in record_hashes and each.right in record_hashes):
         ends = decision.left, decision.right
-        if decision.verdict != "duplicate" and ends[0] in speakers and speakers[ends[0]] == speakers.get(ends[1]):
+        if decision.verdict != Verdict.DUPLICATE and ends[0] in speakers and speakers[ends[0]] == speakers.get(ends[1]):
             raise _contradiction(decision, links)
-        one, other = (numbers.get(key if key in numbers else speakers.get(key, key)) for key in ends)
+        one, other = (record_hashes.get(key if key in record_hashes else speakers.get(key, key)) for key in ends)
         if one is not None and other is not None and one != other:
             left, right = sorted((one, other))
-            rulings[left, right] = Ruling(left, right, decision.verdict, decision.decided_by)
-    return sorted(rulings.values())
+            resolved[left, right] = ResolvedDecision(left, right, decision.verdict, decision.decided_by)
+    return sorted(resolved.values())
 
 
 def _news(known: list[Decision], offered: list[Decision], now: datetime) -> list[Decision]:
@@ -121,7 +120,7 @@ def _news(known: list[Decision], offered: list[Decision], now: datetime) -> list
         unheard = [*unheard, undated[-1]]
     news = list({(each.verdict, each.decided_at): each for each in [*dated, *unheard]}.values())
     at_once: dict[datetime | None, Decision] = {}
-    for decision in (each for each in news if each.verdict != "undecided"):
+    for decision in (each for each in news if each.verdict != Verdict.UNDECIDED):
         if (rival := at_once.setdefault(decision.decided_at, decision)) is not decision:
             raise InputError(
                 f"Decisions contradict each other:\n  {rival}\n  {decision}\n"

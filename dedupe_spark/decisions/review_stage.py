@@ -8,9 +8,12 @@ import pyarrow as pa
 
 from dedupe_spark import schemas
 from dedupe_spark.arrays import Array, contiguous, positions_in, to_numpy
+from dedupe_spark.clustering.kinds import UNDECIDED
+from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
+from dedupe_spark.spark.kinds import COUNT, VARIES, WANTED, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel, route
-from dedupe_spark.spark.shards import Blocks, BlockTable
+from dedupe_spark.spark.shards import Shards, ShardTable
 
 _PAIRS_PER_FILE = 250_000
 _GRADES = 10_000
@@ -18,52 +21,57 @@ _SIDES = ("left", "right")
 _ORDER = [("score", "descending"), *((f"{side}_{name}", "ascending") for side in _SIDES for name in ("source", "id"))]
 
 
-def review_queue(queue: Blocks, pairs: int, records: Records) -> BlockTable | pa.Table:
-    """Likeliest first, from file to file: those are the merges that a person's time is most likely to win."""
+_GRADE_COUNTS = declare("grade counts", grade=COUNT, count=COUNT)
+_ANSWERS = Kind("rows of undecided pairs", ROWS.schema)
+_REVIEW = declare("review", left_record=VARIES, right_record=VARIES)
+
+
+def review_queue(queue: Shards, pairs: int, records: Records) -> ShardTable | pa.Table:
+    """Build the table `review` from UNDECIDED, with the likeliest first: they repay a person best."""
     schema = schemas.review(records.columns)
     if not pairs:
         return schemas.empty(schema)
-    undecided = queue.only("undecided")
-    placed = undecided.step(partial(_place, _block_of_each_grade(undecided, pairs))).deliver()
-    answered = (records.blocks + placed).step(_answer).deliver()
-    return BlockTable((placed + answered).step(partial(_assemble, records.columns.names)), "review", schema)
+    undecided = queue.only(UNDECIDED)
+    placed = undecided.step(partial(_place, _shard_of_each_grade(undecided, pairs))).deliver()
+    answered = (records.shards + placed).step(_answer).deliver()
+    return ShardTable((placed + answered).step(partial(_assemble, records.columns.names)), _REVIEW, schema)
 
 
 def _grades(pairs: pa.Table) -> Array:
     return np.round((1 - to_numpy(pairs["score"])) * _GRADES).astype(np.int64)
 
 
-def _block_of_each_grade(undecided: Blocks, pairs: int) -> Array:
+def _shard_of_each_grade(undecided: Shards, pairs: int) -> Array:
     if pairs <= _PAIRS_PER_FILE:
         return np.zeros(_GRADES + 1, np.int32)
-    found = undecided.step(_count_grades).collect("grades")["grades"]
+    found = undecided.step(_count_grades).collect(_GRADE_COUNTS)[_GRADE_COUNTS]
     counts = np.bincount(to_numpy(found["grade"]), to_numpy(found["count"]), _GRADES + 1)
-    per_block = max(_PAIRS_PER_FILE, pairs // undecided.count + 1)
-    return ((np.cumsum(counts) - counts) // per_block).astype(np.int32)
+    per_shard = max(_PAIRS_PER_FILE, pairs // undecided.count + 1)
+    return ((np.cumsum(counts) - counts) // per_shard).astype(np.int32)
 
 
 def _count_grades(inbox: Inbox) -> Iterator[Parcel]:
-    grades, counts = np.unique(_grades(inbox["undecided"]), return_counts=True)
-    yield Parcel("grades", pa.table({"grade": grades, "count": counts}))
+    grades, counts = np.unique(_grades(inbox[UNDECIDED]), return_counts=True)
+    yield Parcel(_GRADE_COUNTS, pa.table({"grade": grades, "count": counts}))
 
 
-def _place(block_of_grade: Array, inbox: Inbox) -> Iterator[Parcel]:
-    pairs = inbox["undecided"]
-    blocks = block_of_grade[_grades(pairs)]
-    yield from route("undecided", pairs, blocks)
+def _place(shard_of_grade: Array, inbox: Inbox) -> Iterator[Parcel]:
+    pairs = inbox[UNDECIDED]
+    shards = shard_of_grade[_grades(pairs)]
+    yield from route(UNDECIDED, pairs, shards)
     for side in _SIDES:
-        yield from inbox.send("wanted", pa.table({"number": pairs[side], "by_block": blocks}), to_numpy(pairs[side]))
+        yield from inbox.send(WANTED, pa.table({"record_hash": pairs[side], "by_shard": shards}), to_numpy(pairs[side]))
 
 
 def _answer(inbox: Inbox) -> Iterator[Parcel]:
-    if "wanted" in inbox:
-        yield from inbox.answer("answers", inbox["rows"], to_self=True)
+    if WANTED in inbox:
+        yield from inbox.answer(_ANSWERS, inbox[ROWS], to_self=True)
 
 
 def _assemble(names: list[str], inbox: Inbox) -> Iterator[Parcel]:
-    if "undecided" in inbox:
-        pairs, rows = inbox["undecided"].sort_by(_ORDER), inbox["answers"]
+    if UNDECIDED in inbox:
+        pairs, rows = inbox[UNDECIDED].sort_by(_ORDER), inbox[_ANSWERS]
         values = pa.StructArray.from_arrays([contiguous(rows[f"c{at}"]) for at in range(len(names))], names)
         for side in _SIDES:
-            pairs = pairs.append_column(f"{side}_record", values.take(positions_in(rows["number"], pairs[side])))
-        yield Parcel("review", pairs)
+            pairs = pairs.append_column(f"{side}_record", values.take(positions_in(rows["record_hash"], pairs[side])))
+        yield Parcel(_REVIEW, pairs)

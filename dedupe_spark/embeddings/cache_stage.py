@@ -7,24 +7,25 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from dedupe_spark.errors import describe
 from dedupe_spark.progress import Progress
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.kinds import TEXT, declare
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.workspace import Folder
 from dedupe_spark.values.vectors import VECTORS
 
-# A key is the model's identity, a line break and the text. Its hash says which block holds it.
-ROWS = pa.schema({"hash": pa.int64(), "key": pa.string(), "vector": VECTORS})
+# A key is the model's identity, a line break and the text. Its hash says which shard holds it.
+CACHED = declare("cached vectors", hash=pa.int64(), key=TEXT, vector=VECTORS)
 _POINTER = "LATEST"
 
 
-def load(cache: Folder, like: Blocks, progress: Progress) -> Blocks | None:
-    """Returns "cached", in as many blocks as `like` has. A cache that cannot be read only costs time."""
+def load(cache: Folder, like: Shards, progress: Progress) -> Shards | None:
+    """Read the cache as CACHED, in as many shards as `like` has. A cache that cannot be read only costs time."""
     storage, path = cache.storage, _path(cache)
     if not storage.exists(f"{path}/{_POINTER}"):
         return None
     try:
         version = storage.read_text(f"{path}/{_POINTER}").strip()
-        frame = storage.read_parquet(f"{path}/{version}", from_arrow_schema(ROWS))
-        cached = Blocks.from_frame(frame, "cached", "hash", like.count).keep()
+        frame = storage.read_parquet(f"{path}/{version}", from_arrow_schema(CACHED.schema))
+        cached = Shards.from_frame(frame, CACHED, "hash", like.count).keep()
         cached.collect()
     except Exception as error:
         progress.warn(f"the vectors in {path} cannot be read, so every text is embedded again: {describe(error)}")
@@ -32,10 +33,10 @@ def load(cache: Folder, like: Blocks, progress: Progress) -> Blocks | None:
     return cached
 
 
-def save(cache: Folder, vectors: Blocks) -> None:
-    """From "cached"."""
+def save(cache: Folder, vectors: Shards) -> None:
+    """Replace the cache by these CACHED vectors."""
     storage, path, version = cache.storage, _path(cache), uuid.uuid4().hex
-    Folder(storage, path).materialise(vectors.to_frame("cached", from_arrow_schema(ROWS)), version)
+    Folder(storage, path).materialise(vectors.to_frame(CACHED, from_arrow_schema(CACHED.schema)), version)
     storage.write_text(f"{path}/{_POINTER}", version)
     for name in set(storage.list_names(path)) - {version, _POINTER}:
         storage.delete(f"{path}/{name}")

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from dedupe_spark.candidates.search import RUNGS
+from dedupe_spark.candidates.sources import RUNGS
 from dedupe_spark.clustering.consistency import spanning_links
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.display import as_texts, caption_columns, captions_of
 from dedupe_spark.explain.explanations import ClusterExplanation, Link, MergedValue
 from dedupe_spark.explain.judging import neighbours_of
-from dedupe_spark.explain.lookup import keys_in, links_among, members_of, numbers_of, records_of
+from dedupe_spark.explain.lookup import hashes_of, keys_in, links_among, members_of, records_of
 from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.explain.wording import MOST_LINES
-from dedupe_spark.publishing.state import RECORDS
+from dedupe_spark.publishing.state import RECORDS_TABLE
+from dedupe_spark.records.key import RecordKey
 from dedupe_spark.schemas import merged_names
-from dedupe_spark.scoring.verdicts import outcomes_of
+from dedupe_spark.scoring.verdicts import Verdict
 
 _NEAREST = 5
 _MOST_CHARACTERS = 10_000
@@ -21,7 +21,7 @@ _MOST_CHARACTERS = 10_000
 
 def explain_cluster(run: RunReader, cluster_id: str, record: RecordKey | None) -> ClusterExplanation:
     members = members_of(run, [cluster_id])[cluster_id]
-    links = [link for link in links_among(run, members) if link.verdict == "duplicate"]
+    links = [link for link in links_among(run, members) if link.verdict == Verdict.DUPLICATE]
     nearest = _nearest(run, record, members) if record else []
     shown = [*members[:MOST_LINES], *([record] if record else []), *(link.right for link in nearest)]
     columns = caption_columns(run.config, run.columns.names)
@@ -50,10 +50,10 @@ def _merged_values(run: RunReader, cluster_id: str) -> dict[str, MergedValue]:
 
 
 def _nearest(run: RunReader, record: RecordKey, members: list[RecordKey]) -> list[Link]:
-    """With the verdicts that the rules gave, before people and consistency had their say."""
-    numbers = numbers_of(run, members)
-    stand_ins, candidates = neighbours_of(run, [numbers[record]])
-    own, inside = {numbers[record], *stand_ins.values()}, set(numbers.values())
+    """The record's best candidates in other clusters, as the rules judged them before people and consistency did."""
+    record_hashes = hashes_of(run, members)
+    stand_ins, candidates = neighbours_of(run, [record_hashes[record]])
+    own, inside = {record_hashes[record], *stand_ins.values()}, set(record_hashes.values())
     partners = {
         other: row
         for row in sorted(candidates, key=lambda row: (-row["score"], row["left"], row["right"]))
@@ -62,17 +62,11 @@ def _nearest(run: RunReader, record: RecordKey, members: list[RecordKey]) -> lis
     }
     if not (best := list(partners)[:_NEAREST]):
         return []
-    rows = run.rows_where(RECORDS, "number", best, ["source", "id", "number"])
-    keys, outcomes, nearest = (
-        dict(zip(rows["number"].to_pylist(), keys_in(rows), strict=True)),
-        outcomes_of(run.config),
-        [],
-    )
-    for number in best:
-        row = partners[number]
-        outcome = outcomes[row["outcome"]]
-        rung, decided_by = outcome.rung or RUNGS[row["rung"]], "key" if outcome.rung else "rule"
-        nearest.append(
-            Link(record, keys[number], round(row["score"], 6), rung, outcome.verdict, outcome.reason, decided_by)
-        )
+    rows = run.rows_where(RECORDS_TABLE, "record_hash", best, ["source", "id", "record_hash"])
+    keys, nearest = dict(zip(rows["record_hash"].to_pylist(), keys_in(rows), strict=True)), []
+    for record_hash in best:
+        row = partners[record_hash]
+        outcome = run.outcomes[row["outcome"]]
+        facts = outcome.rung or RUNGS[row["rung"]], outcome.verdict, outcome.reason, outcome.decided_by
+        nearest.append(Link(record, keys[record_hash], round(row["score"], 6), *map(str, facts)))
     return nearest

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.explain import wording
+from dedupe_spark.records.key import RecordKey
 
 
 class Link(NamedTuple):

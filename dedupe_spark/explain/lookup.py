@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.errors import InputError
 from dedupe_spark.explain.explanations import Link
 from dedupe_spark.explain.readers import RunReader
-from dedupe_spark.publishing.state import RECORDS, ends_of
+from dedupe_spark.publishing.state import RECORDS_TABLE
+from dedupe_spark.records.key import RecordKey, ends_of
 
 _CLUSTER_ID = re.compile(r"c[0-9a-f]{16}")
 _LINK_FACTS = ("score", "rung", "verdict", "reason", "decided_by")
@@ -61,15 +61,15 @@ def members_of(run: RunReader, cluster_ids: Collection[str]) -> dict[str, list[R
 
 
 def records_of(run: RunReader, keys: Collection[RecordKey], columns: Sequence[str] = ()) -> pa.Table:
-    """`source`, `id`, `number` and these stored columns, in the order of the keys. Absent records are left out."""
-    rows = run.rows_where(RECORDS, "id", {key.id for key in keys}, ["source", "id", "number", *columns])
+    """`source`, `id`, `record_hash` and these stored columns, in the order of the keys. Absent records are left out."""
+    rows = run.rows_where(RECORDS_TABLE, "id", {key.id for key in keys}, ["source", "id", "record_hash", *columns])
     positions = {key: at for at, key in enumerate(keys_in(rows))}
     return rows.take(pa.array([positions[key] for key in keys if key in positions], pa.int64()))
 
 
-def numbers_of(run: RunReader, keys: Collection[RecordKey]) -> dict[RecordKey, int]:
+def hashes_of(run: RunReader, keys: Collection[RecordKey]) -> dict[RecordKey, int]:
     rows = records_of(run, keys)
-    return dict(zip(keys_in(rows), rows["number"].to_pylist(), strict=True))
+    return dict(zip(keys_in(rows), rows["record_hash"].to_pylist(), strict=True))
 
 
 def links_among(run: RunReader, keys: Collection[RecordKey]) -> list[Link]:

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import positions_in
-from dedupe_spark.candidates.search import RUNGS
+from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Bound, Config
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.display import as_texts, compared_columns
 from dedupe_spark.explain.causes import Parted, causes_of
 from dedupe_spark.explain.explanations import FieldValues, Link, PairExplanation, RuleCheck
@@ -18,9 +17,9 @@ from dedupe_spark.explain.lookup import Placed, links_among, members_of, records
 from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.explain.wording import rule_of
 from dedupe_spark.features.table import value_name
-from dedupe_spark.scoring.signals.comparer import Signals, signal_names
-from dedupe_spark.scoring.signals.conflicts import CONFLICTS
-from dedupe_spark.scoring.verdicts import BARRED, Outcome, holds, outcomes_of, rules_of
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal, Signals, agreement_signal, signal_names
+from dedupe_spark.scoring.verdicts import BARRED, Outcome, Verdict, holds, outcomes_of, rules_of
 
 _MOST_CHARACTERS = 10_000
 
@@ -31,29 +30,29 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
     raw = records_of(run, ends, list(stored.values())).rename_columns(
         {at: f"raw:{name}" for name, at in stored.items()}
     )
-    left, right = raw["number"].to_pylist()
+    left, right = raw["record_hash"].to_pylist()
     neighbours = neighbours_of(run, [left, right])
     records, signals, outcomes = judge_again(run, [(left, right)], neighbours.stand_ins)
     stand_ins = {neighbours.stand_ins[left], neighbours.stand_ins[right]}
     # What the run stored of a candidate is the record of what happened.
     candidate = next((row for row in neighbours.candidates if {row["left"], row["right"]} == stand_ins), None)
-    outcome = outcomes_of(config)[candidate["outcome"] if candidate else outcomes[0]]
-    score = round(float(candidate["score"] if candidate else signals["score"][0]), 6)
-    found_by = RUNGS[candidate["rung"]] if candidate else "identical" if len(stand_ins) == 1 else None
-    rung = found_by and (outcome.rung or found_by)
-    normalised = records.take(positions_in(records["number"], raw["number"]))
+    outcome = run.outcomes[candidate["outcome"]] if candidate else outcomes_of(config)[outcomes[0]]
+    score = round(float(candidate["score"] if candidate else signals[Signal.SCORE][0]), 6)
+    found_by = RUNGS[candidate["rung"]] if candidate else Rung.IDENTICAL if len(stand_ins) == 1 else None
+    rung = (outcome.rung or found_by).value if found_by else None
+    normalised = records.take(positions_in(records["record_hash"], raw["record_hash"]))
 
     members = members_of(run, set(cluster_ids))
     links = links_among(run, [key for keys in members.values() for key in keys])
     if one.cluster_id == other.cluster_id:
-        path = _path([link for link in links if link.verdict == "duplicate"], *ends)
+        path = _path([link for link in links if link.verdict == Verdict.DUPLICATE], *ends)
         cause, reasons = None, _how_joined(path, outcome)
     else:
         clusters = members[one.cluster_id], members[other.cluster_id]
         excluded = list(compress(ends, normalised["excluded"].to_pylist())) if config.exclude else []
         causes = causes_of(run, Parted(ends, clusters, links, outcome, score, rung is not None, excluded))
         path, cause, reasons = [], causes[0].name, [each.sentence for each in causes]
-    if signals["_generic"][0]:
+    if signals[Signal.GENERIC][0]:
         reasons.append(f"The {config.main_title} of one or both is set aside: it identifies nothing.")
     return PairExplanation(
         *ends,
@@ -65,7 +64,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         signals=_known(signals, config),
         score=score,
         rung=rung,
-        verdict=outcome.verdict,
+        verdict=outcome.verdict.value,
         rule=outcome.reason,
         checks=[] if outcome == BARRED else _checks(signals, config),
     )
@@ -91,16 +90,16 @@ def _path(links: list[Link], start: RecordKey, goal: RecordKey) -> list[Link]:
 
 
 def _how_joined(path: list[Link], outcome: Outcome) -> list[str]:
-    by_people = dict.fromkeys(link.decided_by for link in path if link.rung == "decision")
+    by_people = dict.fromkeys(link.decided_by for link in path if link.rung == Rung.DECISION)
     if len(path) == 1:
         return [
             f"A person decided so: {path[0].decided_by}." if by_people else f"They are linked by {rule_of(outcome)}."
         ]
     reasons = ["No link joins them directly: they are joined through other records."]
-    if outcome.verdict != "duplicate":
+    if outcome.verdict != Verdict.DUPLICATE:
         if by_people:
             why = f"a person's decision joins two whole clusters ({', '.join(by_people)})"
-        elif any(link.rung == "exact" for link in path):
+        elif any(link.rung == Rung.EXACT for link in path):
             why = "records with one exact key count as one, and their best pair speaks for them"
         else:
             why = "the `consistency` setting does not ask that of every pair in a cluster"
@@ -119,7 +118,9 @@ def _values(raw: pa.Table, normalised: pa.Table, config: Config) -> dict[str, Fi
 
 def _known(signals: Signals, config: Config) -> dict[str, float]:
     """Unknown signals, and conflicts that are absent, are left out."""
-    values = {name: float(signals[name][0]) for name in signal_names(config) if name in signals and name != "score"}
+    values = {
+        name: float(signals[name][0]) for name in signal_names(config) if name in signals and name != Signal.SCORE
+    }
     return {
         name: round(value, 4)
         for name, value in values.items()
@@ -129,9 +130,9 @@ def _known(signals: Signals, config: Config) -> dict[str, float]:
 
 def _checks(signals: Signals, config: Config) -> list[RuleCheck]:
     """Of each key that agrees and needs confirming, and of each rule."""
-    keys = [key for key in config.keys or () if key.confirm and signals[f"_agrees:{key}"][0]]
+    keys = [key for key in config.keys or () if key.confirm and signals[agreement_signal(key)][0]]
     return [
-        *(_check("duplicate", str(key), True, key.confirm, signals) for key in keys),
+        *(_check(Verdict.DUPLICATE.value, str(key), True, key.confirm, signals) for key in keys),
         *(_check(rule.choice, str(rule), bool(rule.reason), rule.bounds, signals) for rule in rules_of(config)),
     ]
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from dedupe_spark.scoring.verdicts import Outcome
+from dedupe_spark.scoring.verdicts import DecidedBy, Outcome, Verdict
 from dedupe_spark.values.text import clipped
 
 if TYPE_CHECKING:
@@ -88,9 +88,9 @@ def pair_text(found: "PairExplanation") -> str:
 def _check_lines(found: "PairExplanation") -> Iterator[str]:
     """The rule that decided, a veto that a key overrules, and else the rules that could have joined them."""
     first = next((check for check in found.checks if check.holds), None)
-    is_vetoed = first is not None and first.verdict in ("distinct", "series")
+    is_vetoed = first is not None and first.verdict in (Verdict.DISTINCT, Verdict.SERIES)
     for check in found.checks:
-        could_join = check.verdict == "duplicate" != found.verdict and not is_vetoed
+        could_join = check.verdict == Verdict.DUPLICATE != found.verdict and not is_vetoed
         if check.rule == found.rule or (check is first and is_vetoed) or could_join:
             state = "Fails" if not check.holds else "Holds" if check.rule == found.rule else "Holds, but is overruled"
             name = f" {check.rule!r}" if check.is_named else ""
@@ -98,12 +98,16 @@ def _check_lines(found: "PairExplanation") -> Iterator[str]:
 
 
 def _link_row(link: "Link") -> tuple[str, ...]:
-    decider = f" ({link.decided_by})" if link.decided_by not in ("key", "rule", "person") else ""
+    decider = (
+        f" ({link.decided_by})" if link.decided_by not in (DecidedBy.KEY, DecidedBy.RULE, DecidedBy.PERSON) else ""
+    )
     return f"{link.left} - {link.right}", f"score {link.score:.3f}", link.reason + decider
 
 
 def _outside(link: "Link") -> str:
-    return "a match on its own, but kept apart" if link.verdict == "duplicate" else f"{link.verdict}: {link.reason}"
+    return (
+        "a match on its own, but kept apart" if link.verdict == Verdict.DUPLICATE else f"{link.verdict}: {link.reason}"
+    )
 
 
 def _value(text: str | None, absent: str = "(missing)") -> str:

@@ -1,6 +1,6 @@
 """Values that only the rest of the table shows to be ambiguous.
 
-Each record makes claims on values. The claims on one value meet in one block, which tells the claimants what it found.
+Each record makes claims on values. The claims on one value meet in one shard, which tells the claimants what it found.
 """
 
 from collections.abc import Iterator
@@ -26,16 +26,16 @@ def checked_fields(config: Config) -> list[str]:
 def claims_of(records: pa.Table, config: Config) -> Iterator[pa.Table]:
     """An identifier is claimed with its source. A name is claimed as itself, and less each word with that word."""
     for check, name in enumerate(checked_fields(config)):
-        values, numbers = contiguous(records[value_name(name)]), to_numpy(records["number"])
+        values, record_hashes = contiguous(records[value_name(name)]), to_numpy(records["record_hash"])
         if config.fields[name].type == "identifier":
             claims = {"value": hash_strings(values), "witness": hash_strings(contiguous(records["source"]))}
-            claims |= {"number": numbers, "text": values}
+            claims |= {"record_hash": record_hashes, "text": values}
         else:
             rows, words, sets = word_sets.word_hashes(values)
             rows, words = np.append(rows, np.arange(len(sets))), np.append(words, np.full(len(sets), _ITSELF))
             rest = sets[rows] - words
             claims = {"value": combine(rest, groups_of(records)[rows]) * (rest != 0), "witness": words}
-            claims |= {"number": numbers[rows], "text": pa.nulls(len(rows), pa.string())}
+            claims |= {"record_hash": record_hashes[rows], "text": pa.nulls(len(rows), pa.string())}
         table = pa.table(claims | {"check": np.full(len(claims["value"]), check, np.int16)})
         yield table.filter(claims["value"] != 0)
 
@@ -60,9 +60,9 @@ def ambiguous_claims(claims: pa.Table, config: Config) -> Iterator[pa.Table]:
 
 def ambiguous_rows(records: pa.Table, found: pa.Table, config: Config) -> dict[str, Array]:
     """By field, which of these records the claims that were `found` ambiguous came from."""
-    numbers, checks = to_numpy(found["number"]), to_numpy(found["check"])
-    own = to_numpy(records["number"])
-    return {name: is_in(own, numbers[checks == check]) for check, name in enumerate(checked_fields(config))}
+    record_hashes, checks = to_numpy(found["record_hash"]), to_numpy(found["check"])
+    own = to_numpy(records["record_hash"])
+    return {name: is_in(own, record_hashes[checks == check]) for check, name in enumerate(checked_fields(config))}
 
 
 def with_generic_names(records: pa.Table, ambiguous: dict[str, Array], config: Config) -> pa.Table:

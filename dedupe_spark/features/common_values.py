@@ -12,14 +12,14 @@ from dedupe_spark.features.frequencies import add_up
 from dedupe_spark.features.table import token_fields, tokens_of, value_name
 
 ALWAYS_ALLOWED = 25
-_TIMES_USUAL = 5
-_USUAL_QUANTILE = 0.95
+_TIMES_TYPICAL = 5
+_TYPICAL_QUANTILE = 0.95
 _HOT_SHARE, _FEWEST_HOT, _MOST_HOT, _SAMPLED = 0.04, 1000, 20, 2000
 
 
 def count_terms(records: pa.Table, config: Config) -> tuple[Array, Array]:
     """The hash of each token and trigram, with how many of these records hold it."""
-    tokens = tokens_of(records, token_fields(config))
+    tokens = tokens_of(records, token_fields(config), config)
     counts = np.bincount(tokens.ids[tokens.is_first], minlength=len(tokens.vocabulary))
     trigrams, trigram_hashes = tokens.vocabulary.shingles
     terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes))
@@ -38,15 +38,15 @@ def count_limit(sizes: Array, values: Array, config: Config) -> float:
     """
     if config.max_count != "auto" or not len(sizes):
         return smallest_limit(config)
-    usual = np.quantile(sizes, _USUAL_QUANTILE, weights=values, method="inverted_cdf")
+    usual = np.quantile(sizes, _TYPICAL_QUANTILE, weights=values, method="inverted_cdf")
     # With few distinct values, the commonest would otherwise set its own limit.
     if usual == sizes.max() and values[sizes == usual].sum() == 1 and len(sizes) > 1:
         usual = sizes[sizes < usual].max()
-    return max(ALWAYS_ALLOWED, _TIMES_USUAL * float(usual))
+    return max(ALWAYS_ALLOWED, _TIMES_TYPICAL * float(usual))
 
 
 def frequent_values(records: pa.Table, config: Config) -> pa.Table:
-    """Exact counts of the values that may be hot. Records in order of number begin with a random sample."""
+    """Exact counts of the values that may be hot. Records in order of hash begin with a random sample."""
     found = [pa.schema({"source": pa.string(), "value": pa.string(), "records": pa.int64()}).empty_table()]
     for name in token_fields(config):
         values = records[value_name(name)]
@@ -58,7 +58,7 @@ def frequent_values(records: pa.Table, config: Config) -> pa.Table:
 
 
 def hot_values(frequent: pa.Table, records: int) -> list[dict[str, Any]]:
-    """From every block's `frequent_values`, the commonest of those that a large share of a large table holds."""
+    """From every shard's `frequent_values`, the commonest of those that a large share of a large table holds."""
     totals = frequent.group_by(["source", "value"], use_threads=False).aggregate([("records", "sum")])
     totals = totals.rename_columns({"records_sum": "records"})
     hot = totals.filter(to_numpy(totals["records"]) >= max(records * _HOT_SHARE, _FEWEST_HOT))

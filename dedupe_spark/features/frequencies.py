@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dedupe_spark.arrays import Array, run_starts
+from dedupe_spark.arrays import Array, run_starts, slots_of
 
 STEPS_PER_BIT = 8
 # Counted as if the table had this many more records, so that in a tiny table no word looks common.
-_IMAGINED_RECORDS = 200
+PRIOR_RECORDS = 200
 _SLOTS_PER_RECORD = 64
 _FEWEST_SLOT_BITS, _MOST_SLOT_BITS = 16, 25
 
@@ -23,7 +23,7 @@ class Frequencies:
     def log_count(self, terms: Array) -> Array:
         return self.log_counts[slots_of(terms, len(self.log_counts))].astype(np.int64)
 
-    def rarity(self, terms: Array) -> Array:
+    def idf(self, terms: Array) -> Array:
         """Inverse document frequency in eighths of a bit. Whole numbers add up alike in any order."""
         return np.maximum(round(STEPS_PER_BIT * self.bits) - self.log_count(terms), 1)
 
@@ -34,15 +34,11 @@ class Frequencies:
     @property
     def bits(self) -> float:
         """The evidence that it takes to single out one record."""
-        return float(np.log2(self.records + _IMAGINED_RECORDS))
+        return float(np.log2(self.records + PRIOR_RECORDS))
 
 
 def table_size(records: int) -> int:
     return 1 << min(max((records * _SLOTS_PER_RECORD).bit_length(), _FEWEST_SLOT_BITS), _MOST_SLOT_BITS)
-
-
-def slots_of(terms: Array, size: int) -> Array:
-    return (terms >> np.uint64(65 - size.bit_length())).astype(np.int64)
 
 
 def add_up(terms: Array, counts: Array) -> tuple[Array, Array]:

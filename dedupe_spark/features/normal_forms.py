@@ -11,6 +11,7 @@ from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.raw import embedded_name
 from dedupe_spark.values import vectors, word_sets
+from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.normalise import Spelling, normalise
 from dedupe_spark.values.words import drop_phrases
 
@@ -19,11 +20,12 @@ def without(values: pa.Array, rows: Array) -> pa.Array:
     return values.take(pa.array(np.arange(len(values)), mask=rows)) if rows.any() else values
 
 
-def normal_form(texts: pa.Array, field: FieldConfig) -> pa.Array:
+def normal_form(texts: pa.Array, name: str, config: Config) -> pa.Array:
+    """The texts as the field `name` normalises them."""
+    field, lexicon = config.fields[name], load_lexicon(config.word_lists)
     decimal, day_first = field.decimal or ".", field.day_first is not False
-    return normalise(
-        texts, field.type, Spelling(field.stop_words, field.placeholders, decimal, day_first, field.synonyms)
-    )
+    spelling = Spelling(lexicon, field.stop_words, field.placeholders, decimal, day_first, field.synonyms)
+    return normalise(texts, field.type, spelling)
 
 
 def of_fields(texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
@@ -33,7 +35,7 @@ def of_fields(texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], c
             digests = pa.array(hash_strings(texts[name]), mask=to_numpy(embedded[name].is_null()))
             forms[name] = digests.cast(pa.string())
         else:
-            forms[name] = normal_form(texts[name], field)
+            forms[name] = normal_form(texts[name], name, config)
     for name, field in config.compared.items():
         if field.type == "title" and name not in config.within:
             for place in config.within:  # among the tours of Porto, the word "Porto" says nothing
@@ -57,11 +59,12 @@ def stems(texts: pa.Array, forms: pa.Array, field: FieldConfig) -> pa.Array:
     return drop_phrases(prose, phrases.drop_null().to_pylist())
 
 
-def without_words(forms: pa.Array, words: Sequence[str], field: FieldConfig) -> pa.Array:
-    """`words` are as the config spells them."""
-    listed = normal_form(pa.array(words, pa.string()), field)
-    return word_sets.without_listed(forms, word_sets.stemmed(listed, field.language) if field.language else listed)
+def without_words(forms: pa.Array, words: Sequence[str], name: str, config: Config) -> pa.Array:
+    """A field's normal forms less some words, which are as the config spells them."""
+    listed, language = normal_form(pa.array(words, pa.string()), name, config), config.fields[name].language
+    return word_sets.without_listed(forms, word_sets.stemmed(listed, language) if language else listed)
 
 
-def has_only_generic_words(forms: pa.Array, field: FieldConfig) -> Array:
-    return to_numpy(forms.is_valid()) & to_numpy(without_words(forms, field.generic_words, field).is_null())
+def has_only_generic_words(forms: pa.Array, name: str, config: Config) -> Array:
+    rest = without_words(forms, config.fields[name].generic_words, name, config)
+    return to_numpy(forms.is_valid()) & to_numpy(rest.is_null())

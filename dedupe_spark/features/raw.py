@@ -1,12 +1,14 @@
 """The input's columns as text, as they reach matching."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import contiguous
+from dedupe_spark.arrays import contiguous, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.values import periods
-from dedupe_spark.values.normalise import is_blank
+from dedupe_spark.values.blanks import is_blank
+from dedupe_spark.values.lexicon import load_lexicon
 
 
 def raw_name(column: str) -> str:
@@ -23,9 +25,15 @@ def raw_values(raw: pa.Table, config: Config, name: str) -> pa.Array:
     field, columns = config.fields[name], [contiguous(raw[raw_name(column)]) for column in config.columns_of(name)]
     texts = columns[0]
     if len(columns) > 1:
-        present = [pc.if_else(pa.array(is_blank(column, field.placeholders)), "", column) for column in columns]
+        blanks = (is_blank(column, load_lexicon(config.word_lists), field.placeholders) for column in columns)
+        present = [pc.if_else(pa.array(blank), "", column) for blank, column in zip(blanks, columns, strict=True)]
         texts = pc.binary_join_element_wise(*present, periods.SEPARATOR if field.type == "period" else " ")
     if field.pattern:
         found = pc.replace_substring_regex(texts, rf"(?is)^.*?({field.pattern}).*$", r"\1")
         texts = pc.if_else(pc.match_substring_regex(texts, f"(?is){field.pattern}"), found, None)
     return texts
+
+
+def in_hash_order(rows: pa.Table) -> pa.Table:
+    record_hashes = to_numpy(rows["record_hash"])
+    return rows if (record_hashes[1:] > record_hashes[:-1]).all() else rows.take(np.argsort(record_hashes))

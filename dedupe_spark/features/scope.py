@@ -10,13 +10,14 @@ from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, matche
 from dedupe_spark.config.fields import Condition
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.raw import raw_name
-from dedupe_spark.values.normalise import is_blank
+from dedupe_spark.values.blanks import is_blank
+from dedupe_spark.values.lexicon import Lexicon, load_lexicon
 
 
 def excluded_rows(raw: pa.Table, config: Config) -> Array:
-    excluded = np.zeros(len(raw), bool)
+    excluded, lexicon = np.zeros(len(raw), bool), load_lexicon(config.word_lists)
     for entry in config.exclude:
-        tests = [_meets(contiguous(raw[raw_name(column)]), condition) for column, condition in entry.items()]
+        tests = [_meets(contiguous(raw[raw_name(column)]), condition, lexicon) for column, condition in entry.items()]
         excluded |= np.all(tests, axis=0)
     return excluded
 
@@ -45,9 +46,9 @@ def may_be_compared(records: pa.Table, left: Array, right: Array) -> Array:
     return allowed
 
 
-def _meets(values: pa.Array, condition: Condition) -> Array:
+def _meets(values: pa.Array, condition: Condition, lexicon: Lexicon) -> Array:
     if condition.matches:
         return matches(values, f"(?i){condition.matches}")
     wanted = pa.array([value.strip() for value in condition.one_of if value is not None], pa.string())
     listed = to_numpy(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), pc.utf8_lower(wanted)))
-    return listed | is_blank(values) if None in condition.one_of else listed
+    return listed | is_blank(values, lexicon) if None in condition.one_of else listed

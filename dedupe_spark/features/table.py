@@ -19,17 +19,15 @@ from dedupe_spark.arrays import (
     sum_ranges,
     to_numpy,
 )
-from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import BlockPart, Config, Key
 from dedupe_spark.features import normal_forms, scope
-from dedupe_spark.features.raw import raw_name as raw_name
-from dedupe_spark.features.raw import raw_values
+from dedupe_spark.features.raw import raw_name, raw_values
 from dedupe_spark.features.tags import tag_hashes, tag_name
-from dedupe_spark.values import lexicon
-from dedupe_spark.values.normalise import is_blank
+from dedupe_spark.values.blanks import is_blank
+from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.tokens import Tokens, tokenise
 
-SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
 NO_KEY = np.uint64(0)
 
 
@@ -64,7 +62,7 @@ def watched_keys(config: Config) -> list[Key]:
 
 
 def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
-    """From `number`, `id`, `source` and the raw columns as text."""
+    """From `record_hash`, `id`, `source` and the raw columns as text."""
     excluded = scope.excluded_rows(raw, config)
     texts = {name: normal_forms.without(raw_values(raw, config, name), excluded) for name in config.compared}
     vectors = {
@@ -73,14 +71,14 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
         if field.type in VECTORED
     }
     normal = normal_forms.of_fields(texts, vectors, config)
-    columns = {name: raw[name] for name in ("number", "id", "source")}
+    columns = {name: raw[name] for name in ("record_hash", "id", "source")}
     columns |= {value_name(name): column for name, column in normal.items()}
     columns |= {vector_name(name): column for name, column in vectors.items()}
     for name in _measured_fields(config, "cosine"):
         columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
     for name in generic_fields(config):
-        columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], config.fields[name])
-    columns |= {tag_name(name): tag_hashes(raw[raw_name(name)]) for name in config.tags}
+        columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], name, config)
+    columns |= {tag_name(name): tag_hashes(raw[raw_name(name)], config) for name in config.tags}
     if config.exclude:
         columns["excluded"] = excluded
     if config.within:
@@ -105,7 +103,8 @@ def set_aside(
     generic = np.zeros(len(records), bool)
     unusable = dict(collections or {})
     if (title := config.main_title) is not None:
-        unusable[title] = matches(columns[value_name(title)], lexicon.ERROR_PAGE) & (config.max_count != "off")
+        is_error_page = matches(columns[value_name(title)], load_lexicon(config.word_lists).error_page)
+        unusable[title] = is_error_page & (config.max_count != "off")
         struck[Key(normalised=(title,))] |= unusable[title]
         generic = struck[Key(normalised=(title,))]
     for key, rows in struck.items():
@@ -117,7 +116,7 @@ def set_aside(
         void = np.logical_or.reduce([rows, *(unusable[name] for name in key.fields if name in unusable)])
         columns[key_name(key)] = np.where(void, NO_KEY, to_numpy(columns[key_name(key)]))
     columns["generic"] = generic
-    columns["lone_source"] = _lone_sources(columns["source"], config)
+    columns["unique_source"] = _unique_sources(columns["source"], config)
     columns["content"] = _content(columns, config)
     return pa.table(columns), struck
 
@@ -128,7 +127,8 @@ def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[
     for name, field in config.compared.items():
         if field.type not in (*WORDED, "code", "email", "embedding"):
             texts = raw_values(raw, config, name).filter(to_numpy(records[value_name(name)].is_null()) & included)
-            if len(texts := texts.filter(~is_blank(texts, field.placeholders) & matches(texts, r"[1-9\pL]"))):
+            blank = is_blank(texts, load_lexicon(config.word_lists), field.placeholders)
+            if len(texts := texts.filter(~blank & matches(texts, r"[1-9\pL]"))):
                 found[name] = texts
     return found
 
@@ -139,8 +139,9 @@ def token_fields(config: Config) -> list[str]:
     return sorted(names, key=lambda name: (config.fields[name].type == "text", name != config.main_title))
 
 
-def tokens_of(records: pa.Table, fields: list[str]) -> Tokens:
-    return tokenise([contiguous(records[value_name(name)]) for name in fields], len(records))
+def tokens_of(records: pa.Table, fields: list[str], config: Config) -> Tokens:
+    columns = [contiguous(records[value_name(name)]) for name in fields]
+    return tokenise(columns, len(records), load_lexicon(config.word_lists))
 
 
 def block_buckets(records: pa.Table, block: tuple[BlockPart, ...]) -> Array:
@@ -188,7 +189,7 @@ def _one_word(values: pa.Array, *, longest: bool) -> pa.Array:
     return words.filter(run_starts(rows))
 
 
-def _lone_sources(sources: pa.Array, config: Config) -> Array:
+def _unique_sources(sources: pa.Array, config: Config) -> Array:
     """A hash of each source that a cluster may hold only once; 0 for the others."""
     if isinstance(config.one_per_source, bool):
         return hash_strings(sources) * config.one_per_source
@@ -207,6 +208,6 @@ def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
         content = combine(content, hash_strings(columns[stems_name(name)]))
     if "same_source" in config.named_signals:
         content = combine(content, hash_strings(columns["source"]))
-    # Copies within a lone source are rivals, so each must find its own partners.
-    content = np.where(columns["lone_source"] != 0, combine(content, to_numpy(columns["number"])), content)
+    # Copies within a unique source are rivals, so each must find its own partners.
+    content = np.where(columns["unique_source"] != 0, combine(content, to_numpy(columns["record_hash"])), content)
     return np.where(filled, content, NO_KEY)

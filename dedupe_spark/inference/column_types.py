@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from dedupe_spark.arrays import Array, matches, to_numpy
 from dedupe_spark.config.fields import FieldType
-from dedupe_spark.inference.given_names import GIVEN_NAMES
 from dedupe_spark.values.amounts import detect_decimal, parse_amounts
+from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.dates import parse_dates
-from dedupe_spark.values.normalise import is_blank, normalise
+from dedupe_spark.values.lexicon import Lexicon
+from dedupe_spark.values.normalise import Spelling, normalise
 
 FEW_ROWS = 50  # below this, how often values repeat says little
 _MOST = 0.6
@@ -33,10 +34,6 @@ _HINTS = {
     "latitude": r"lat|latitude|y",
     "longitude": r"lon|lng|long|longitude|x",
 }
-_STREET = (
-    r"(?:^| )(?:st|ave|rd|blvd|dr|ln|ct|pl|sq|hwy|pkwy|ter|way|close|crescent|circuit|rue|via|calle"
-    r"|\w*(?:str|strasse|weg|straat|gatan))(?: |$)"
-)
 _POINT = r"^[(\[]?-?\d{1,2}\.\d{3,}[,; ] *-?\d{1,3}\.\d{3,}[)\]]?$"
 
 
@@ -45,15 +42,16 @@ class Guess:
     type: FieldType
     why: str
     is_sure: bool = True
+    is_recording_time: bool = False  # an ignored column that can give first_seen and last_seen
 
 
 class Profile:
     """A sample of one column, as text."""
 
-    def __init__(self, name: str, sample: pa.Array, table_rows: int) -> None:
-        self.name, self.sample, self.table_rows = name, sample, table_rows
+    def __init__(self, name: str, sample: pa.Array, table_rows: int, lexicon: Lexicon) -> None:
+        self.name, self.sample, self.table_rows, self.lexicon = name, sample, table_rows, lexicon
         self.is_whole_table = len(sample) >= table_rows
-        self.values = pc.utf8_trim_whitespace(sample.filter(~is_blank(sample)))
+        self.values = pc.utf8_trim_whitespace(sample.filter(~is_blank(sample, lexicon)))
         self.filled = len(self.values) / max(len(sample), 1)
         self.distinct = len(self.values.unique())
         self.variety = self.distinct / max(len(self.values), 1)
@@ -72,7 +70,7 @@ class Profile:
 
     @cached_property
     def words(self) -> pa.Array:
-        return normalise(self.values, "address").drop_null()
+        return normalise(self.values, "address", Spelling(self.lexicon)).drop_null()
 
     @cached_property
     def mean_words(self) -> float:
@@ -126,9 +124,9 @@ def _by_pattern(column: Profile) -> Guess | None:
     )
     if is_dated and np.mean(~np.isnat(parse_dates(column.values.slice(0, 1000)))) > _MOST:
         if column.hints_at("bookkeeping"):
-            return Guess("ignore", "the time when a row was recorded")
+            return Guess("ignore", "the time when a row was recorded", is_recording_time=True)
         if column.share(r"\d:\d\d") - column.share(r"[T ]00:00(?::00)?") > 0.3 and not column.hints_at("date"):
-            return Guess("ignore", "the time when a row was recorded", is_sure=False)
+            return Guess("ignore", "the time when a row was recorded", is_sure=False, is_recording_time=True)
         return Guess("date", "dates")
     if column.share(r"^\+?[(\d][\d ()./-]{5,20}\d(?: ?(?:x|ext\.?) ?\d+)?$") > _MOST:
         is_punctuated = column.share(r"^\+|^\(|^\d{2,5}[ ./-]+\d{3,4}[ .-]\d{3,4}$|^\d{3}-\d{4}$") > 0.3
@@ -163,13 +161,13 @@ def _as_words(column: Profile) -> Guess:
     if words > _LONG_TEXT_WORDS:
         return Guess("text", "long text")
     numbered = float(matches(column.words, r"\d").mean())
-    is_street = matches(column.words, _STREET).mean() > 0.4 and (numbered > 0.4 or words < 4)
+    is_street = matches(column.words, column.lexicon.street_word).mean() > 0.4 and (numbered > 0.4 or words < 4)
     if is_street or (column.hints_at("address") and numbered > 0.4):
         return Guess("address", "street addresses")
     has_long_word = matches(column.words, r"(?:^| )\pL{4,}(?: |$)|[^\x00-\x7f]").mean() > 0.3
     if numbered > _MOST and words <= 3.5 and not has_long_word and not column.hints_at("title"):
         return Guess("code", "codes")
-    is_named = matches(column.words, rf"(?:^| )(?:{'|'.join(GIVEN_NAMES)})(?: |$)").mean() > 0.25
+    is_named = matches(column.words, column.lexicon.given_name).mean() > 0.25
     has_initials = column.share(r"(?:^|[ ,])\pL\.") > 0.5
     if (numbered < 0.15 and (is_named or has_initials)) or column.hints_at("name"):
         return Guess("name", "people's names")

@@ -7,17 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.arrays import hash_strings
-from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.features.table import SPELLED
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_type
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.inference.references import find_column, named_fields
 from dedupe_spark.values.amounts import detect_decimal
 from dedupe_spark.values.dates import detect_day_first
-from dedupe_spark.values.normalise import normalise
+from dedupe_spark.values.normalise import Spelling, normalise
 
 _MOST_SIZES = 20
 
@@ -49,8 +48,10 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
         name = needed.get(column, column)
         fields[name] = FieldConfig(type=guess.type, columns=() if name == column else (column,))
         notes.explain(f"fields.{name}", guess.why)
+        if guess.is_recording_time:
+            notes.recording_times.add(name)
         if not guess.is_sure:
-            other = "date" if "time" in guess.why else "code"
+            other = "date" if guess.is_recording_time else "code"
             notes.warn(f"guessed that {column!r} is {guess.why}", f"fields: {inline({name: other})}")
     return {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
 
@@ -116,8 +117,8 @@ def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], n
         column = columns[name]
         is_few_codes = guess.type == "code" and column.variety < 0.05 and column.distinct > _MOST_SIZES
         if title and is_few_codes and name not in needed and column.share(r"^\W*(?:1[5-9]|20)\d\d\W*$") < 0.2:
-            titles = hash_strings(normalise(title.sample, "title"))
-            values = hash_strings(pc.utf8_ltrim(normalise(column.sample, "code"), "0"))
+            titles = hash_strings(normalise(title.sample, "title", Spelling(title.lexicon)))
+            values = hash_strings(pc.utf8_ltrim(normalise(column.sample, "code", Spelling(column.lexicon)), "0"))
             order = np.argsort(titles, kind="stable")
             order = order[(titles[order] != 0) & (values[order] != 0)]
             agree = (values[order[1:]] == values[order[:-1]])[titles[order[1:]] == titles[order[:-1]]]

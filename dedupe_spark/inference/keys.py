@@ -16,7 +16,8 @@ from dedupe_spark.inference.column_types import Profile
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.scoring.model.score import default_model
 from dedupe_spark.scoring.signals.comparer import Comparer
-from dedupe_spark.values.normalise import normalise
+from dedupe_spark.values.lexicon import load_lexicon
+from dedupe_spark.values.normalise import Spelling, normalise
 
 _ENOUGH_PAIRS = 30
 _BORNE_OUT = 0.97
@@ -69,9 +70,10 @@ def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str
     rows = len(next(iter(columns.values())).sample)
     raw = {raw_name(column): profile.sample for column, profile in columns.items()}
     table = pa.table(
-        raw | {"number": np.arange(rows), "id": pa.nulls(rows, pa.string()), "source": pa.nulls(rows, pa.string())}
+        raw | {"record_hash": np.arange(rows), "id": pa.nulls(rows, pa.string()), "source": pa.nulls(rows, pa.string())}
     )
-    values = hash_strings(normalise(raw_values(table, config, name), config.fields[name].type))
+    spelling = Spelling(load_lexicon(config.word_lists))
+    values = hash_strings(normalise(raw_values(table, config, name), config.fields[name].type, spelling))
     _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
     order = order_by(values, np.arange(rows))
     order = order[(values[order] != 0) & (sizes[groups[order]] <= ALWAYS_ALLOWED)]
@@ -79,7 +81,7 @@ def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str
     if not len(equal):
         return np.zeros(0, bool)
     fields = {other: field for other, field in config.compared.items() if other != name}
-    rest = Config(fields=fields, keys=())
+    rest = Config(fields=fields, keys=(), word_lists=config.word_lists)
     nothing_common = dict.fromkeys(watched_keys(rest), np.zeros(0, np.uint64))
     records, _ = set_aside(normalise_records(table, rest), rest, nothing_common)
     frequencies = frequencies_from(*slot_entries(*count_terms(records, rest), table_size(rows)), rows)

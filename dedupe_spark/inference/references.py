@@ -1,14 +1,13 @@
 """Check the columns, fields and signals that a config names against the table's header."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 
-from dedupe_spark.config.fields import VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.loader import suggestion
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.features.table import SPELLED
-from dedupe_spark.scoring.signals.comparer import signal_names
+from dedupe_spark.reading.names import match_key
+from dedupe_spark.scoring.signals.declared import signal_names
 
 _ID_NAMES = ("id", "record_id")
 
@@ -87,23 +86,20 @@ def named_fields(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:
-    return name if name in columns else next((column for column in columns if _loose(column) == _loose(name)), None)
+    alike = (column for column in columns if match_key(column) == match_key(name))
+    return name if name in columns else next(alike, None)
 
 
 def _check_signals(config: Config, known: set[str], *, loosely: bool) -> None:
-    accepted = set(map(_loose, known)) if loosely else known
+    accepted = set(map(match_key, known)) if loosely else known
     tested = {f"rules.{number}": rule.bounds for number, rule in enumerate(config.rules or ())}
     tested |= {f"keys.{number}.confirm": key.confirm for number, key in enumerate(config.keys or ())}
     for place, bounds in tested.items():
         for signal in bounds:
-            if (_loose(signal) if loosely else signal) not in accepted:
+            if (match_key(signal) if loosely else signal) not in accepted:
                 raise ConfigError(f"{place}: there is no signal {signal!r}. {suggestion(signal, sorted(known))}")
 
 
 def _require_type(config: Config, place: str, name: str | None, types: Sequence[str]) -> None:
     if name and (kind := config.fields[name].type) not in types:
         raise ConfigError(f"{place}: {name!r} has the type {kind}. Under `fields`, make it {' or '.join(types)}.")
-
-
-def _loose(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).upper().casefold().split())

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from dedupe_spark.arrays import contiguous
-from dedupe_spark.config.fields import VECTORED, WORDED
+from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED
 from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Rule
-from dedupe_spark.features.table import SPELLED
 from dedupe_spark.inference.column_types import Profile
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import check_resolved
 from dedupe_spark.values.dates import detect_day_first
+from dedupe_spark.values.lexicon import load_lexicon
 
-_USUAL_THRESHOLD = 0.5
+_DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
 _ONE_PER_SOURCE_THRESHOLD = 0.3
 SAMPLE_ROWS = 20_000
@@ -32,13 +32,13 @@ _SHORT_TITLES = Rule(
     reason="the titles differ in a word, and too little else is shared",
 )
 _TITLE_VETOES = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in _VETOES.items())
-USUAL_RULES = (*_TITLE_VETOES, _SHORT_TITLES)
+INFERRED_RULES = (*_TITLE_VETOES, _SHORT_TITLES)
 
 
 def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[Config, Notes]:
     """From a config bound to the table's columns, and some of its rows as text."""
-    notes = Notes()
-    columns = {name: Profile(name, contiguous(sample[name]), table_rows) for name in sample.column_names}
+    notes, lexicon = Notes(), load_lexicon(config.word_lists)
+    columns = {name: Profile(name, contiguous(sample[name]), table_rows, lexicon) for name in sample.column_names}
     config = config.model_copy(update={"fields": infer_fields(config, columns, notes)})
     require_comparable(config, columns, notes)
     check_resolved(config)
@@ -91,7 +91,7 @@ def _with_rules(config: Config, notes: Notes) -> Config:
         config.rules is not None and config.threshold is None and any(key.confirm for key in config.keys or ())
     )
     goes_by_score = not (is_confirmed or any(rule.duplicate for rule in rules))
-    usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _USUAL_THRESHOLD
+    usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _DEFAULT_THRESHOLD
     threshold = usual if config.threshold is None and goes_by_score else config.threshold
     notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
     consistency = config.consistency or ("average" if goes_by_score else "every_pair")
@@ -107,7 +107,7 @@ def _with_merge(config: Config, columns: Mapping[str, Profile], notes: Notes) ->
         prefer = (Preference(most_complete=True), *quiet)
         notes.explain("merge.prefer", "which record of a cluster leads; then the lowest id")
     if seen_at is None:
-        times = (name for name in columns if "was recorded" in notes.comments.get(f"fields.{name}", ""))
+        times = (name for name in columns if name in notes.recording_times)
         if seen_at := next(times, None):
             notes.explain("merge.seen_at", "gives first_seen and last_seen")
     reading = config.input

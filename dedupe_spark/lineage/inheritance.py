@@ -22,28 +22,28 @@ class Parts:
 
 
 def divide(
-    numbers: Array, previous: Array, today: Array, is_edited: Array, is_preferred: Array
+    record_hashes: Array, previous: Array, today: Array, is_edited: Array, is_preferred: Array
 ) -> tuple[Parts, Array, Array]:
     """The parts of whole previous clusters; and each record that an edit parted from the heir, with a member of it.
 
     The heir has the most members, then the most unedited ones, then the preferred record.
     """
-    order = np.lexsort((numbers, ~is_preferred, is_edited, today, previous))
+    order = np.lexsort((record_hashes, ~is_preferred, is_edited, today, previous))
     starts = run_starts(previous[order], today[order])
-    part_of, leaders = np.cumsum(starts) - 1, order[starts]
-    size, unedited, preferred = (
+    part_of, firsts = np.cumsum(starts) - 1, order[starts]
+    size, unedited, has_preferred = (
         np.bincount(part_of, weights).astype(np.int64) for weights in (None, ~is_edited[order], is_preferred[order])
     )
-    previous, today = previous[leaders], today[leaders]
+    previous, today = previous[firsts], today[firsts]
     family = np.cumsum(run_starts(previous)) - 1
-    ranking = np.lexsort((today, -preferred, -unedited, -size, today == NOWHERE, family))
+    ranking = np.lexsort((today, -has_preferred, -unedited, -size, today == NOWHERE, family))
     heirs = ranking[run_starts(family[ranking])]
     is_heir = heirs[family] == np.arange(len(family))
     parts = Parts(previous, today, size, unedited, np.bincount(family, size).astype(np.int64)[family], is_heir)
 
-    stayers = leaders[heirs[family]][part_of]
+    stayers = firsts[heirs[family]][part_of]
     has_left = (~is_heir & (today != NOWHERE))[part_of] & (is_edited[order] | is_edited[stayers])
-    return parts, numbers[order[has_left]], numbers[stayers[has_left]]
+    return parts, record_hashes[order[has_left]], record_hashes[stayers[has_left]]
 
 
 def keepers(parts: Parts) -> Array:
@@ -57,6 +57,6 @@ def keepers(parts: Parts) -> Array:
     return is_first & parts.is_heir
 
 
-def fresh_ids(lowest_numbers: Array, earlier_runs: int) -> Array:
+def fresh_ids(lowest_hashes: Array, earlier_runs: int) -> Array:
     """Ids that no earlier run can have given, even to a cluster with the same lowest member."""
-    return (combine(lowest_numbers, earlier_runs) >> np.uint64(1)).astype(np.int64)
+    return (combine(lowest_hashes, earlier_runs) >> np.uint64(1)).astype(np.int64)

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from dedupe_spark.arrays import Array, contiguous, matches, ratio, string_bytes, sum_ranges, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.values.amounts import parse_amounts
+from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.dates import parse_dates
-from dedupe_spark.values.lexicon import PLACEHOLDERS
+from dedupe_spark.values.lexicon import load_lexicon
 
 SortKey = tuple[pa.Array, bool]  # and whether it descends; nulls come last
-_PUNCTUATION = " \t\r\n\u00a0-–—_.?!*/"
 _PLAIN_NUMBER = r"^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
 
 
@@ -25,7 +25,7 @@ class Column:
         """`set_aside` has, by field, the values that were found too common to mean anything."""
         self.name, self.values, self.text, self._config = name, contiguous(values), contiguous(text), config
         self._fields = {field: each for field, each in config.fields.items() if config.columns_of(field) == (name,)}
-        self._set_aside = set_aside
+        self._set_aside, self.lexicon = set_aside, load_lexicon(config.word_lists)
 
     @cached_property
     def is_blank(self) -> Array:
@@ -37,16 +37,12 @@ class Column:
         if not pa.types.is_string(kind):
             return to_numpy(values.is_null(nan_is_null=True))
         own = [
-            text.strip().lower()
+            text
             for field, settings in self._fields.items()
             for text in (*settings.placeholders, *self._set_aside.get(field, ()))
         ]
         has_zero_for_none = any(settings.type in ("code", "phone") for settings in self._fields.values())
-        blank = to_numpy(pc.equal(pc.utf8_ltrim(values, _PUNCTUATION + "0" * has_zero_for_none), ""), True)
-        listed, trimmed = [*PLACEHOLDERS, *own], pc.ascii_trim(values, " ")
-        short = to_numpy(pc.less_equal(pc.utf8_length(trimmed), max(map(len, listed))), False)
-        blank[short] |= to_numpy(pc.is_in(pc.utf8_lower(trimmed.filter(short)), pa.array(listed)))
-        return blank
+        return is_blank(values, self.lexicon, own, or_zeros=has_zero_for_none)
 
     @cached_property
     def times(self) -> pa.Array:

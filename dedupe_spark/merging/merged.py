@@ -29,7 +29,7 @@ class Merged:
     merged: pa.Table
     members: pa.Table
     provenance: pa.Table
-    leaders: pa.Table  # `cluster`, `cluster_id`, `preferred_source`, `preferred_id` and `cluster_size`
+    preferred: pa.Table  # `cluster`, `cluster_id`, `preferred_source`, `preferred_id` and `cluster_size`
 
 
 def merge_clusters(records: pa.Table, layout: Layout, config: Config, set_aside: Mapping[str, Sequence[str]]) -> Merged:
@@ -41,7 +41,7 @@ def merge_clusters(records: pa.Table, layout: Layout, config: Config, set_aside:
     ranked = rank(records, columns, config)
     chosen = [choose(name, records, columns, ranked, config) for name in columns]
     keys = pa.StructArray.from_arrays([contiguous(records[name]) for name in ("source", "id")], ["source", "id"])
-    clusters = to_numpy(records["cluster"])[ranked.leaders]
+    clusters = to_numpy(records["cluster"])[ranked.preferred]
     ids, ranked_keys, sizes = cluster_ids(clusters), keys.take(ranked.rows), ranked.sizes.astype(np.int32)
     field_source, provenance = _sources(chosen, keys, ranked, ids, layout)
     merged = {
@@ -56,11 +56,11 @@ def merge_clusters(records: pa.Table, layout: Layout, config: Config, set_aside:
         "source": ranked_keys.field("source"),
         "record_id": ranked_keys.field("id"),
         "cluster_id": ids.take(ranked.clusters),
-        "is_preferred": ranked.rows == ranked.leaders[ranked.clusters],
+        "is_preferred": ranked.rows == ranked.preferred[ranked.clusters],
     }
-    preferred = {f"preferred_{name}": keys.field(name).take(ranked.leaders) for name in ("source", "id")}
-    leaders = {"cluster": clusters, "cluster_id": ids, **preferred, "cluster_size": sizes}
-    return Merged(pa.table(merged), pa.table(members), provenance, pa.table(leaders))
+    preferred_keys = {f"preferred_{name}": keys.field(name).take(ranked.preferred) for name in ("source", "id")}
+    preferred = {"cluster": clusters, "cluster_id": ids, **preferred_keys, "cluster_size": sizes}
+    return Merged(pa.table(merged), pa.table(members), provenance, pa.table(preferred))
 
 
 def cluster_ids(clusters: Array) -> pa.Array:
@@ -85,7 +85,7 @@ def _sources(
 
     labels = pa.array([*(_LABELS.get(each.rule, each.rule) for each in chosen), "preferred"])
     is_by_rank = np.array([each.rule in _LABELS for each in chosen])[fields] | (ranked.sizes[clusters] == 1)
-    rules = np.where(is_by_rank & (givers == ranked.leaders[clusters]), len(chosen), fields)
+    rules = np.where(is_by_rank & (givers == ranked.preferred[clusters]), len(chosen), fields)
     parts = [_provenance(ids.take(clusters), field_names, records, labels.take(rules))]
     cluster_of = np.empty_like(ranked.clusters)
     cluster_of[ranked.rows] = ranked.clusters

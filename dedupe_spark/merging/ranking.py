@@ -20,7 +20,7 @@ class Ranked:
     offsets: Array  # where each cluster starts in `rows`
 
     @property
-    def leaders(self) -> Array:
+    def preferred(self) -> Array:
         return self.rows[self.offsets[:-1]]
 
     @property

@@ -14,7 +14,7 @@ from dedupe_spark.merging.columns import Column, SortKey
 from dedupe_spark.merging.lists import unite
 from dedupe_spark.merging.ranking import Ranked, by_source
 
-_USUAL = ColumnRule(rule="fill_blank")
+_DEFAULT_RULE = ColumnRule(rule="fill_blank")
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ def time_column(rule: ColumnRule, config: Config) -> str | None:
 
 
 def choose(name: str, records: pa.Table, columns: Mapping[str, Column], ranked: Ranked, config: Config) -> Chosen:
-    rule, column = config.merge.fields.get(name, _USUAL), columns[name]
+    rule, column = config.merge.fields.get(name, _DEFAULT_RULE), columns[name]
     if rule.rule not in ("fill_blank", "preferred_only", "unite"):
         ranked = ranked.reordered(_keys(rule, column, records, columns, ranked, config))
-    givers = ranked.leaders
+    givers = ranked.preferred
     if rule.rule != "preferred_only":
         filled = np.flatnonzero(~column.is_blank[ranked.rows])
         firsts = filled[run_starts(ranked.clusters[filled])]
@@ -66,7 +66,7 @@ def _united(column: Column, ranked: Ranked, givers: Array, rule: ColumnRule) -> 
     is_shared = np.bincount(ranked.clusters[filled], minlength=len(givers)) > 1
     at = np.flatnonzero(filled & is_shared[ranked.clusters])
     rows, groups = ranked.rows[at], np.cumsum(run_starts(ranked.clusters[at])) - 1
-    lists, added = unite(column.values.take(rows), groups, rule.separator)
+    lists, added = unite(column.values.take(rows), groups, rule.separator, column.lexicon)
     is_first = run_starts(groups[added])
     united = ranked.clusters[at[added[is_first]]]
     givers[united] = rows[added[is_first]]

@@ -1,6 +1,6 @@
-"""Bring each cluster's records to the block that owns its id, and build there every table that has a row for it.
+"""Bring each cluster's records to the shard that owns its id, and build there every table that has a row for it.
 
-A record that is a cluster of its own is in that block already, and crosses no shuffle.
+A record that is a cluster of its own is in that shard already, and crosses no shuffle.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,15 +15,27 @@ from pyspark.sql import types as T
 
 from dedupe_spark import schemas
 from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
+from dedupe_spark.clustering.kinds import MEMBERSHIP, WEAKEST_LINKS
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.merging.kinds import CHANGED, DECIDED_AT, GONE
 from dedupe_spark.merging.merged import Layout, cluster_ids, merge_clusters
 from dedupe_spark.merging.rules import time_column
+from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records, text_names
-from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks, BlockTable
+from dedupe_spark.spark.kinds import RECORD, TEXT, declare
+from dedupe_spark.spark.parcels import Inbox, Parcel, to_owners
+from dedupe_spark.spark.shards import Shards, ShardTable
 
 _PREFERRED = ("preferred_source", "preferred_id")
+
+
+_OWNERS = {MEMBERSHIP: "record_hash", WEAKEST_LINKS: "cluster", CHANGED: "cluster", GONE: "previous"}
+_ARRIVED = declare("arrived rows", record_hash=RECORD, cluster=RECORD)  # and the rest of ROWS
+# `schemas` has their other columns.
+_PUBLISHED = {
+    name: declare(name, cluster_id=TEXT) for name in ("merged", "members", "provenance", "clusters", "changes")
+}
 
 
 @dataclass(frozen=True)
@@ -47,12 +59,15 @@ def check_rules(config: Config, columns: T.StructType) -> None:
         raise ConfigError("merge.sources needs to know each record's source: name its column with --source")
 
 
-def merge(records: Records, clustered: Blocks, dates: Blocks | None, merging: Merging) -> dict[str, BlockTable]:
-    """`clustered` has "membership" and "weakest". After an earlier run it also has "lineage" and "gone", and `dates`
-    has "since": when each of that run's clusters last changed."""
-    announced = clustered.only("membership", "weakest", "lineage", "gone").step(_announce).deliver()
-    arrived = (records.blocks + announced).step(_send_away).deliver()
-    gathered = records.blocks + announced + arrived
+def merge(records: Records, clustered: Shards, dates: Shards | None, merging: Merging) -> dict[str, ShardTable]:
+    """Build `merged`, `members`, `provenance`, `clusters` and `changes`.
+
+    `clustered` has MEMBERSHIP and WEAKEST_LINKS. After an earlier run it also has CHANGED and GONE, and `dates` has
+    DECIDED_AT.
+    """
+    announced = clustered.only(*_OWNERS).step(to_owners(_OWNERS)).deliver()
+    arrived = (records.shards + announced).step(_send_away).deliver()
+    gathered = records.shards + announced + arrived
     layout = Layout(text_names(records.columns), schemas.merged_names(records.columns.names))
     built = (gathered + dates if dates else gathered).step(partial(_build, layout, merging))
     published = {
@@ -62,82 +77,75 @@ def merge(records: Records, clustered: Blocks, dates: Blocks | None, merging: Me
         "clusters": schemas.CLUSTERS,
         "changes": schemas.CHANGES,
     }
-    return {name: BlockTable(built, name, schema) for name, schema in published.items()}
-
-
-def _announce(inbox: Inbox) -> Iterator[Parcel]:
-    for kind, owner in {"membership": "number", "weakest": "cluster", "lineage": "cluster", "gone": "previous"}.items():
-        if kind in inbox:
-            rows = inbox[kind]
-            yield from inbox.send(kind, rows, to_numpy(rows[owner]))
+    return {name: ShardTable(built, _PUBLISHED[name], schema) for name, schema in published.items()}
 
 
 def _own_rows(inbox: Inbox) -> tuple[pa.Table, Array]:
-    """With their clusters, and whether each belongs in this block."""
-    rows = pa.concat_tables(inbox.tables["rows"])
-    clusters = to_numpy(rows["number"]).copy()
-    if "membership" in inbox:
-        membership = inbox["membership"]
-        clusters[positions_in(clusters, membership["number"])] = to_numpy(membership["cluster"])
-    return rows.append_column("cluster", pa.array(clusters)), inbox.owner(clusters) == inbox.block
+    """This shard's rows with their clusters, and whether each belongs here."""
+    rows = inbox.chunked(ROWS)
+    clusters = to_numpy(rows["record_hash"]).copy()
+    if MEMBERSHIP in inbox:
+        membership = inbox[MEMBERSHIP]
+        clusters[positions_in(clusters, membership["record_hash"])] = to_numpy(membership["cluster"])
+    return rows.append_column("cluster", pa.array(clusters)), inbox.owner(clusters) == inbox.shard
 
 
 def _send_away(inbox: Inbox) -> Iterator[Parcel]:
-    if "membership" in inbox:
+    if MEMBERSHIP in inbox:
         rows, stays = _own_rows(inbox)
         leaving = rows.filter(~stays)
-        yield from inbox.send("arrived", leaving, to_numpy(leaving["cluster"]))
+        yield from inbox.send(_ARRIVED, leaving, to_numpy(leaving["cluster"]))
 
 
 def _build(layout: Layout, merging: Merging, inbox: Inbox) -> Iterator[Parcel]:
-    if "gone" in inbox:
-        yield Parcel("changes", _changes(inbox["gone"], None))
-    parts = list(inbox.tables.get("arrived", ()))
-    if "rows" in inbox:
+    if GONE in inbox:
+        yield Parcel(_PUBLISHED["changes"], _changes(inbox[GONE], None))
+    parts = list(inbox.tables.get(_ARRIVED.name, ()))
+    if ROWS in inbox:
         rows, stays = _own_rows(inbox)
         parts.append(rows.filter(stays))
     if not sum(map(len, parts)):
         return
     built = merge_clusters(pa.concat_tables(parts).combine_chunks(), layout, merging.config, merging.set_aside)
-    yield from (Parcel(name, getattr(built, name)) for name in ("merged", "members", "provenance"))
+    yield from (Parcel(_PUBLISHED[name], getattr(built, name)) for name in ("merged", "members", "provenance"))
     changed = np.zeros(0, np.int64)
-    if "lineage" in inbox:
-        lineage = inbox["lineage"]
-        changes = _changes(lineage, built.leaders.take(positions_in(built.leaders["cluster"], lineage["cluster"])))
-        is_news = to_numpy(pc.not_equal(changes["change"], "preferred")) | ~_has_same_leader(changes)
+    if CHANGED in inbox:
+        lineage = inbox[CHANGED]
+        changes = _changes(lineage, built.preferred.take(positions_in(built.preferred["cluster"], lineage["cluster"])))
+        is_news = to_numpy(pc.not_equal(changes["change"], "preferred")) | ~_has_same_preferred(changes)
         changed = to_numpy(lineage["cluster"])[is_news]
-        yield Parcel("changes", changes.filter(is_news))
-    if "weakest" in inbox:
-        yield Parcel("clusters", _clusters(built.leaders, changed, merging.now, inbox))
+        yield Parcel(_PUBLISHED["changes"], changes.filter(is_news))
+    if WEAKEST_LINKS in inbox:
+        yield Parcel(_PUBLISHED["clusters"], _clusters(built.preferred, changed, merging.now, inbox))
 
 
-def _changes(lineage: pa.Table, leaders: pa.Table | None) -> pa.Table:
+def _changes(lineage: pa.Table, preferred: pa.Table | None) -> pa.Table:
     previous = pc.if_else(lineage["previous"].is_valid(), cluster_ids(to_numpy(lineage["previous"], 0)), None)
     today = {
-        name: pa.nulls(len(lineage), pa.string()) if leaders is None else leaders[name]
+        name: pa.nulls(len(lineage), pa.string()) if preferred is None else preferred[name]
         for name in ("cluster_id", *_PREFERRED)
     }
     earlier = {f"previous_{name}": lineage[f"previous_{name}"] for name in _PREFERRED}
     return pa.table({"change": lineage["change"], "previous_cluster_id": previous, **today, **earlier})
 
 
-def _has_same_leader(changes: pa.Table) -> Array:
+def _has_same_preferred(changes: pa.Table) -> Array:
     same = np.ones(len(changes), bool)
     for today, earlier in ((changes[name], changes[f"previous_{name}"]) for name in _PREFERRED):
         same &= to_numpy(pc.equal(today, earlier), False) | to_numpy(pc.and_(today.is_null(), earlier.is_null()))
     return same
 
 
-def _clusters(leaders: pa.Table, changed: Array, now: datetime, inbox: Inbox) -> pa.Table:
-    """A cluster that has not changed keeps its `decided_at`."""
-    weakest = inbox["weakest"]
+def _clusters(preferred: pa.Table, changed: Array, now: datetime, inbox: Inbox) -> pa.Table:
+    """The rows of `clusters`. One that has not changed keeps its `decided_at`."""
+    weakest = inbox[WEAKEST_LINKS]
     clusters = to_numpy(weakest["cluster"])
     decided_at = pa.repeat(pa.scalar(now, pa.timestamp("us", "UTC")), len(clusters))
-    if "since" in inbox:
-        since = inbox["since"]
+    if DECIDED_AT in inbox:
+        since = inbox[DECIDED_AT]
         at = positions_in(since["cluster"], clusters)
         earlier = since["decided_at"].take(pa.array(at, mask=(at < 0) | is_in(clusters, changed)))
         decided_at = pc.coalesce(earlier.cast(decided_at.type), decided_at)
-    leaders = leaders.take(positions_in(leaders["cluster"], clusters))
-    columns = {name: table[name] for table in (leaders, weakest) for name in table.column_names}
+    preferred = preferred.take(positions_in(preferred["cluster"], clusters))
+    columns = {name: table[name] for table in (preferred, weakest) for name in table.column_names}
     return pa.table(columns | {"decided_at": decided_at})

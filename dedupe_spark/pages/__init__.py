@@ -12,11 +12,6 @@ from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.values.text import clipped
 
 
-def trend_entry(run_id: str, report: dict[str, Any]) -> dict[str, Any]:
-    """What the reports of later runs show of this one."""
-    return {"run_id": run_id, **{name: report[name] for name in ("rows_in", "rows_out", "review_pairs")}}
-
-
 def write_pages(run: StoredRun, report: dict[str, Any], earlier: Sequence[dict[str, Any]]) -> None:
     """`earlier` has the `trend_entry` of earlier runs, oldest first."""
     views = {"report.html": report_view(run, report, earlier), "review.html": review_view(run, report)}

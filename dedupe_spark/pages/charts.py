@@ -6,9 +6,9 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from dedupe_spark.config.models import Bound, Config
-from dedupe_spark.scoring.verdicts import rules_of
+from dedupe_spark.scoring.verdicts import Verdict, rules_of
 
-_VERDICTS = ("distinct", "review", "series", "duplicate")
+_VERDICTS = (Verdict.DISTINCT, Verdict.REVIEW, Verdict.SERIES, Verdict.DUPLICATE)
 _SIZE_CLASSES = (1, 2, 3, 4, 5, 6, 11, 21, 51, 101, 1_001, 10_001)  # where each begins
 _GROWING_RUNS = 4
 
@@ -59,8 +59,8 @@ def _score_bands(config: Config) -> dict[str, Any]:
     plain = [rule for rule in rules if len(rule.bounds) == 1]
 
     def verdict_at(score: float) -> str:
-        verdict = next((rule.choice for rule in plain if _admits(rule.bounds["score"], score)), "distinct")
-        return "review" if verdict == "duplicate" and score < (config.threshold or 0) else verdict
+        verdict = next((rule.choice for rule in plain if _admits(rule.bounds["score"], score)), Verdict.DISTINCT)
+        return Verdict.REVIEW if verdict == Verdict.DUPLICATE and score < (config.threshold or 0) else verdict
 
     edges = {0, 1, config.threshold or 0, *(limit for rule in plain for limit in _limits(rule.bounds["score"]))}
     bands = []

@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.candidates.search import RUNGS
+from dedupe_spark.candidates.sources import RUNGS
 from dedupe_spark.display import caption_columns, captions_of
 from dedupe_spark.pages import charts
-from dedupe_spark.publishing.state import RECORDS
+from dedupe_spark.publishing.state import RECORDS_TABLE
 from dedupe_spark.publishing.stored_run import StoredRun
 
 _CLUSTERS_SHOWN = 10
@@ -42,7 +42,7 @@ def _funnel(run: StoredRun, candidates: dict[str, int]) -> list[dict[str, Any]]:
         for row in pairs.group_by(["rung", "verdict"], use_threads=False).aggregate([([], "count_all")]).to_pylist():
             verdicts[row["rung"], row["verdict"]] += row["count_all"]
     rungs, funnel = {*candidates, *(rung for rung, _ in verdicts)}, []
-    for rung in [*(rung for rung in RUNGS if rung in rungs), *sorted(rungs - set(RUNGS))]:
+    for rung in (rung.value for rung in RUNGS if rung in rungs):
         kept = {verdict: verdicts[rung, verdict] for verdict in ("duplicate", "series", "review")}
         pairs = max(candidates.get(rung, 0), sum(kept.values()) + verdicts[rung, "distinct"])
         funnel.append({"rung": rung, "pairs": pairs, **kept, "distinct": pairs - sum(kept.values())})
@@ -70,7 +70,7 @@ def _captions(run: StoredRun, cluster_ids: list[str]) -> dict[str, list[str]]:
     }
     columns = caption_columns(run.config, run.columns.names)
     ids = {member["record_id"] for some in read.values() for member in some}
-    records = run.folder.rows_where(RECORDS, "id", ids, ["source", "id", *columns])
+    records = run.rows_where(RECORDS_TABLE, "id", ids, ["source", "id", *columns])
     keys = zip(records["source"].to_pylist(), records["id"].to_pylist(), strict=True)
     captions = dict(zip(keys, captions_of(records, columns), strict=True))
     return {

@@ -11,26 +11,48 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from dedupe_spark.config.models import Config
-from dedupe_spark.decisions.history import Decision, RecordKey, Ruling, extended, latest, rulings_of, with_sources
-from dedupe_spark.lineage.stage import Lineage, cluster_number, facts_of, trace_lineage
+from dedupe_spark.decisions.history import Decision, ResolvedDecision, extended, latest, resolve_decisions, with_sources
+from dedupe_spark.decisions.stage import Settled, settle_queue
+from dedupe_spark.lineage.stage import FACTS, Lineage, cluster_number, facts_of, trace_lineage
+from dedupe_spark.merging.kinds import DECIDED_AT
+from dedupe_spark.pipeline.matching import Job, Matched
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.state import State, ends_of
-from dedupe_spark.records.identify_stage import record_number
+from dedupe_spark.publishing.state import State
+from dedupe_spark.records.key import RecordKey, ends_of
+from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
 from dedupe_spark.scoring.pair_rows import scores_of, signals_of
+from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.spark.columns import record_hash_of
+from dedupe_spark.spark.kinds import Kind
 from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
+from dedupe_spark.storage.workspace import Stored
+
+_NAMED = Kind("named ids", ROWS.schema)
 
 
 @dataclass(frozen=True)
-class Recalled:
+class LoadedDecisions:
+    """Every decision ever given, those that hold between today's records, and the pairs that an edit has parted."""
+
     history: list[Decision] = field(default_factory=list)
-    rulings: list[Ruling] = field(default_factory=list)
+    resolved: list[ResolvedDecision] = field(default_factory=list)
     departed: list[tuple[int, int]] = field(default_factory=list)
 
 
-def recall(prepared: Prepared, given: Sequence[Decision], previous: State | None, progress: Progress) -> Recalled:
+@dataclass(frozen=True)
+class Continued:
+    previous: State | None
+    lineage: Lineage | None
+    queue: Settled
+    history: list[Decision]
+
+
+def load_decisions(
+    prepared: Prepared, given: Sequence[Decision], previous: State | None, progress: Progress
+) -> LoadedDecisions:
     """Add the given decisions to the stored ones, and find the records that they and the waiting pairs name."""
     config = prepared.config
     stored, departed = (previous.decisions, previous.departed) if previous else ([], [])
@@ -41,23 +63,51 @@ def recall(prepared: Prepared, given: Sequence[Decision], previous: State | None
         )
     named = {key.id for pair in [*(each.pair for each in (*stored, *given)), *departed] for key in pair}
     if not named:
-        return Recalled()
+        return LoadedDecisions()
     with progress.stage("decisions") as counts:
-        numbers = _numbers_of(prepared.records, named)
-        stored, given = (with_sources(some, numbers, has_sources=bool(config.source)) for some in (stored, given))
+        record_hashes = _hashes_of(prepared.records, named)
+        stored, given = (with_sources(some, record_hashes, has_sources=bool(config.source)) for some in (stored, given))
         history = extended(stored, given, datetime.now(UTC))
-        rulings = rulings_of(history, numbers)
-        counts |= {"new": len(history) - len(stored), "applied": len(rulings)}
-    holding = [each for each in latest(history).values() if each.verdict != "undecided"]
-    if absent := sorted({str(key) for each in holding for key in each.pair if key not in numbers}):
+        resolved = resolve_decisions(history, record_hashes)
+        counts |= {"new": len(history) - len(stored), "applied": len(resolved)}
+    holding = [each for each in latest(history).values() if each.verdict != Verdict.UNDECIDED]
+    if absent := sorted({str(key) for each in holding for key in each.pair if key not in record_hashes}):
         shown = ", ".join(absent[:5]) + (f" and {len(absent) - 5:,} more" if len(absent) > 5 else "")
         progress.warn(f"decisions name records that are not in the input: {shown}. They are kept for later runs.")
-    waiting = [(numbers[one], numbers[other]) for one, other in departed if one in numbers and other in numbers]
-    return Recalled(history, rulings, waiting)
+    waiting = [
+        (record_hashes[one], record_hashes[other])
+        for one, other in departed
+        if one in record_hashes and other in record_hashes
+    ]
+    return LoadedDecisions(history, resolved, waiting)
 
 
-def with_signals(history: list[Decision], decided: pa.Table | None, config: Config) -> list[Decision]:
-    """A decision keeps the score and signals of the first run that applied it."""
+def continue_from(
+    previous: State | None,
+    stored_records: Stored,
+    prepared: Prepared,
+    matched: Matched,
+    loaded: LoadedDecisions,
+    job: Job,
+) -> Continued:
+    """Give today's clusters the previous run's ids, if there is such a run, and settle the review queue."""
+    lineage = None
+    if previous:
+        with job.progress.stage("lineage") as counts:
+            lineage = _inherit_ids(prepared, stored_records.frame, matched.clustered.tables, previous)
+            counts |= lineage.changes
+    history = _with_signals(loaded.history, matched.scored.decided, job.config)
+    return Continued(previous, lineage, _queue(matched, loaded, lineage, job), history)
+
+
+def dates_of(previous: State, shards: int) -> Shards:
+    """The previous run's DECIDED_AT."""
+    dates = previous.clusters.frame.select(cluster_number().alias("cluster"), "decided_at")
+    return Shards.from_frame(dates, DECIDED_AT, "cluster", shards)
+
+
+def _with_signals(history: list[Decision], decided: pa.Table | None, config: Config) -> list[Decision]:
+    """Give each decision the score and signals of the first run that applied it."""
     if decided is None:
         return history
     rows = decided.select(["left_source", "left_id", "right_source", "right_id"]).to_pylist()
@@ -70,26 +120,37 @@ def with_signals(history: list[Decision], decided: pa.Table | None, config: Conf
     ]
 
 
-def inherit_ids(prepared: Prepared, stored: DataFrame, clustered: Blocks, previous: State) -> Lineage:
-    """`stored` has today's records."""
+def _inherit_ids(prepared: Prepared, stored: DataFrame, clustered: Shards, previous: State) -> Lineage:
     records, config = prepared.records, prepared.config
-    compared = list(dict.fromkeys(column for name in config.compared for column in config.columns_of(name)))
     today, before = (stored, records.columns), (previous.records.frame, previous.columns)
-    facts = facts_of(today, before, previous.members.frame, compared, record_number(records.salt))
-    return trace_lineage(Blocks.from_frame(facts, "facts", "number", clustered.count), clustered, previous.runs)
+    facts = facts_of(today, before, previous.members.frame, config.compared_columns, record_hash_of(records.salt))
+    return trace_lineage(Shards.from_frame(facts, FACTS, "record_hash", clustered.count), clustered, previous.runs)
 
 
-def dates_of(previous: State, blocks: int) -> Blocks:
-    dates = previous.clusters.frame.select(cluster_number().alias("cluster"), "decided_at")
-    return Blocks.from_frame(dates, "since", "cluster", blocks)
+def _queue(matched: Matched, loaded: LoadedDecisions, lineage: Lineage | None, job: Job) -> Settled:
+    scored, clustered = matched.scored, matched.clustered
+    departed = [*loaded.departed, *(lineage.departed if lineage else ())]
+    if not departed and all(decision.verdict is Verdict.DUPLICATE for decision in loaded.resolved):
+        return Settled(clustered.tables, clustered.review_pairs, [])
+    with job.progress.stage("queue") as counts:
+        queue = settle_queue(
+            scored.records,
+            clustered.tables,
+            loaded.resolved,
+            departed,
+            scored.matcher,
+            keep_distinct=job.options.keep_distinct,
+        )
+        counts |= {"parted_by_edits": len(queue.departed), "review_pairs": queue.review_pairs}
+    return queue
 
 
-def _numbers_of(records: Records, ids: set[str]) -> dict[RecordKey, int]:
-    found = records.blocks.step(partial(_pick, records.blocks.share(pa.array(sorted(ids))))).collect("named")
-    rows = found["named"].to_pylist() if "named" in found else []
-    return {RecordKey(row["source"], row["id"]): row["number"] for row in rows}
+def _hashes_of(records: Records, ids: set[str]) -> dict[RecordKey, int]:
+    found = records.shards.step(partial(_pick, records.shards.share(pa.array(sorted(ids))))).collect(_NAMED)
+    rows = found[_NAMED].to_pylist()
+    return {RecordKey(row["source"], row["id"]): row["record_hash"] for row in rows}
 
 
 def _pick(ids: Any, inbox: Inbox) -> Iterator[Parcel]:
-    rows = pa.concat_tables(inbox.tables["rows"]).select(["source", "id", "number"])
-    yield Parcel("named", rows.filter(pc.is_in(rows["id"], ids.value)))
+    rows = inbox.chunked(ROWS).select(["source", "id", "record_hash"])
+    yield Parcel(_NAMED, rows.filter(pc.is_in(rows["id"], ids.value)))

@@ -1,103 +1,75 @@
 """Run the pipeline's own matching stages in this process, for experiments and tests that need no JVM."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dedupe_spark.arrays import hash_strings, mix, positions_in, to_numpy
+from dedupe_spark.arrays import hash_strings, mix, positions_in
+from dedupe_spark.clustering.kinds import MEMBERSHIP
 from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.config.models import Config
+from dedupe_spark.decisions.history import ResolvedDecision
+from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import SAMPLE_ROWS, resolve_config
-from dedupe_spark.pipeline.pipeline import Matched, Options, match
-from dedupe_spark.progress import Progress
-from dedupe_spark.spark.parcels import Inbox, Parcel, Step, owner_of, route
-from dedupe_spark.spark.shards import Blocks
-
-
-@dataclass(frozen=True)
-class MemoryBlocks:
-    """Stands in for `Blocks`. A parcel is kept with the block that holds it."""
-
-    held: list[tuple[int, Parcel]]
-    count: int
-
-    def scatter(self, parcels: Iterable[Parcel]) -> "MemoryBlocks":
-        return MemoryBlocks([(parcel.destination, parcel) for parcel in parcels if len(parcel.rows)], self.count)
-
-    def deliver(self) -> "MemoryBlocks":
-        return self.scatter(parcel for _, parcel in self.held)
-
-    def step(self, step: Step) -> "MemoryBlocks":
-        inboxes = (self._inbox(block) for block in sorted({block for block, _ in self.held}))
-        return MemoryBlocks(
-            [(inbox.block, parcel) for inbox in inboxes for parcel in step(inbox) if len(parcel.rows)], self.count
-        )
-
-    def only(self, *kinds: str) -> "MemoryBlocks":
-        return MemoryBlocks([entry for entry in self.held if entry[1].kind in kinds], self.count)
-
-    def __add__(self, other: "MemoryBlocks") -> "MemoryBlocks":
-        return MemoryBlocks(self.held + other.held, self.count)
-
-    def collect(self, *kinds: str) -> Inbox:
-        return self.only(*kinds)._inbox(None)
-
-    def share(self, value: Any) -> Any:
-        return SimpleNamespace(value=value)
-
-    def keep(self) -> "MemoryBlocks":
-        return self
-
-    def release(self) -> None:
-        """Python frees what is no longer used."""
-
-    def _inbox(self, wanted: int | None) -> Inbox:
-        tables = defaultdict(list)
-        for block, parcel in self.held:
-            if wanted in (None, block):
-                tables[parcel.kind].append(parcel.rows)
-        return Inbox(wanted or 0, self.count, dict(tables))
+from dedupe_spark.pipeline.matching import Job, Matched, Options
+from dedupe_spark.pipeline.pipeline import match
+from dedupe_spark.spark.in_memory import MemoryShards
+from dedupe_spark.spark.parcels import owner_of, route
+from dedupe_spark.spark.shards import Shards
 
 
 @dataclass(frozen=True)
 class MemoryTable:
-    numbers: np.ndarray  # of each row
+    record_hashes: np.ndarray  # of each row
     config: Config
-    raw: Blocks
+    raw: Shards
 
 
 def load_table(records: pd.DataFrame, config: ConfigSource = None) -> MemoryTable:
-    """From a table of text with unique ids."""
+    """Do in memory what `prepare` does, for a table of text with unique ids."""
     table = pa.Table.from_pandas(records, pa.schema(dict.fromkeys(records.columns, pa.string())), preserve_index=False)
     table = table.combine_chunks()
     bound = bind_to_columns(load_config(config), table.column_names)
-    numbers = (mix(hash_strings(table[bound.id].combine_chunks())) >> np.uint64(1)).astype(np.int64)
-    resolved, _ = resolve_config(bound, table.take(np.argsort(numbers)[:SAMPLE_ROWS]), len(table))
+    record_hashes = (mix(hash_strings(table[bound.id].combine_chunks())) >> np.uint64(1)).astype(np.int64)
+    resolved, _ = resolve_config(bound, table.take(np.argsort(record_hashes)[:SAMPLE_ROWS]), len(table))
     source = table[resolved.source] if resolved.source else pa.nulls(len(table), pa.string())
     raw = pa.table(
-        {"number": numbers, "id": table[resolved.id], "source": source}
+        {"record_hash": record_hashes, "id": table[resolved.id], "source": source}
         | {raw_name(name): table[name] for name in table.column_names}
     )
     count = resolved.partitions or 1
     return MemoryTable(
-        numbers, resolved, cast(Blocks, MemoryBlocks([], count).scatter(route("raw", raw, owner_of(numbers, count))))
+        record_hashes,
+        resolved,
+        cast(Shards, MemoryShards([], count).scatter(route(RAW, raw, owner_of(record_hashes, count)))),
     )
 
 
-def match_table(table: MemoryTable, *, keep_distinct: bool = False) -> Matched:
-    return match(table.raw, len(table.numbers), 2, table.config, Options(keep_distinct, "driver"), Progress())
+def match_table(
+    table: MemoryTable, options: Options | None = None, decided: Sequence[ResolvedDecision] = ()
+) -> Matched:
+    return match(table.raw, job_for(table, options), decided)
+
+
+def job_for(table: MemoryTable, options: Options | None = None) -> Job:
+    return Job(table.config, len(table.record_hashes), 2, replace(options or Options(), components="driver"))
 
 
 def cluster_of_each_row(table: MemoryTable, matched: Matched) -> np.ndarray:
-    clusters, found = table.numbers.copy(), matched.clustered.tables.collect("membership")
-    if "membership" in found:
-        clusters[positions_in(table.numbers, found["membership"]["number"])] = to_numpy(found["membership"]["cluster"])
+    clusters, found = table.record_hashes.copy(), matched.clustered.tables.collect(MEMBERSHIP)
+    clusters[positions_in(table.record_hashes, found.column(MEMBERSHIP, "record_hash"))] = found.column(
+        MEMBERSHIP, "cluster"
+    )
     return clusters
+
+
+def clusters_of(records: pd.DataFrame, config: ConfigSource = None) -> np.ndarray:
+    """Each row's cluster, for a table of text with unique ids."""
+    table = load_table(records, config)
+    return cluster_of_each_row(table, match_table(table))

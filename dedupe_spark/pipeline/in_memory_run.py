@@ -1,7 +1,7 @@
 """Leave a run's state in a folder with no JVM, so that `label`, `tune` and an audit can work from it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -12,31 +12,35 @@ import pyarrow.parquet as pq
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from dedupe_spark.config.loader import ConfigSource
-from dedupe_spark.pipeline.in_memory import MemoryBlocks, MemoryTable, cluster_of_each_row, load_table
-from dedupe_spark.pipeline.pipeline import Matched, Options, match
-from dedupe_spark.progress import Progress
+from dedupe_spark.pipeline.in_memory import MemoryTable, cluster_of_each_row, job_for, load_table
+from dedupe_spark.pipeline.matching import Matched, Options
+from dedupe_spark.pipeline.pipeline import match
 from dedupe_spark.publishing import state
 from dedupe_spark.publishing.output import REPORT
 from dedupe_spark.publishing.stored_run import StoredRun
-from dedupe_spark.scoring.model.file import ModelSource, apply_model, read_model
-from dedupe_spark.spark.parcels import Parcel, pack
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.publishing.stored_shards import renamed, stored_name
+from dedupe_spark.scoring.model.applying import apply_model
+from dedupe_spark.scoring.model.file import ModelSource, read_model
+from dedupe_spark.spark.in_memory import MemoryShards
+from dedupe_spark.spark.kinds import Kind
+from dedupe_spark.spark.parcels import Parcel
+from dedupe_spark.spark.shards import Shards, ShardTable
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.shard_files import part_name
 from dedupe_spark.storage.workspace import Folder
 
 
 class MemoryRun(StoredRun):
-    """Its blocks stay in this process."""
+    """A stored run whose shards stay in this process."""
 
-    def blocks(self, *kinds: str) -> Blocks:
+    def shards(self, *kinds: Kind) -> Shards:
         held = [
-            (block, Parcel(kind, rows, block))
-            for block in range(self.block_count)
+            (shard, Parcel(kind, rows, shard))
+            for shard in range(self.shard_count)
             for kind in kinds
-            for rows in self.parcels(kind, block)
+            for rows in self.parcels(kind, shard)
         ]
-        return cast(Blocks, MemoryBlocks(held, self.block_count))
+        return cast(Shards, MemoryShards(held, self.shard_count))
 
 
 @dataclass(frozen=True)
@@ -48,25 +52,27 @@ class Ran:
 
 
 def run_in_memory(records: pd.DataFrame, path: Path, config: ConfigSource = None, model: ModelSource = None) -> Ran:
-    untuned, tuned, progress = load_table(records, config), read_model(model), Progress()
+    """Match a table of text, and leave in `path` what the analysis commands read."""
+    untuned, tuned = load_table(records, config), read_model(model)
     table = replace(untuned, config=apply_model(untuned.config, tuned))
-    options = Options(components="driver", model=tuned.model) if tuned else Options(components="driver")
-    matched = match(table.raw, len(records), 2, table.config, options, progress)
-    clusters, folder = cluster_of_each_row(table, matched), Folder(Storage(None), str(path))
+    job = job_for(table, Options(model=tuned.model) if tuned else None)
+    matched, folder = match(table.raw, job), Folder(Storage(None), str(path))
+    clusters, scored = cluster_of_each_row(table, matched), matched.scored
 
     schema = pa.schema(dict.fromkeys(records.columns, pa.string()))
     values = pa.Table.from_pandas(records, schema, preserve_index=False)
     ids = values[table.config.id]
     sources = values[table.config.source] if table.config.source else pa.nulls(len(ids), pa.string())
     columns = {f"c{at}": column for at, column in enumerate(values.columns)}
-    folder.write_small(pa.table({"number": table.numbers, "source": sources, "id": ids} | columns), state.RECORDS)
+    rows = pa.table({"record_hash": table.record_hashes, "source": sources, "id": ids} | columns)
+    folder.write_small(renamed(rows, stored_name), state.RECORDS_TABLE)
     folder.write_small(pa.table({"source": sources, "record_id": ids, "cluster_id": clusters.astype(str)}), "members")
     folder.write_small(state.decisions_table([]), "decisions")
-    log_counts = matched.matcher.frequencies.log_counts
-    slots = np.flatnonzero(log_counts)
-    folder.write_small(pa.table({"slot": slots, "log_count": log_counts[slots]}), state.FREQUENCIES)
-    _write_blocks(matched.records.only("records", "around"), path / state.FEATURES)
-    _write_blocks(matched.candidates, path / state.CANDIDATES)
+    for name, held in state.matching_tables(scored.records, scored.judged.pairs, scored.matcher.frequencies).items():
+        if isinstance(held, ShardTable):
+            _write_shards(held, path / name)
+        else:
+            folder.write_small(held, name)
     manifest = {
         "version": state.VERSION,
         "runs": [path.name],
@@ -74,20 +80,15 @@ def run_in_memory(records: pd.DataFrame, path: Path, config: ConfigSource = None
         "departed": 0,
         "identity": [table.config.id, table.config.source],
         "columns": from_arrow_schema(schema).jsonValue(),
-        "blocks": table.raw.count,
-        "config": table.config.model_dump(mode="json", exclude_defaults=True),
-        "config_before_model": untuned.config.model_dump(mode="json", exclude_defaults=True),
-        "model": matched.matcher.model.as_json(),
-        "fit": asdict(matched.matcher.fit),
+        **state.matching_details(scored.matcher, untuned.config, table.raw.count),
     }
     (path / state.MANIFEST).write_text(json.dumps(manifest))
-    (path / REPORT).write_text(json.dumps({"stages": progress.stages}))
+    (path / REPORT).write_text(json.dumps({"stages": job.progress.stages}))
     return Ran(MemoryRun(folder), table, matched, clusters)
 
 
-def _write_blocks(blocks: Blocks, path: Path) -> None:
+def _write_shards(table: ShardTable, path: Path) -> None:
     path.mkdir(parents=True, exist_ok=True)
-    for block in range(blocks.count):
-        parcels = [parcel for home, parcel in cast(MemoryBlocks, blocks).held if home == block]
-        rows = {"kind": [parcel.kind for parcel in parcels], "data": [pack(parcel.rows) for parcel in parcels]}
-        pq.write_table(pa.table(rows), path / f"{part_name(block)}.parquet")
+    for shard in range(table.shards.count):
+        rows = cast(MemoryShards, table.shards).inbox(shard)[table.kind]
+        pq.write_table(rows, path / f"{part_name(shard)}.parquet")

@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from dedupe_spark import schemas
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError, InputError
+from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import bind_to_columns
@@ -18,16 +19,19 @@ from dedupe_spark.inference.resolve import SAMPLE_ROWS, resolve_config
 from dedupe_spark.merging.stage import check_rules
 from dedupe_spark.progress import Progress
 from dedupe_spark.reading import ORIGIN, Loaded
-from dedupe_spark.records.identify_stage import Identified, distribute, identify, sample_of
+from dedupe_spark.records.distribute_stage import distribute, sample_of
+from dedupe_spark.records.identify_stage import Identified, identify, refuse_repeated_ids
+from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records, text_names
-from dedupe_spark.scoring.model.file import TunedModel, apply_model
+from dedupe_spark.scoring.model.applying import apply_model
+from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 
-_RECORDS_PER_BLOCK = 250_000
-_COMPARED_BYTES_PER_BLOCK = 25_000_000  # a worker needs some fifty times as much
+_RECORDS_PER_SHARD = 250_000
+_COMPARED_BYTES_PER_SHARD = 25_000_000  # a worker needs some fifty times as much
 _AS_TEXT_BYTES = 60  # the text that costs a worker as much as one vector
-_BYTES_PER_BLOCK = 200_000_000  # of all columns
+_BYTES_PER_SHARD = 200_000_000  # of all columns
 _FEWEST_WORTH_A_CORE = 5000
 
 
@@ -43,16 +47,16 @@ class Prepared:
     def cores(self) -> int:
         return _cores(self.records)
 
-    def raw_blocks(self) -> Blocks:
+    def raw_shards(self) -> Shards:
         """The columns that matching reads, as text."""
         places = text_names(self.records.columns)
-        return self.records.blocks.step(
+        return self.records.shards.step(
             partial(_as_raw, {raw_name(name): places[name] for name in self.config.matched_columns})
         )
 
 
 def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt: int = 0) -> Prepared:
-    """The rows may be read more than once, and must not change."""
+    """Identify the rows, complete the config from a sample, and fill the shards. The rows may be read twice."""
     rows, origin = (source.rows, ORIGIN) if isinstance(source, Loaded) else (source, None)
     names = [name for name in rows.columns if name != origin]
     if len({name.lower() for name in names}) < len(names):
@@ -69,9 +73,10 @@ def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt
         compared = ", ".join(f"{name} ({field.type})" for name, field in resolved.compared.items())
         counts["comparing"] = compared or "nothing"
     with progress.stage("distribute") as counts:
-        counts["blocks"] = resolved.partitions or _block_count(identified, sample, resolved)
-        records = distribute(identified, counts["blocks"], resolved)
-    if records is None:
+        counts["blocks"] = shards = resolved.partitions or _shard_count(identified, sample, resolved)
+        records = distribute(identified.records, shards)
+    if records is None:  # two ids are the same, or else only their hashes are
+        refuse_repeated_ids(identified, resolved)
         return prepare(source, config, progress, salt + 1)
     if identified.rejected_count and not resolved.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
@@ -80,6 +85,7 @@ def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt
 
 
 def with_model(prepared: Prepared, tuned: TunedModel | None, threshold: float | None = None) -> Prepared:
+    """Put the config under a tuned model, if there is one."""
     config = apply_model(prepared.config, tuned, threshold=threshold)
     if missing := [name for name in config.matched_columns if name not in prepared.records.columns.names]:
         raise ConfigError(f"The model was tuned for other columns: the input has no column {missing[0]!r}.")
@@ -87,8 +93,8 @@ def with_model(prepared: Prepared, tuned: TunedModel | None, threshold: float | 
 
 
 def _as_raw(places: dict[str, str], inbox: Inbox) -> Iterator[Parcel]:
-    rows = pa.concat_tables(inbox.tables["rows"]).select(["number", "id", "source", *places.values()])
-    yield Parcel("raw", rows.rename_columns(["number", "id", "source", *places]))
+    rows = inbox.chunked(ROWS).select(["record_hash", "id", "source", *places.values()])
+    yield Parcel(RAW, rows.rename_columns(["record_hash", "id", "source", *places]))
 
 
 def _rejected(source: Loaded | DataFrame, identified: Identified) -> tuple[DataFrame | pa.Table, int]:
@@ -96,24 +102,23 @@ def _rejected(source: Loaded | DataFrame, identified: Identified) -> tuple[DataF
         own = identified.rejected() if identified.rejected_count else identified.rejected().limit(0)
         both = own.unionByName(source.rejected, allowMissingColumns=True)
         return both, identified.rejected_count + source.rejected_count
-    return identified.rejected() if identified.rejected_count else schemas.empty(
-        schemas.REJECTED
-    ), identified.rejected_count
+    count = identified.rejected_count
+    return identified.rejected() if count else schemas.empty(schemas.REJECTED), count
 
 
 def _cores(records: Records) -> int:
-    return records.blocks.spark.sparkContext.defaultParallelism
+    return records.shards.spark.sparkContext.defaultParallelism
 
 
-def _block_count(identified: Identified, sample: pa.Table, config: Config) -> int:
-    """As many as keep each small and every core busy."""
+def _shard_count(identified: Identified, sample: pa.Table, config: Config) -> int:
+    """As many shards as keep each small and every core busy."""
     rows = identified.records.count
     vectors = sum(field.type == "embedding" for field in config.compared.values())
     compared_bytes = rows * (
         sample.select(config.matched_columns).nbytes / max(len(sample), 1) + vectors * _AS_TEXT_BYTES
     )
     needed = max(
-        rows / _RECORDS_PER_BLOCK, compared_bytes / _COMPARED_BYTES_PER_BLOCK, identified.size / _BYTES_PER_BLOCK, 1
+        rows / _RECORDS_PER_SHARD, compared_bytes / _COMPARED_BYTES_PER_SHARD, identified.size / _BYTES_PER_SHARD, 1
     )
     busy = min(_cores(identified.records), rows // _FEWEST_WORTH_A_CORE + 1)
     return busy * math.ceil(needed / busy)

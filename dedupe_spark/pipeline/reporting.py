@@ -3,89 +3,94 @@
 from dataclasses import asdict
 from typing import Any
 
+from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering import large_components
 from dedupe_spark.clustering.consistency import REPRESENTATIVES
-from dedupe_spark.clustering.consistency_stage import Clustered
-from dedupe_spark.config.models import Config
-from dedupe_spark.features.normalise_stage import Normalised
-from dedupe_spark.lineage.stage import CHANGES, Lineage
+from dedupe_spark.pipeline.continuity import Continued
+from dedupe_spark.pipeline.matching import Matched
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.state import State
-from dedupe_spark.scoring.model.table_fit import TableFit
-from dedupe_spark.spark.parcels import Inbox
+from dedupe_spark.publishing.gates import Totals
+from dedupe_spark.spark.shards import shuffled_bytes
 
 
-def report_of(prepared: Prepared, normalised: Normalised, clustered: Clustered, fit: TableFit) -> dict[str, Any]:
-    records, totals = prepared.records.count, clustered.counts
-    return {
-        "rows_in": records + prepared.rejected_count,
-        "rows_out": records - totals["clustered_records"] + totals["clusters"],
-        "members": records,
+def report_of(
+    prepared: Prepared, matched: Matched, continued: Continued, totals: Totals, progress: Progress
+) -> dict[str, Any]:
+    """The contents of `report.json`. Its stages and warnings go on growing until the run ends."""
+    normalised, keyed, clustered = matched.normalised, matched.keyed, matched.clustered
+    report: dict[str, Any] = {
+        "rows_in": totals.records + prepared.rejected_count,
+        "rows_out": totals.rows_out,
+        "members": totals.records,
         "rejected": prepared.rejected_count,
-        "clusters": totals["clusters"],
-        "largest_cluster": totals["largest_cluster"],
-        "cluster_sizes": clustered.sizes,
-        "set_aside": normalised.set_aside,
+        "clusters": clustered.clusters,
+        "largest_cluster": totals.largest_cluster,
+        "cluster_sizes": {str(size): clusters for size, clusters in clustered.sizes.items()},
+        "set_aside": [each._asdict() for each in keyed.set_aside],
         "unreadable": normalised.unreadable,
-        "collections": normalised.collections,
+        "collections": [each._asdict() for each in keyed.collections],
         "excluded": normalised.excluded,
-        "fit": asdict(fit),
+        "fit": asdict(matched.scored.matcher.fit),
+    }
+    if continued.lineage:
+        report["previous"] = {"members": totals.previous_records, "kept_id": totals.kept_id}
+        report["changes"] = continued.lineage.changes
+    return report | {
+        "hot_values": normalised.hot_values,
+        "capped": capped(matched),
+        "review_pairs": continued.queue.review_pairs,
+        "stages": progress.stages,
+        "warnings": progress.warnings,
+        "shuffle_bytes": shuffled_bytes(prepared.records.shards.spark),
     }
 
 
-def since_previous(previous: State, lineage: Lineage) -> dict[str, Any]:
-    return {
-        "previous": {"members": previous.record_count, "kept_id": lineage.counts["kept_id"]},
-        "changes": {change: lineage.counts[change] for change in CHANGES},
-    }
-
-
-def capped(crowded: Inbox, clustered: Clustered, config: Config) -> list[str]:
-    """Wherever the size of a bucket or a cluster kept the run from looking at every pair."""
-    notes = []
-    if "crowded" in crowded:
-        totals = crowded["crowded"].group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
-        for row in totals.sort_by("rung").to_pylist():
-            buckets = "buckets of the first MinHash band" if row["rung"] == "minhash" else f"`{row['rung']}` buckets"
-            notes.append(
-                f"{buckets} with over {row['over']:,} records: {row['buckets_sum']:,}, the largest with "
-                f"{row['largest_max']:,}. Each of their records was paired only with the most alike."
-            )
-    if config.consistency == "off":
+def capped(matched: Matched) -> list[str]:
+    """A sentence for each place where the size of a bucket or a cluster kept the run from looking at every pair."""
+    notes, clustered = [], matched.clustered
+    totals = matched.crowded.group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
+    for row in totals.sort_by("rung").to_pylist():
+        buckets = "buckets of the first MinHash band" if row["rung"] == Rung.MINHASH else f"`{row['rung']}` buckets"
+        notes.append(
+            f"{buckets} with over {row['over']:,} records: {row['buckets_sum']:,}, the largest with "
+            f"{row['largest_max']:,}. Each of their records was paired only with the most alike."
+        )
+    if matched.scored.matcher.config.consistency == "off":
         return notes
-    if large := sum(count for size, count in clustered.sizes.items() if int(size) > REPRESENTATIVES):
+    if large := sum(count for size, count in clustered.sizes.items() if size > REPRESENTATIVES):
         notes.append(
             f"clusters of over {REPRESENTATIVES} records: {large:,}, the largest with "
-            f"{clustered.counts['largest_cluster']:,}. They were checked through their first members, not pair by pair."
+            f"{clustered.largest_cluster:,}. They were checked through their first members, not pair by pair."
         )
-    components, records = clustered.large_components
-    if components:
+    if clustered.large_components:
         notes.append(
-            f"components of over {large_components.LARGE:,} linked records: {components:,}, with {records:,} in all. "
-            f"Unless a constraint applied, {large_components.REPRESENTATIVES} members spoke for each group in them."
+            f"components of over {large_components.LARGE:,} linked records: {clustered.large_components:,}, with "
+            f"{clustered.in_large_components:,} in all. Unless a constraint applied, "
+            f"{large_components.REPRESENTATIVES} members spoke for each group in them."
         )
     return notes
 
 
-def warn_of_values(normalised: Normalised, progress: Progress) -> dict[str, list[str]]:
-    """Returns the values set aside, by field."""
-    by_field: dict[str, list[str]] = {}
-    for entry in normalised.set_aside:
-        by_field.setdefault(entry["field"], []).append(entry["value"])
-    for field, values in by_field.items():
+def warn_of_values(matched: Matched, progress: Progress) -> None:
+    """Tell the user of the values that matching could not use."""
+    for field, values in matched.keyed.set_aside_by_field.items():
         shown = ", ".join(repr(value[:60]) for value in values[:3]) + (" and more" if len(values) > 3 else "")
         progress.warn(
             f"set aside as identifying nothing in {field}: {shown}. `max_count` sets how often a value may occur."
         )
-    for entry in normalised.collections[:1]:
+    for each in matched.keyed.collections[:1]:
         progress.warn(
             f"identifiers that one source gives to several records name collections, and are no keys: such as "
-            f"{entry['value'][:60]!r} in {entry['field']}. The report lists them under `collections`."
+            f"{each.value[:60]!r} in {each.field}. The report lists them under `collections`."
         )
-    for entry in normalised.unreadable:
+    for entry in matched.normalised.unreadable:
         progress.warn(
             f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, "
             f"such as {entry['examples'][0][:60]!r}."
         )
-    return by_field
+
+
+def trend_entry(run_id: str, report: dict[str, Any]) -> dict[str, Any]:
+    """What the reports of later runs show of this one."""
+    return {"run_id": run_id, **{name: report[name] for name in ("rows_in", "rows_out", "review_pairs")}}

@@ -1,13 +1,13 @@
 """One run at a time in an output folder. A run that dies leaves nothing to unlock by hand."""
 
 import contextlib
-import fcntl
 import itertools
 import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
 
+import filelock
 from py4j.protocol import Py4JError
 
 from dedupe_spark.errors import DedupeError
@@ -22,16 +22,16 @@ def locked(storage: Storage, output: str) -> Iterator[Callable[[], None]]:
     """Yields a function that raises if the lock has been lost."""
     storage.make_folder(output)
     if (local := storage.local_path(output)) is not None:
-        with (local / ".lock").open("a") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise _busy(output) from None
-            except OSError:
-                pass  # some mounted file systems have no locks
-            else:
+        try:
+            held = filelock.FileLock(local / ".lock", timeout=0, fallback_to_soft=False).acquire()
+        except filelock.Timeout:
+            raise _busy(output) from None
+        except OSError:
+            pass  # some mounted file systems have no locks
+        else:
+            with held:
                 yield lambda: None
-                return
+            return
     with Lease(storage, output) as lease:
         yield lease.confirm
 
@@ -53,7 +53,7 @@ class Lease:
         self._storage.write_text(f"{self._folder}/{self._name}", "waiting")
         self._heart.start()
         try:
-            self._outlast_rivals()
+            self._wait_for_lock()
         except BaseException:
             self.__exit__()
             raise
@@ -70,7 +70,7 @@ class Lease:
         if not self._heart.is_alive() or self._name not in self._claims():
             raise DedupeError(f"This run stalled, and another took over {self._output}. Nothing was published.")
 
-    def _outlast_rivals(self) -> None:
+    def _wait_for_lock(self) -> None:
         first_seen: dict[str, tuple[str, float]] = {}
         while rivals := [name for name in self._claims() if name != self._name]:
             for name in rivals:

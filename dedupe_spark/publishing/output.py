@@ -45,7 +45,7 @@ def check_run_id(run_id: str) -> None:
 
 
 def check_output(output: str, run_id: str, inputs: Sequence[Path]) -> None:
-    """What can be refused before Spark starts."""
+    """Refuse a bad output folder or run id, as far as that can be done before Spark starts."""
     check_run_id(run_id)
     if not output:
         raise ConfigError("--output is empty")
@@ -64,7 +64,7 @@ def check_output(output: str, run_id: str, inputs: Sequence[Path]) -> None:
 
 
 class Output:
-    """Whoever changes it must hold its lock."""
+    """An output folder. Whoever changes it must hold its lock."""
 
     def __init__(self, storage: Storage, path: str) -> None:
         self._storage, self.path = storage, storage.absolute(path)
@@ -73,6 +73,7 @@ class Output:
         return Folder(self._storage, f"{self.path}/runs/{run_id}")
 
     def latest(self) -> str | None:
+        """The id of the published run, if there is one."""
         if not self._storage.exists(path := f"{self.path}/LATEST"):
             return None
         with self._storage.open(path) as stream:
@@ -82,7 +83,7 @@ class Output:
         return run_id
 
     def published_runs(self) -> list[str]:
-        """Oldest first, the pruned ones included."""
+        """The ids of all published runs, oldest first, the pruned ones included."""
         return read_manifest(self.run(latest))["runs"] if (latest := self.latest()) else []
 
     def recover(self) -> None:
@@ -95,6 +96,7 @@ class Output:
         self._delete_drafts(self.path, ("LATEST",))
 
     def begin(self, run_id: str) -> Folder:
+        """Make an empty folder for a run."""
         folder = self.run(run_id)
         if self._storage.exists(f"{folder.path}/{_MARK}"):
             self.discard(run_id)
@@ -109,7 +111,7 @@ class Output:
         self._storage.write_text(f"{self.path}/LATEST", run_id + "\n")
 
     def tidy(self, keep_runs: int | None) -> None:
-        """After publishing: move `current`, and only then prune."""
+        """Move `current` to the published run, and only then prune."""
         published = self.published_runs()
         self._link_current(published[-1])
         for run_id in self._own_runs() if keep_runs else ():

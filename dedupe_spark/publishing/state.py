@@ -1,31 +1,47 @@
 """What a run leaves for the next: its private `state/`, and the published tables that the next run reads."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from dedupe_spark import schemas
-from dedupe_spark.decisions.history import Decision, RecordKey, latest
+from dedupe_spark.config.models import Config
+from dedupe_spark.decisions.history import Decision, latest
 from dedupe_spark.errors import InputError
-from dedupe_spark.records.records import stored_schema
+from dedupe_spark.features.frequencies import Frequencies
+from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.publishing.stored_shards import shards_to_store, stored_records_schema
+from dedupe_spark.records.key import RecordKey, ends_of
+from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
+from dedupe_spark.scoring.matcher import Matcher
+from dedupe_spark.scoring.verdicts import Verdict, outcomes_of
 from dedupe_spark.spark.failures import reported_as
-from dedupe_spark.storage.workspace import Folder, Stored
+from dedupe_spark.spark.shards import Shards
+from dedupe_spark.storage.workspace import Folder, Rows, Stored
 
 # Raise this when an older release would misread the state, and keep reading every earlier version.
 VERSION = 1
 MANIFEST = "state/manifest.json"
-RECORDS, FEATURES, CANDIDATES, FREQUENCIES = "state/records", "state/features", "state/candidates", "state/frequencies"
-_DEPARTED = schemas.schema(**dict.fromkeys(("left_source", "left_id", "right_source", "right_id"), T.StringType()))
+RECORDS_TABLE, FEATURES_TABLE, CANDIDATES_TABLE, FREQUENCIES_TABLE = (
+    "state/records",
+    "state/features",
+    "state/candidates",
+    "state/frequencies",
+)
+_DEPARTED = schemas.text_columns(("left_source", "left_id", "right_source", "right_id"))
 
 
 @dataclass(frozen=True)
 class State:
+    """A finished run, as the next one continues it."""
+
     runs: int  # this one and those before it
     identity: tuple[str | None, str | None]  # the id and source columns
     columns: T.StructType  # the input's
@@ -38,8 +54,34 @@ class State:
     departed: list[tuple[RecordKey, RecordKey]]  # pairs that an edit parted, and that nobody has joined again
 
 
+def matching_tables(features: Shards, scored: Shards, frequencies: Frequencies) -> dict[str, Rows]:
+    """What `explain`, `audit`, `label` and `tune` need of a run: FEATURES with NEIGHBOURS, SCORED and the counts."""
+    slots = np.flatnonzero(frequencies.log_counts).astype(np.int32)
+    return {
+        FEATURES_TABLE: shards_to_store(features, FEATURES, NEIGHBOURS),
+        CANDIDATES_TABLE: shards_to_store(scored, SCORED),
+        FREQUENCIES_TABLE: pa.table({"slot": slots, "log_count": frequencies.log_counts[slots]}),
+    }
+
+
+def matching_details(matcher: Matcher, untuned: Config, shards: int) -> dict[str, Any]:
+    """What those commands need in the manifest."""
+
+    def as_stored(config: Config) -> dict[str, Any]:
+        return config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})
+
+    return {
+        "config": as_stored(matcher.config),
+        "config_before_model": as_stored(untuned),
+        "model": matcher.model.as_json(),
+        "fit": asdict(matcher.fit),
+        "outcomes": list(map(asdict, outcomes_of(matcher.config))),  # by name, as SCORED has only their positions
+        "blocks": shards,
+    }
+
+
 def save_state(folder: Folder, state: State, run_ids: list[str], details: dict[str, Any]) -> None:
-    """The large tables are there already. `details` has what only the analysis commands read."""
+    """Write the manifest and the small tables; the large ones are there already. `details` goes in the manifest."""
     if state.departed:
         rows = [dict(zip(_DEPARTED.names, (*one, *other), strict=True)) for one, other in state.departed]
         folder.write_small(pa.Table.from_pylist(rows, to_arrow_schema(_DEPARTED)), "state/departed")
@@ -56,6 +98,7 @@ def save_state(folder: Folder, state: State, run_ids: list[str], details: dict[s
 
 
 def read_manifest(folder: Folder) -> dict[str, Any]:
+    """Read a run's manifest. Raises InputError if it is damaged, or of a newer release."""
     path = f"{folder.path}/{MANIFEST}"
     try:
         manifest = json.loads(folder.storage.read_text(path) if folder.storage.exists(path) else "")
@@ -73,10 +116,11 @@ def read_manifest(folder: Folder) -> dict[str, Any]:
 
 
 def load_state(folder: Folder) -> State:
+    """Open a run in order to continue it. Raises InputError if a part is missing."""
     manifest = read_manifest(folder)
     columns = T.StructType.fromJson(manifest["columns"])
     # A run may have stored its rejected rows among the records, each with its reason.
-    stored = stored_schema(columns).add("reason", T.StringType())
+    stored = stored_records_schema(columns).add("reason", T.StringType())
 
     def read(name: str, schema: T.StructType) -> Stored:
         if not any(file.endswith(".parquet") for file in folder.storage.list_names(f"{folder.path}/{name}")):
@@ -91,7 +135,7 @@ def load_state(folder: Folder) -> State:
             raise _damaged(folder, name) from None
 
     decided = sorted(read_small("decisions"), key=lambda row: row["decided_at"])
-    records = read(RECORDS, stored)
+    records = read(RECORDS_TABLE, stored)
     return State(
         len(manifest["runs"]),
         tuple(manifest["identity"]),
@@ -101,32 +145,30 @@ def load_state(folder: Folder) -> State:
         read("members", schemas.MEMBERS),
         read("clusters", schemas.CLUSTERS),
         read("redirects", schemas.REDIRECTS),
-        [_decision(row) for row in decided],
+        [decision_of(row) for row in decided],
         [ends_of(row) for row in read_small("state/departed")] if manifest["departed"] else [],
     )
 
 
 def decisions_table(history: list[Decision]) -> pa.Table:
+    """The published table `decisions`."""
     newest = latest(history)
     rows = [
         {
             **dict(zip(_DEPARTED.names, (*each.left, *each.right), strict=True)),
             **{name: getattr(each, name) for name in ("verdict", "decided_by", "decided_at")},
             "signals": None if each.signals is None else list(each.signals.items()),
-            "is_current": newest[each.pair] is each and each.verdict != "undecided",
+            "is_current": newest[each.pair] is each and each.verdict != Verdict.UNDECIDED,
         }
         for each in history
     ]
     return pa.Table.from_pylist(rows, to_arrow_schema(schemas.DECISIONS))
 
 
-def ends_of(row: dict[str, Any]) -> tuple[RecordKey, RecordKey]:
-    return RecordKey(row["left_source"], row["left_id"]), RecordKey(row["right_source"], row["right_id"])
-
-
-def _decision(row: dict[str, Any]) -> Decision:
+def decision_of(row: dict[str, Any]) -> Decision:
+    """The decision in a row of that table."""
     signals = None if row["signals"] is None else dict(row["signals"])
-    return Decision(*ends_of(row), row["verdict"], row["decided_by"], row["decided_at"], signals)
+    return Decision(*ends_of(row), Verdict(row["verdict"]), row["decided_by"], row["decided_at"], signals)
 
 
 def _damaged(folder: Folder, name: str) -> InputError:

@@ -11,20 +11,36 @@ from pyspark.sql import types as T
 
 from dedupe_spark.arrays import Array, is_in, to_numpy
 from dedupe_spark.config.models import Config
-from dedupe_spark.decisions.history import Decision, RecordKey
+from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import InputError
 from dedupe_spark.features.frequencies import frequencies_from
+from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.publishing.output import REPORT, Output
-from dedupe_spark.publishing.state import CANDIDATES, FEATURES, FREQUENCIES, MANIFEST, RECORDS, ends_of, read_manifest
+from dedupe_spark.publishing.state import (
+    CANDIDATES_TABLE,
+    FEATURES_TABLE,
+    FREQUENCIES_TABLE,
+    MANIFEST,
+    RECORDS_TABLE,
+    decision_of,
+    read_manifest,
+)
+from dedupe_spark.publishing.stored_shards import current_name, load_shards, read_parcels, renamed, stored_name
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
-from dedupe_spark.scoring.pair_rows import beside_neighbourhoods
+from dedupe_spark.scoring.pair_rows import beside_neighbourhoods, touching
+from dedupe_spark.scoring.verdicts import Outcome, outcomes_of
+from dedupe_spark.spark.kinds import Kind
 from dedupe_spark.spark.parcels import owner_of
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.files import Storage
-from dedupe_spark.storage.parcel_files import load_blocks, read_parcels
 from dedupe_spark.storage.workspace import Folder
+from dedupe_spark.values.text import as_text
+
+_TABLE_OF = {FEATURES: FEATURES_TABLE, NEIGHBOURS: FEATURES_TABLE, SCORED: CANDIDATES_TABLE}
 
 
 def open_run(path: str, storage: Storage | None = None) -> "StoredRun":
@@ -39,13 +55,13 @@ def open_run(path: str, storage: Storage | None = None) -> "StoredRun":
 
 
 class StoredRun:
-    """Whatever returns an iterator holds only one part of the table at a time."""
+    """A run's tables and state. Whatever returns an iterator holds only one part of its table at a time."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest = folder, read_manifest(folder)
         if "blocks" not in self.manifest:
             raise InputError(f"{folder.path} was written without its scored candidates. Run the job again.")
-        self.block_count: int = self.manifest["blocks"]
+        self.shard_count: int = self.manifest["blocks"]
         self.record_count: int = self.manifest["records"]
         self.columns = T.StructType.fromJson(self.manifest["columns"])
         self.config = Config.model_validate(self.manifest["config"])
@@ -57,71 +73,73 @@ class StoredRun:
 
     @cached_property
     def matcher(self) -> Matcher:
-        slots = self.folder.read_small(FREQUENCIES)
+        slots = self.folder.read_small(FREQUENCIES_TABLE)
         frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), self.record_count)
         return Matcher(
             self.config, frequencies, Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
         )
 
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """The ways in which this run could judge a pair."""
+        stored = self.manifest.get("outcomes")  # the first release stored none, and had today's
+        return list(map(Outcome.from_json, stored)) if stored else outcomes_of(self.config)
+
     def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """A published table, in the order of its files."""
         return self.folder.batches(table, columns)
 
-    def rows_where(self, table: str, column: str, values: Collection[Any] | Array) -> pa.Table:
-        """The rows of a published table that have one of these values in this column."""
-        return self.folder.rows_where(table, column, values)
+    def rows_where(
+        self, table: str, column: str, values: Collection[Any] | Array, columns: Sequence[str] = ()
+    ) -> pa.Table:
+        """The rows of a published table, or of the stored records, that have one of these values in this column."""
+        if table != RECORDS_TABLE:
+            return self.folder.rows_where(table, column, values, list(columns) or None)
+        rows = self.folder.rows_where(table, stored_name(column), values, list(map(stored_name, columns)) or None)
+        return renamed(rows, current_name)
 
-    def numbers_of(self, ids: Collection[str]) -> dict[RecordKey, int]:
+    def hashes_of(self, ids: Collection[str]) -> dict[RecordKey, int]:
         """Every record that has one of these ids."""
-        rows = self.folder.rows_where(RECORDS, "id", ids, ["source", "id", "number"]).to_pylist()
-        return {RecordKey(row["source"], row["id"]): row["number"] for row in rows}
+        rows = self.rows_where(RECORDS_TABLE, "id", ids, ["source", "id", "record_hash"]).to_pylist()
+        return {RecordKey(row["source"], row["id"]): row["record_hash"] for row in rows}
 
-    def records(self, numbers: Array) -> pa.Table:
-        """In order of number: `number`, `source`, `id`, and the input's columns as `c0`, `c1` and so on."""
-        return self.folder.rows_where(RECORDS, "number", numbers).sort_by("number")
+    def records(self, record_hashes: Array) -> pa.Table:
+        """These records as they were read, in order of hash, with the input's columns as `c0`, `c1` and so on."""
+        return self.rows_where(RECORDS_TABLE, "record_hash", record_hashes).sort_by("record_hash")
 
-    def texts(self, numbers: Array) -> pa.Table:
-        """The input's columns of these records as text, under their own names, in order of number."""
-        rows = self.records(numbers)
-        return pa.table({name: _as_text(rows[f"c{at}"]) for at, name in enumerate(self.columns.names)})
+    def texts(self, record_hashes: Array) -> pa.Table:
+        """The input's columns of these records as text, under their own names, in order of hash."""
+        rows = self.records(record_hashes)
+        return pa.table({name: as_text(rows[f"c{at}"]) for at, name in enumerate(self.columns.names)})
 
     def decisions(self) -> list[Decision]:
-        """Those that hold."""
+        """The decisions that hold."""
         rows = (row for row in self.folder.read_small("decisions").to_pylist() if row["is_current"])
-        return [Decision(*ends_of(row), row["verdict"], row["decided_by"], row["decided_at"]) for row in rows]
+        return list(map(decision_of, rows))
 
-    def parcels(self, kind: str, block: int | None = None) -> Iterator[pa.Table]:
-        """Normalised "records", their neighbourhoods in "around", or "candidates".
+    def parcels(self, kind: Kind, shard: int | None = None) -> Iterator[pa.Table]:
+        """The run's FEATURES, NEIGHBOURS or SCORED. The column `outcome` has positions in `self.outcomes`."""
+        return read_parcels(self.folder, _TABLE_OF[kind], kind, shard)
 
-        A record is in the block that owns its number, and a candidate in that of `left`, the lower number. Candidates
-        have `left`, `right`, `score`, and `rung` and `outcome` as positions in `RUNGS` and `outcomes_of(config)`.
-        """
-        return read_parcels(self.folder, CANDIDATES if kind == "candidates" else FEATURES, kind, block)
+    def candidates_of(self, record_hashes: Array) -> list[dict[str, Any]]:
+        """The rows of SCORED that have one of these records at either end."""
+        return [row for pairs in self.parcels(SCORED) for row in touching(pairs, record_hashes).to_pylist()]
 
-    def features(self, numbers: Array) -> pa.Table:
-        """These records, normalised and with their neighbourhoods, in order of number. There must be at least one."""
-        numbers = np.asarray(numbers, np.int64)
-        records, around = (
+    def features(self, record_hashes: Array) -> pa.Table:
+        """These records, normalised and with their neighbourhoods, in order of hash. There must be at least one."""
+        record_hashes = np.asarray(record_hashes, np.int64)
+        records, neighbours = (
             pa.concat_tables(
-                rows.filter(is_in(to_numpy(rows["number"]), numbers))
-                for block in np.unique(owner_of(numbers, self.block_count)).tolist()
-                for rows in self.parcels(kind, block)
+                rows.filter(is_in(to_numpy(rows["record_hash"]), record_hashes))
+                for shard in np.unique(owner_of(record_hashes, self.shard_count)).tolist()
+                for rows in self.parcels(kind, shard)
             )
-            for kind in ("records", "around")
+            for kind in (FEATURES, NEIGHBOURS)
         )
-        return beside_neighbourhoods(records.sort_by("number"), around).combine_chunks()
+        return beside_neighbourhoods(records.sort_by("record_hash"), neighbours).combine_chunks()
 
-    def blocks(self, *kinds: str) -> Blocks:
-        """The same kinds as `parcels`, on the executors."""
-        names = dict.fromkeys(CANDIDATES if kind == "candidates" else FEATURES for kind in kinds)
-        first, *rest = (load_blocks(self.folder, name, self.block_count, *kinds) for name in names)
+    def shards(self, *kinds: Kind) -> Shards:
+        """The run's FEATURES, NEIGHBOURS or SCORED, on the executors."""
+        names = dict.fromkeys(_TABLE_OF[kind] for kind in kinds)
+        first, *rest = (load_shards(self.folder, name, self.shard_count, *kinds) for name in names)
         return sum(rest, first)
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    try:
-        return column.cast(pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text
-        values = column.to_pylist()
-        texts = [None if value is None else json.dumps(value, default=str, ensure_ascii=False) for value in values]
-        return pa.array(texts, pa.string())

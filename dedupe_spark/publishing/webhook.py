@@ -1,12 +1,12 @@
 """Post a message to a Slack-style incoming webhook. Its address is a secret, so no error's own text is logged."""
 
-import json
 import os
 import urllib.error
-import urllib.request
 from http.client import HTTPException
+from typing import Any
 
 from dedupe_spark.progress import log
+from dedupe_spark.storage.http import kind_of_failure, post_json
 
 ADDRESS_VARIABLE = "DEDUPE_SPARK_WEBHOOK_URL"
 _TIMEOUT_SECONDS = 10
@@ -22,31 +22,21 @@ def post(message: str) -> bool:
     return problem is None
 
 
-def _payload(message: str) -> bytes:
+def _payload(message: str) -> dict[str, Any]:
     """Plain text, so that a value from the data cannot become a mention, a link or markup."""
     message = message[:_MOST_CHARACTERS]
     escaped = message.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     section = {"type": "section", "text": {"type": "plain_text", "text": escaped[:_MOST_CHARACTERS], "emoji": False}}
-    fields = {"text": escaped, "blocks": [section], "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-    return json.dumps(fields).encode()
+    return {"text": escaped, "blocks": [section], "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
-def _send(address: str, payload: bytes) -> str | None:
+def _send(address: str, payload: dict[str, Any]) -> str | None:
     if not address.lower().startswith(("https://", "http://")):
         return "its address must start with https:// or http://"
     try:
-        request = urllib.request.Request(address, payload, {"Content-Type": "application/json"})
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=_TIMEOUT_SECONDS).close()
+        post_json(address, payload, _TIMEOUT_SECONDS).close()
     except urllib.error.HTTPError as error:
         return f"it answered with status {error.code}"
     except (OSError, ValueError, HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        return type(cause if isinstance(cause, Exception) else error).__name__
+        return kind_of_failure(error)
     return None
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """urllib would follow one with a GET, and so report success for a message that nobody got."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None

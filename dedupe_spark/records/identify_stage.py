@@ -1,8 +1,7 @@
 """Give each row its identity, and set aside the rows that have none or are superseded."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
@@ -12,20 +11,22 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_type
 
-from dedupe_spark.arrays import distinct, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.records.records import Records, text_names, text_of, value_of
-from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.records.kinds import ROWS
+from dedupe_spark.records.records import Records, text_names
+from dedupe_spark.spark.columns import record_hash_of, text_of, value_of
+from dedupe_spark.spark.kinds import SCANNED, declare_tally
+from dedupe_spark.spark.parcels import Inbox, Parcel, tally
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.values.dates import detect_day_first, parse_dates
 
-_SAMPLED_CHARACTERS = 2000
+_TALLY = declare_tally("identify tally", "total", "kept", "size")
 
 
 @dataclass(frozen=True)
 class Identified:
-    records: Records  # not yet in their blocks
+    records: Records  # not yet in their shards
     size: int  # of the records, in bytes
     rejected_count: int
     frame: DataFrame  # every row, with its `origin` and any `reason` to reject it
@@ -40,7 +41,7 @@ class Identified:
 
 
 def identify(rows: DataFrame, origin: str | None, config: Config, salt: int) -> Identified:
-    """In one pass over rows that do not change. `origin` names a column that says where each was read."""
+    """Give each row its id and hash, in one pass. `origin` names a column that says where each row was read."""
     columns = T.StructType([field for field in rows.schema if field.name != origin])
     _require_arrow_types(columns)
     frame = rows.toDF(*("origin" if name == origin else f"c{columns.names.index(name)}" for name in rows.columns))
@@ -49,40 +50,29 @@ def identify(rows: DataFrame, origin: str | None, config: Config, salt: int) -> 
     texts = [text_of(columns, name).alias(place) for name, place in text_names(columns).items() if place[0] == "t"]
     values = [value_of(columns, name) for name in columns.names]
     is_kept = F.col("reason").isNull().alias("is_kept")
-    scanned = frame.select(record_number(salt).alias("number"), "source", "id", *values, *texts, is_kept)
-    blocks = Blocks.scan(scanned, _count, 1).keep()
-    tally = blocks.collect("tally")
-    total, kept, size = map(sum, tally["tally"].to_pydict().values()) if "tally" in tally else (0, 0, 0)
+    scanned = frame.select(record_hash_of(salt).alias("record_hash"), "source", "id", *values, *texts, is_kept)
+    shards = Shards.scan(scanned, _count, 1).keep()
+    total, kept, size = shards.collect(_TALLY).totals(_TALLY).values()
     if total and not kept:
         raise InputError(f"The id column {config.id!r} is empty in every row. Name another with --id.")
-    return Identified(Records(blocks, columns, kept, salt), size, total - kept, frame)
+    return Identified(Records(shards, columns, kept, salt), size, total - kept, frame)
 
 
-def sample_of(records: Records, rows: int) -> pa.Table:
-    """As text, the records with the lowest numbers: as good as random, and the same in every run."""
-    places = text_names(records.columns)
-    highest = min(2**63 * 2 * rows // max(records.count, 1), 2**63 - 1)
-    found = records.blocks.only("rows").step_each(partial(_draw, highest, list(places.values()))).collect("drawn")
-    if "drawn" not in found:
-        return pa.schema(dict.fromkeys(places, pa.string())).empty_table()
-    return found["drawn"].sort_by("number").slice(0, rows).drop_columns("number").rename_columns(list(places))
-
-
-def distribute(identified: Identified, blocks: int, config: Config) -> Records | None:
-    """The records, each in the block that owns its number; or None if two ids have one number."""
-    placed = identified.records.blocks.redistribute("rows", "number", blocks)
-    is_unique = "repeats" not in placed.step(_find_repeats).collect("repeats")
-    identified.records.blocks.release()
-    if is_unique:
-        return replace(identified.records, blocks=placed)
-    _refuse_repeated_ids(identified.frame.where(F.col("reason").isNull()), config)
-    return None
-
-
-def record_number(salt: int) -> Column:
-    """Not negative, so that signed and unsigned arithmetic agree on it."""
-    return F.shiftrightunsigned(
-        F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1
+def refuse_repeated_ids(identified: Identified, config: Config) -> None:
+    """Raise InputError if two records that were kept have one source and id."""
+    frame = identified.frame.where(F.col("reason").isNull())
+    repeats = frame.groupBy("source", "id").agg(
+        F.count("*").alias("rows"), F.min("origin").alias("first"), F.max("origin").alias("last")
+    )
+    if (repeat := repeats.where(F.col("rows") > 1).orderBy("source", "id").first()) is None:
+        return
+    within = f" of source {repeat.source!r}" if config.source else ""
+    places = " and ".join(dict.fromkeys([repeat["first"], repeat["last"]]))
+    by_source = "" if config.source else "If ids are unique only within a source, name its column with --source. "
+    raise InputError(
+        f"The id {repeat.id!r}{within} is repeated: column {config.id!r} has it in {repeat.rows} rows "
+        f"({places}). {by_source}"
+        "To keep the newest copy of each id, name a time or version column in the config, as `newest_copy: COLUMN`."
     )
 
 
@@ -98,23 +88,10 @@ def _require_arrow_types(columns: T.StructType) -> None:
 
 
 def _count(inbox: Inbox) -> Iterator[Parcel]:
-    rows = inbox["rows"]
+    rows = inbox[SCANNED]
     kept = (rows if pc.all(rows["is_kept"]).as_py() else rows.filter(rows["is_kept"])).drop_columns("is_kept")
-    yield Parcel("rows", kept)
-    yield Parcel("tally", pa.table({"total": [len(rows)], "kept": [len(kept)], "size": [kept.nbytes]}))
-
-
-def _draw(highest: int, places: list[str], inbox: Inbox) -> Iterator[Parcel]:
-    rows = inbox["rows"].select(["number", *places])
-    rows = rows.filter(pc.less_equal(rows["number"], highest))
-    texts = {place: pc.utf8_slice_codeunits(rows[place], 0, _SAMPLED_CHARACTERS) for place in places}
-    yield Parcel("drawn", pa.table({"number": rows["number"], **texts}))
-
-
-def _find_repeats(inbox: Inbox) -> Iterator[Parcel]:
-    numbers = to_numpy(pa.concat_tables(inbox.tables["rows"])["number"])
-    if repeats := len(numbers) - len(distinct(numbers)):
-        yield Parcel("repeats", pa.table({"rows": [repeats]}))
+    yield Parcel(ROWS, kept)
+    yield tally(_TALLY, total=len(rows), kept=len(kept), size=kept.nbytes)
 
 
 def _with_ids(frame: DataFrame, columns: T.StructType, config: Config) -> DataFrame:
@@ -172,19 +149,3 @@ def _is_day_first(frame: DataFrame, columns: T.StructType, name: str, config: Co
             f"The dates in {name!r} could have the day or the month first. Set input.day_first in the config."
         )
     return day_first
-
-
-def _refuse_repeated_ids(frame: DataFrame, config: Config) -> None:
-    repeats = frame.groupBy("source", "id").agg(
-        F.count("*").alias("rows"), F.min("origin").alias("first"), F.max("origin").alias("last")
-    )
-    if (repeat := repeats.where(F.col("rows") > 1).orderBy("source", "id").first()) is None:
-        return
-    within = f" of source {repeat.source!r}" if config.source else ""
-    places = " and ".join(dict.fromkeys([repeat["first"], repeat["last"]]))
-    by_source = "" if config.source else "If ids are unique only within a source, name its column with --source. "
-    raise InputError(
-        f"The id {repeat.id!r}{within} is repeated: column {config.id!r} has it in {repeat.rows} rows "
-        f"({places}). {by_source}"
-        "To keep the newest copy of each id, name a time or version column in the config, as `newest_copy: COLUMN`."
-    )

@@ -10,8 +10,8 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
-from dedupe_spark.scoring.signals.comparer import Comparer, Signals, field_signal
-from dedupe_spark.scoring.signals.conflicts import CONFLICTS
+from dedupe_spark.scoring.signals.comparer import Comparer
+from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal, Signals, field_signal
 from dedupe_spark.scoring.signals.neighbourhoods import Neighbourhoods, context_signals
 from dedupe_spark.scoring.verdicts import judge
 
@@ -29,24 +29,26 @@ class Matcher:
 
     def decide(self, signals: Signals) -> Array:
         """Add `score` to the signals, and return each pair's outcome."""
-        signals["score"] = self.model.score(signals, self.fit, self.config)
+        signals[Signal.SCORE] = self.model.score(signals, self.fit, self.config)
         return judge(signals, self.config)
 
     def comparer(self, records: pa.Table) -> Comparer:
         return Comparer(records, self.config, self.frequencies)
 
     def in_context(self, signals: Signals, records: pa.Table, left: Array, right: Array) -> Signals:
-        """All that `decide` needs, from a comparison of these rows. The records have their neighbourhoods."""
-        signals = signals | {"_strength": self.model.strength(signals, self.config)}
+        """Complete the signals of these rows for `decide`. The records have their neighbourhoods."""
+        signals = signals | {Signal.STRENGTH: self.model.strength(signals, self.config)}
         # Only the first of two copies has a neighbourhood.
-        return with_context(signals, records, left, np.where(signals["_same_content"] > 0, left, right))
+        return with_context(signals, records, left, np.where(signals[Signal.SAME_CONTENT] > 0, left, right))
 
 
-def with_context(signals: Signals, around: pa.Table, left: Array, right: Array) -> Signals:
-    """`around` has `number`, `lone_source` and the neighbourhood columns; the pairs are rows of it."""
-    neighbourhoods = Neighbourhoods(*(as_matrix(around[name]) for name in ("partners", "strengths", "partner_sources")))
-    numbers, sources = to_numpy(around["number"]), to_numpy(around["lone_source"])
-    return signals | context_signals(neighbourhoods, numbers, sources, left, right, signals["_strength"])
+def with_context(signals: Signals, neighbours: pa.Table, left: Array, right: Array) -> Signals:
+    """Add the signals of how each pair stands among its rivals. The pairs are rows of a NEIGHBOURS table."""
+    neighbourhoods = Neighbourhoods(
+        *(as_matrix(neighbours[name]) for name in ("partners", "strengths", "partner_sources"))
+    )
+    record_hashes, sources = to_numpy(neighbours["record_hash"]), to_numpy(neighbours["unique_source"])
+    return signals | context_signals(neighbourhoods, record_hashes, sources, left, right, signals[Signal.STRENGTH])
 
 
 def neighbourhood_columns(neighbourhoods: Neighbourhoods) -> dict[str, pa.Array]:
@@ -58,6 +60,7 @@ def neighbourhood_columns(neighbourhoods: Neighbourhoods) -> dict[str, pa.Array]
 
 
 def signal_columns(signals: Signals) -> dict[str, Array]:
+    """Signals as columns of a table, from which `signals_in` reads them back."""
     return {_PREFIX + name: values for name, values in signals.items()}
 
 
@@ -68,12 +71,14 @@ def signals_in(table: pa.Table) -> Signals:
 
 
 def published_names(config: Config) -> list[str]:
-    named = (signal for signal in config.named_signals if signal != "score")
-    return list(dict.fromkeys(["similarity", "evidence", "margin", *map(field_signal, config.compared), *named]))
+    """The signals that the table `pairs` shows."""
+    always = Signal.SIMILARITY, Signal.EVIDENCE, Signal.MARGIN
+    named = (signal for signal in config.named_signals if signal != Signal.SCORE)
+    return list(dict.fromkeys([*map(str, always), *map(field_signal, config.compared), *named]))
 
 
 def published_map(values: Array, config: Config) -> pa.Array:
-    """From a column for each published name. Unknown signals, and conflicts that are absent, are left out."""
+    """The column `signals`, from a matrix of the published signals. Unknown ones and absent conflicts are left out."""
     names = published_names(config)
     shown = ~np.isnan(values) & ~(np.isin(names, CONFLICTS) & (values == 0))
     offsets = np.concatenate(([0], np.cumsum(shown.sum(axis=1)))).astype(np.int32)

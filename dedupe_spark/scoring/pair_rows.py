@@ -7,73 +7,79 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.arrays import Array, as_matrix, from_matrix, positions_in, to_numpy
-from dedupe_spark.candidates.search import RUNGS
+from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
-from dedupe_spark.scoring.matcher import Matcher, published_map, published_names, with_context
-from dedupe_spark.scoring.signals.comparer import Comparer
-from dedupe_spark.scoring.verdicts import Outcome, outcomes_of
+from dedupe_spark.scoring.matcher import Matcher, published_map, published_names
+from dedupe_spark.scoring.signals.declared import Signal
+from dedupe_spark.scoring.verdicts import DecidedBy, Outcome, Verdict, outcomes_of
 
-CUT = Outcome("review", "kept apart by consistency: other members of the two clusters differ")
-TAKEN = Outcome("distinct", "one per source: the two clusters hold records of the same source")
-DEPARTED = Outcome("review", "they were in one cluster until a record was edited", "previous_run")
-BY_PERSON = {
-    verdict: Outcome(verdict, "a person's decision", "decision") for verdict in ("duplicate", "distinct", "series")
-}
-_LATER_DECIDERS = {CUT: "consistency", TAKEN: "one_per_source", DEPARTED: "edit"} | dict.fromkeys(
-    BY_PERSON.values(), "person"
+CUT = Outcome(
+    Verdict.REVIEW, "kept apart by consistency: other members of the two clusters differ", DecidedBy.CONSISTENCY
 )
-_RUNGS = (*RUNGS, "previous_run", "decision")
+TAKEN = Outcome(
+    Verdict.DISTINCT, "one per source: the two clusters hold records of the same source", DecidedBy.ONE_PER_SOURCE
+)
+DEPARTED = Outcome(
+    Verdict.REVIEW, "they were in one cluster until a record was edited", DecidedBy.EDIT, Rung.PREVIOUS_RUN
+)
+BY_PERSON = {
+    verdict: Outcome(verdict, "a person's decision", DecidedBy.PERSON, Rung.DECISION)
+    for verdict in (Verdict.DUPLICATE, Verdict.DISTINCT, Verdict.SERIES)
+}
 
 
 def all_outcomes(config: Config) -> list[Outcome]:
-    return [*outcomes_of(config), *_LATER_DECIDERS]
+    """The config's outcomes, and then those that later stages and people give."""
+    return [*outcomes_of(config), CUT, TAKEN, DEPARTED, *BY_PERSON.values()]
 
 
-def says(outcomes: Array, config: Config, *verdicts: str) -> Array:
+def says(outcomes: Array, config: Config, *verdicts: Verdict) -> Array:
+    """Whether each position in `all_outcomes` has one of these verdicts."""
     return np.array([outcome.verdict in verdicts for outcome in all_outcomes(config)])[outcomes]
 
 
-def beside_neighbourhoods(records: pa.Table, around: pa.Table) -> pa.Table:
-    around = around.take(positions_in(around["number"], records["number"])).drop_columns(["number", "lone_source"])
-    for name in around.column_names:
-        records = records.append_column(name, around[name])
+def beside_neighbourhoods(records: pa.Table, neighbours: pa.Table) -> pa.Table:
+    """The records, with the columns of their rows in NEIGHBOURS."""
+    neighbours = neighbours.take(positions_in(neighbours["record_hash"], records["record_hash"])).drop_columns(
+        ["record_hash", "unique_source"]
+    )
+    for name in neighbours.column_names:
+        records = records.append_column(name, neighbours[name])
     return records
 
 
 def named_pairs(
     records: pa.Table, pairs: Sequence[tuple[int, int]], outcomes: Sequence[Outcome], matcher: Matcher
 ) -> pa.Table:
-    """Score pairs of numbers that have their outcome already. The records have their neighbourhoods."""
-    config, numbers = matcher.config, np.array(pairs, np.int64)
-    left, right = (positions_in(records["number"], numbers[:, side].copy()) for side in (0, 1))
-    signals = Comparer(records, config, matcher.frequencies).compare(left, right)
-    signals["_strength"] = matcher.model.strength(signals, config)
-    signals = with_context(signals, records, left, np.where(signals["_same_content"] > 0, left, right))
+    """Score pairs of record hashes that have their outcome already. The records have their neighbourhoods."""
+    config, record_hashes = matcher.config, np.array(pairs, np.int64)
+    left, right = (positions_in(records["record_hash"], record_hashes[:, side].copy()) for side in (0, 1))
+    signals = matcher.in_context(matcher.comparer(records).compare(left, right), records, left, right)
     matcher.decide(signals)
     columns = {}
     for side, rows in (("left", left), ("right", right)):
-        columns[side] = records["number"].take(rows)
+        columns[side] = records["record_hash"].take(rows)
         columns |= {f"{side}_{name}": records[name].take(rows) for name in ("id", "source")}
     return pa.table(
         columns
         | {
             "rung": np.zeros(len(pairs), np.int8),
             "outcome": np.array(list(map(all_outcomes(config).index, outcomes)), np.int16),
-            "score": signals["score"],
+            "score": signals[Signal.SCORE],
             "signals": from_matrix(np.stack([signals[name] for name in published_names(config)], axis=1)),
         }
     )
 
 
 def pair_rows(pairs: pa.Table, outcomes: Array, together: Array, config: Config) -> pa.Table:
-    """`outcomes` are the final ones; a pair's rung follows from its first."""
+    """Pairs as they are published, under their final `outcomes`. A pair's rung follows from its first outcome."""
     possible = all_outcomes(config)
-    rungs = np.array([_RUNGS.index(each.rung) if each.rung else -1 for each in possible])[to_numpy(pairs["outcome"])]
+    rungs = np.array([RUNGS.index(each.rung) if each.rung else -1 for each in possible])[to_numpy(pairs["outcome"])]
     columns = {name: pairs[name] for name in ("left", "right", "left_id", "left_source", "right_id", "right_source")}
     return pa.table(
         columns
         | {
-            "rung": pa.array(_RUNGS).take(np.where(rungs >= 0, rungs, to_numpy(pairs["rung"]))),
+            "rung": pa.array(RUNGS).take(np.where(rungs >= 0, rungs, to_numpy(pairs["rung"]))),
             "score": scores_of(pairs),
             "signals": signals_of(pairs, config),
             "verdict": pa.array([outcome.verdict for outcome in possible]).take(outcomes),
@@ -85,7 +91,8 @@ def pair_rows(pairs: pa.Table, outcomes: Array, together: Array, config: Config)
 
 
 def undecided_among(rows: pa.Table) -> pa.Table:
-    return rows.filter(to_numpy(pc.equal(rows["verdict"], "review")) & ~to_numpy(rows["together"]))
+    """The published pairs that wait for a person."""
+    return rows.filter(to_numpy(pc.equal(rows["verdict"], Verdict.REVIEW)) & ~to_numpy(rows["together"]))
 
 
 def scores_of(pairs: pa.Table) -> Array:
@@ -97,14 +104,20 @@ def signals_of(pairs: pa.Table, config: Config) -> pa.Array:
 
 
 def deciders_of(pairs: pa.Table, outcomes: Array, config: Config) -> pa.Array:
-    names = ["key" if outcome.rung else "rule" for outcome in outcomes_of(config)]
-    deciders = pa.array([*names, *_LATER_DECIDERS.values()]).take(outcomes)
+    deciders = pa.array([outcome.decided_by for outcome in all_outcomes(config)]).take(outcomes)
     return pc.coalesce(pairs["person"], deciders) if "person" in pairs.column_names else deciders
 
 
 def are_among(left: Array, right: Array, pairs: set[tuple[int, int]]) -> Array:
-    """Whether each pair of numbers, in either order, is one of these, which have the lower number first."""
+    """Whether each pair of record hashes, in either order, is one of these, which have the lower hash first."""
     lower, higher = np.minimum(left, right), np.maximum(left, right)
     found = np.isin(lower, [pair[0] for pair in pairs])
     found[found] = [pair in pairs for pair in zip(lower[found].tolist(), higher[found].tolist(), strict=True)]
     return found
+
+
+def touching(pairs: pa.Table, record_hashes: Array) -> pa.Table:
+    """The pairs that have one of these records at either end."""
+    return pairs.filter(
+        np.isin(to_numpy(pairs["left"]), record_hashes) | np.isin(to_numpy(pairs["right"]), record_hashes)
+    )

@@ -1,74 +1,112 @@
 """The one function that gives every verdict: an exact key, then a veto, a normalised key, and the other rules."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Self
 
 import numpy as np
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.clustering.consistency import VETO
+from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.config.models import Bound, Config, Rule
-from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.declared import Signal, Signals, agreement_signal
 
+VETO = -1.0  # the support of a pair that forbids two groups to join
 _REVIEW_FROM = 0.2
+
+
+class Verdict(StrEnum):
+    DUPLICATE = "duplicate"
+    REVIEW = "review"
+    SERIES = "series"  # editions of one thing: related, and kept apart
+    DISTINCT = "distinct"
+    UNDECIDED = "undecided"  # only a person says this, to withdraw a decision
+
+
+class DecidedBy(StrEnum):
+    """What gave a pair its verdict. A person's own name, if known, stands in for PERSON."""
+
+    KEY = "key"
+    RULE = "rule"
+    CONSISTENCY = "consistency"
+    ONE_PER_SOURCE = "one_per_source"
+    EDIT = "edit"
+    PERSON = "person"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    verdict: str
+    """One way in which a pair can be judged."""
+
+    verdict: Verdict
     reason: str
-    rung: str | None = None  # set if a key decided
+    decided_by: DecidedBy = DecidedBy.RULE
+    rung: Rung | None = None  # if it outranks the rung that found the pair
     is_veto: bool = False
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        rung = Rung(stored["rung"]) if stored["rung"] else None
+        return cls(
+            Verdict(stored["verdict"]), stored["reason"], DecidedBy(stored["decided_by"]), rung, stored["is_veto"]
+        )
 
-BARRED = Outcome("distinct", "not compared: another group, or an excluded record", is_veto=True)
+
+BARRED = Outcome(Verdict.DISTINCT, "not compared: another group, or an excluded record", is_veto=True)
 
 
 def rules_of(config: Config) -> list[Rule]:
     """The config's rules. If none of them can say `duplicate`, the threshold does, with a review band below it."""
     rules = list(config.rules or ())
     if config.threshold is not None and not any(rule.duplicate for rule in rules):
-        rules.append(Rule(duplicate={"score": Bound(at_least=config.threshold)}))
-        rules.append(Rule(review={"score": Bound(at_least=min(config.threshold, _REVIEW_FROM))}))
+        rules.append(Rule(duplicate={Signal.SCORE.value: Bound(at_least=config.threshold)}))
+        rules.append(Rule(review={Signal.SCORE.value: Bound(at_least=min(config.threshold, _REVIEW_FROM))}))
     return rules
 
 
 def outcomes_of(config: Config) -> list[Outcome]:
-    """Every way that a pair can be judged. `judge` returns positions in this list, and runs store them."""
-    keys = [Outcome("duplicate", str(key), key.rung) for key in config.keys or ()]
-    rules = [Outcome(rule.choice, str(rule), is_veto=bool(rule.distinct or rule.series)) for rule in rules_of(config)]
+    """Every way that the config can judge a pair. `judge` returns positions in this list."""
+    keys = [Outcome(Verdict.DUPLICATE, str(key), DecidedBy.KEY, Rung(key.rung)) for key in config.keys or ()]
+    rules = [
+        Outcome(Verdict(rule.choice), str(rule), is_veto=bool(rule.distinct or rule.series))
+        for rule in rules_of(config)
+    ]
     barred = [BARRED] if config.within or config.exclude else []
-    last = [Outcome("review", "score below the threshold"), Outcome("distinct", "no rule matched")]
+    last = [Outcome(Verdict.REVIEW, "score below the threshold"), Outcome(Verdict.DISTINCT, "no rule matched")]
     return [*keys, *rules, *barred, *last]
 
 
 def judge(signals: Signals, config: Config) -> Array:
+    """Each pair's outcome, as a position in `outcomes_of`."""
     outcomes, keys = outcomes_of(config), config.keys or ()
-    chosen = np.full(len(signals["score"]), len(outcomes) - 1, np.int16)
+    chosen = np.full(len(signals[Signal.SCORE]), len(outcomes) - 1, np.int16)
     for number, rule in reversed(list(enumerate(rules_of(config), len(keys)))):
         chosen[_all_hold(rule.bounds, signals)] = number
     if config.threshold is not None:
-        chosen[has_verdict(chosen, config, "duplicate") & (signals["score"] < np.float32(config.threshold))] = (
-            len(outcomes) - 2
-        )
-    shared = signals["_key"].astype(np.int16)
+        chosen[
+            has_verdict(chosen, config, Verdict.DUPLICATE) & (signals[Signal.SCORE] < np.float32(config.threshold))
+        ] = len(outcomes) - 2
+    shared = signals[Signal.KEY].astype(np.int16)
     for number, key in enumerate(keys):
         if key.confirm:
-            shared[(shared < 0) & (signals[f"_agrees:{key}"] > 0) & _all_hold(key.confirm, signals)] = number
-    is_exact = np.array([*(key.rung == "exact" for key in keys), False])[shared]
+            shared[(shared < 0) & (signals[agreement_signal(key)] > 0) & _all_hold(key.confirm, signals)] = number
+    is_exact = np.array([*(key.rung == Rung.EXACT for key in keys), False])[shared]
     is_vetoed = np.array([outcome.is_veto for outcome in outcomes])[chosen]
     chosen = np.where((shared >= 0) & (is_exact | ~is_vetoed), shared, chosen)
     if BARRED in outcomes:
-        chosen[signals["_barred"] > 0] = outcomes.index(BARRED)
+        chosen[signals[Signal.BARRED] > 0] = outcomes.index(BARRED)
     return chosen
 
 
-def has_verdict(chosen: Array, config: Config, verdict: str) -> Array:
+def has_verdict(chosen: Array, config: Config, verdict: Verdict) -> Array:
     return np.array([outcome.verdict == verdict for outcome in outcomes_of(config)])[chosen]
 
 
 def support(chosen: Array, scores: Array, config: Config) -> Array:
     """How far each pair speaks for joining two groups. A duplicate always reaches `least_support`."""
-    is_duplicate = has_verdict(chosen, config, "duplicate")
+    is_duplicate = has_verdict(chosen, config, Verdict.DUPLICATE)
     if config.consistency == "average":
         values = np.where(is_duplicate, np.maximum(scores, least_support(config)), scores)
     else:
@@ -77,6 +115,7 @@ def support(chosen: Array, scores: Array, config: Config) -> Array:
 
 
 def least_support(config: Config) -> float:
+    """The mean support that the pairs between two groups need for the groups to join."""
     return (config.threshold or 0.5) if config.consistency == "average" else 1.0
 
 
@@ -86,6 +125,7 @@ def _all_hold(bounds: dict[str, Bound], signals: Signals) -> Array:
 
 def holds(bound: Bound, values: Array) -> Array:
     # Signals are single precision, and 0.88 must equal 0.88.
+    """Whether each value of a signal meets the bound."""
     passes = ~np.isnan(values)
     if bound.at_least is not None:
         passes &= values >= np.float32(bound.at_least)

@@ -7,8 +7,9 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from dedupe_spark.spark.kinds import SCANNED
 from dedupe_spark.spark.parcels import Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 
 
 @contextmanager
@@ -30,4 +31,4 @@ def checkpoint(frame: DataFrame, _name: str = "") -> DataFrame:
 
 
 def small_frame(spark: SparkSession, rows: pa.Table) -> DataFrame:
-    return Blocks.from_parcels(spark, [Parcel("rows", rows)], 1).to_frame("rows", from_arrow_schema(rows.schema))
+    return Shards.from_parcels(spark, [Parcel(SCANNED, rows)], 1).to_frame(SCANNED, from_arrow_schema(rows.schema))

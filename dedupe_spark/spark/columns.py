@@ -1,4 +1,4 @@
-"""Column expressions that reading and writing share."""
+"""Column expressions that reading, the stages and writing share."""
 
 from typing import Any
 
@@ -34,3 +34,23 @@ def collect_with_zones(frame: DataFrame) -> list[dict[str, Any]]:
     times = [field.name for field in frame.schema if isinstance(field.dataType, T.TimestampType)]
     texts = {name: F.date_format(column_named(name), "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX") for name in times}
     return [row.asDict() for row in frame.withColumns(texts).collect()]
+
+
+def value_of(columns: T.StructType, name: str) -> Column:
+    """An input column, in a frame that has them by position as `c0`, `c1` and so on."""
+    return F.col(f"c{columns.names.index(name)}")
+
+
+def text_of(columns: T.StructType, name: str) -> Column:
+    """An input column as text: bytes in hex, and nested values as JSON."""
+    value, kind = value_of(columns, name), columns[name].dataType
+    if isinstance(kind, T.BinaryType):
+        return F.hex(value)
+    return F.to_json(value) if isinstance(kind, T.StructType | T.ArrayType | T.MapType) else value.cast("string")
+
+
+def record_hash_of(salt: int) -> Column:
+    """A hash of `source` and `id`. It is not negative, so that signed and unsigned arithmetic agree on it."""
+    return F.shiftrightunsigned(
+        F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1
+    )

@@ -6,7 +6,18 @@ from pyspark.sql import SparkSession
 
 from dedupe_spark.errors import ConfigError
 
-_NEEDED = ("numpy", "pandas", "pyarrow", "scipy", "rapidfuzz", "pydantic", "regex", "Stemmer", "dedupe_spark")
+_NEEDED = (
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "scipy",
+    "rapidfuzz",
+    "pydantic",
+    "regex",
+    "Stemmer",
+    "tenacity",
+    "dedupe_spark",
+)
 _MOST_PROBES = 1000
 
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +14,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 from dedupe_spark.errors import DedupeError
+from dedupe_spark.spark.calls import with_settings
 from dedupe_spark.spark.environment import is_on_one_jvm
 from dedupe_spark.spark.parcels import FOLDER_VARIABLE
 
@@ -73,6 +74,19 @@ def start_session(
     if is_on_one_jvm(session):  # Spark deletes this folder when it stops
         session.sparkContext.environment[FOLDER_VARIABLE] = pyspark.SparkFiles.getRootDirectory()
     return session
+
+
+@contextlib.contextmanager
+def job_session(start: Callable[[], SparkSession]) -> Iterator[SparkSession]:
+    """The session that `start` gives, under JOB_SETTINGS. It is stopped afterwards, unless it was running before."""
+    is_borrowed = SparkSession.getActiveSession() is not None
+    spark = start()
+    try:
+        with with_settings(spark, JOB_SETTINGS):
+            yield spark
+    finally:
+        if not is_borrowed:
+            spark.stop()
 
 
 def _create_session(settings: dict[str, Any]) -> SparkSession:

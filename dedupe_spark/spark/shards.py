@@ -1,13 +1,13 @@
-"""A table cut into blocks of Arrow data, one for each Spark partition, which send each other parcels of rows.
+"""A table cut into shards of Arrow data, one for each Spark partition, which send each other parcels of rows.
 
 Spark's shuffle costs about a microsecond a row, and matching moves dozens of rows for each record. Packed by
-destination they cost only their bytes, and a block that is kept never crosses the shuffle again.
+destination they cost only their bytes, and a shard that is kept never crosses the shuffle again.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -18,47 +18,51 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
-from dedupe_spark.arrays import to_numpy
-from dedupe_spark.spark.parcels import FOLDER_VARIABLE, Inbox, Parcel, Payload, Step, owner_of, route, unpack
+from dedupe_spark.spark.kinds import SCANNED, Kind
+from dedupe_spark.spark.parcels import FOLDER_VARIABLE, Inbox, Parcel, Payload, Step, to_owners, unpack
 from dedupe_spark.spark.worker import tune_worker
-
-__all__ = ["BlockTable", "Blocks", "Inbox", "Parcel", "Step", "owner_of", "route", "shuffled_bytes"]
 
 _PARCEL_BYTES = 16 << 20
 _BATCH_ROWS = 20_000
-_PACKED = pa.schema({"block": pa.int32(), "kind": pa.string(), "data": pa.binary(), "path": pa.string()})
+_PACKED = pa.schema({"shard": pa.int32(), "kind": pa.string(), "data": pa.binary(), "path": pa.string()})
 _Packed = tuple[int, tuple[str, Payload]]
 
 
 @dataclass(frozen=True)
-class Blocks:
+class Shards:
+    """Parcels spread over a fixed number of shards. Like a DataFrame it is lazy, and each method gives a new one."""
+
     spark: SparkSession
     parcels: RDD[_Packed]
     count: int
 
     @classmethod
-    def from_frame(cls, frame: DataFrame, kind: str, number_column: str, count: int) -> Self:
-        """Deliver each row to the block that owns its number."""
-        return cls.scan(frame, partial(_by_number, kind, number_column), count).deliver()
+    def from_frame(cls, frame: DataFrame, kind: Kind, hash_column: str, count: int) -> Self:
+        """Deliver each row to the shard that owns its hash."""
+
+        def send(inbox: Inbox) -> Iterator[Parcel]:
+            return inbox.send(kind, inbox[SCANNED], inbox.column(SCANNED, hash_column))
+
+        return cls.scan(frame, send, count).deliver()
 
     @classmethod
     def scan(cls, frame: DataFrame, step: Step, count: int) -> Self:
-        """Run a step on the frame's "rows", some megabytes at a time. Its parcels are in no block until delivered."""
+        """Run a step on a frame's rows, as SCANNED, in batches. Its parcels are in no shard until delivered."""
 
         def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             tune_worker()
             for rows in _gathered(batches):
-                for block, (kind, payload) in _packed(step(Inbox(0, count, {"rows": [rows]}))):
+                for shard, (kind, payload) in _packed(step(Inbox(0, count, {SCANNED.name: [rows]}))):
                     held = payload.portable
                     data, path = (None, held) if isinstance(held, str) else (held, None)
-                    row = {"block": block, "kind": kind, "data": data, "path": path}
+                    row = {"shard": shard, "kind": kind, "data": data, "path": path}
                     yield pa.RecordBatch.from_pylist([row], _PACKED)
 
         return cls.from_packed(frame.mapInArrow(pack, from_arrow_schema(_PACKED)), count)
 
     @classmethod
     def from_packed(cls, frame: DataFrame, count: int) -> Self:
-        """From rows of a destination, a kind, and a packed table or else the path of one."""
+        """Read parcels from rows of a destination, a kind, and a packed table or else the path of one."""
 
         def parcel(row: Row) -> _Packed:
             return row[0], (row[1], Payload(row[3] if row[2] is None else bytes(row[2])))
@@ -67,67 +71,71 @@ class Blocks:
 
     @classmethod
     def from_parcels(cls, spark: SparkSession, parcels: Iterable[Parcel], count: int) -> Self:
-        """From parcels made on the driver."""
+        """Deliver parcels that were made on the driver."""
         return cls(spark, spark.sparkContext.parallelize(list(_packed(parcels)), 1), count).deliver()
 
     def scatter(self, parcels: Iterable[Parcel]) -> Self:
-        """As many blocks as these, from parcels made on the driver."""
+        """Deliver parcels that were made on the driver to as many shards as these."""
         return self.from_parcels(self.spark, parcels, self.count)
 
-    def redistribute(self, kind: str, number_column: str, count: int) -> Self:
-        """The "rows" as this kind, in so many blocks."""
-        return replace(self, count=count).only("rows").step_each(partial(_by_number, kind, number_column)).deliver()
+    def redistribute(self, kind: Kind, hash_column: str, count: int) -> Self:
+        """The rows of this kind in so many shards, each in the one that owns its hash."""
+        return replace(self, count=count).only(kind).step_each(to_owners({kind: hash_column})).deliver()
 
     def share(self, value: Any) -> Any:
         """Send a value to every executor once. Steps read it as `.value`."""
         return self.spark.sparkContext.broadcast(value)
 
     def step(self, step: Step) -> Self:
-        """Run a function on each block that holds anything. Its parcels stay there until they are delivered."""
+        """Run a function on each shard that holds anything. Its parcels stay there until they are delivered."""
         count = self.count
 
-        def run(block: int, parcels: Iterable[_Packed]) -> Iterable[_Packed]:
+        def run(shard: int, parcels: Iterable[_Packed]) -> Iterable[_Packed]:
             tune_worker()
-            inbox = _inbox(block, count, parcels)
+            inbox = _inbox(shard, count, parcels)
             return _packed(step(inbox)) if inbox.tables else ()
 
         return self._with(self.parcels.mapPartitionsWithIndex(run, preservesPartitioning=True))
 
     def step_each(self, step: Step) -> Self:
-        """As `step`, but on one parcel at a time, so that memory does not bound the size of a partition."""
+        """Run a function on one parcel at a time, so that memory does not bound the size of a shard."""
         count = self.count
 
-        def run(block: int, parcels: Iterable[_Packed]) -> Iterator[_Packed]:
+        def run(shard: int, parcels: Iterable[_Packed]) -> Iterator[_Packed]:
             tune_worker()
             for parcel in parcels:
-                yield from _packed(step(_inbox(block, count, [parcel])))
+                yield from _packed(step(_inbox(shard, count, [parcel])))
 
         return self._with(self.parcels.mapPartitionsWithIndex(run, preservesPartitioning=True))
 
-    def only(self, *kinds: str) -> Self:
+    def only(self, *kinds: Kind) -> Self:
+        """The parcels of these kinds."""
+        names = {kind.name for kind in kinds}
+
         def select(parcels: Iterable[_Packed]) -> Iterator[_Packed]:
             tune_worker()
-            return (parcel for parcel in parcels if parcel[1][0] in kinds)
+            return (parcel for parcel in parcels if parcel[1][0] in names)
 
         return self._with(self.parcels.mapPartitions(select, preservesPartitioning=True))
 
     def deliver(self) -> Self:
+        """Move each parcel to its destination, through Spark's shuffle."""
         in_files = _bytes_in_files(self.spark.sparkContext)
 
         def weigh(parcel: _Packed) -> _Packed:
-            block, (kind, payload) = parcel
+            shard, (kind, payload) = parcel
             if isinstance(held := payload.portable, str):
                 in_files.add(Path(held).stat().st_size)
-            return block, (kind, Payload(held))
+            return shard, (kind, Payload(held))
 
         # This also drops the partitioner of parcels that have not moved yet, for which Spark would skip the shuffle.
         return self._with(self.parcels.map(weigh).partitionBy(self.count, int))
 
-    def __add__(self, other: "Blocks") -> Self:
-        """Both sets of parcels, block by block, with no shuffle."""
+    def __add__(self, other: "Shards") -> Self:
+        """Both sets of parcels, shard by shard, with no shuffle."""
         united = self.parcels.union(other.parcels)
         if united.getNumPartitions() != self.count:
-            raise RuntimeError("blocks lost their partitioner")
+            raise RuntimeError("shards lost their partitioner")
         return self._with(united)
 
     def keep(self) -> Self:
@@ -140,10 +148,12 @@ class Blocks:
             self.parcels.foreach(lambda parcel: parcel[1][1].discard())
         self.parcels.unpersist()
 
-    def collect(self, *kinds: str) -> Inbox:
+    def collect(self, *kinds: Kind) -> Inbox:
+        """Compute the shards, and bring the parcels of these kinds to the driver."""
         return _inbox(0, self.count, self.only(*kinds).parcels.collect())
 
-    def to_frame(self, kind: str, schema: StructType) -> DataFrame:
+    def to_frame(self, kind: Kind, schema: StructType) -> DataFrame:
+        """The rows of one kind as a DataFrame."""
         arrow_schema = to_arrow_schema(schema)
 
         def unpacked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -162,19 +172,19 @@ class Blocks:
         return type(self)(self.spark, parcels, self.count)
 
 
-class BlockTable(NamedTuple):
+class ShardTable(NamedTuple):
     """The parcels of one kind, seen as a table."""
 
-    blocks: Blocks
-    kind: str
+    shards: Shards
+    kind: Kind
     schema: StructType
 
-    def kept(self) -> "BlockTable":
-        """For when each of the blocks' tables is read by a job of its own."""
-        return self._replace(blocks=self.blocks.keep())
+    def kept(self) -> "ShardTable":
+        """Keep the shards once computed, for when each of their tables is read by a job of its own."""
+        return self._replace(shards=self.shards.keep())
 
     def to_frame(self) -> DataFrame:
-        return self.blocks.to_frame(self.kind, self.schema)
+        return self.shards.to_frame(self.kind, self.schema)
 
 
 def shuffled_bytes(spark: SparkSession) -> int:
@@ -189,16 +199,11 @@ def _bytes_in_files(context: SparkContext) -> Accumulator[int]:
     return context.accumulator(0)
 
 
-def _by_number(kind: str, number_column: str, inbox: Inbox) -> Iterator[Parcel]:
-    rows = inbox["rows"]
-    return inbox.send(kind, rows, to_numpy(rows[number_column]))
-
-
-def _inbox(block: int, count: int, parcels: Iterable[_Packed]) -> Inbox:
+def _inbox(shard: int, count: int, parcels: Iterable[_Packed]) -> Inbox:
     tables = defaultdict(list)
     for _, (kind, payload) in parcels:
         tables[kind].append(payload.rows)
-    return Inbox(block, count, dict(tables))
+    return Inbox(shard, count, dict(tables))
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -213,7 +218,8 @@ def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _packed(parcels: Iterable[Parcel]) -> Iterator[_Packed]:
-    for kind, rows, destination in parcels:
+    for parcel in parcels:
+        rows = parcel.rows
         rows_at_once = max(1, len(rows) * _PARCEL_BYTES // max(rows.nbytes, 1))
         for start in range(0, len(rows), rows_at_once):
-            yield destination, (kind, Payload(rows.slice(start, rows_at_once)))
+            yield parcel.destination, (parcel.kind.name, Payload(rows.slice(start, rows_at_once)))

@@ -1,4 +1,4 @@
-"""Write tables that are held in blocks as Parquet, a file for each block, without turning them into JVM rows."""
+"""Write tables that are held in shards as Parquet, a file for each shard, without turning them into JVM rows."""
 
 import json
 import uuid
@@ -13,9 +13,11 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.spark.kinds import COUNT, TEXT, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 
+_WRITTEN = declare("written", path=TEXT, rows=COUNT)
 _PLAIN = (
     *(T.StringType, T.BinaryType, T.BooleanType, T.NumericType),
     *(T.DateType, T.TimestampType, T.TimestampNTZType),
@@ -25,9 +27,9 @@ DICTIONARY_BYTES = 1 << 16
 _ROW_GROUP_ROWS = 1 << 17  # the analysis commands hold one group at a time
 
 
-def part_name(block: int) -> str:
-    """How the name of a block's file starts, whether Spark wrote it or a worker did."""
-    return f"part-{block:05}"
+def part_name(shard: int) -> str:
+    """How the name of a shard's file starts, whether Spark wrote it or a worker did."""
+    return f"part-{shard:05}"
 
 
 def is_plain(kind: T.DataType) -> bool:
@@ -39,13 +41,13 @@ def is_plain(kind: T.DataType) -> bool:
     return is_plain(kind.elementType) if isinstance(kind, T.ArrayType) else isinstance(kind, _PLAIN)
 
 
-def write_blocks(blocks: Blocks, tables: Mapping[str, tuple[Path, T.StructType]]) -> dict[Path, int]:
+def write_shards(shards: Shards, tables: Mapping[Kind, tuple[Path, T.StructType]]) -> dict[Path, int]:
     """Each kind of parcel to its folder, which every executor must see, in one pass. Returns the rows in each."""
     for folder, _ in tables.values():
         folder.mkdir(parents=True, exist_ok=True)
-    found = blocks.only(*tables).step(partial(_write, tables)).collect("written")
+    written = shards.only(*tables).step(partial(_write, tables)).collect(_WRITTEN)[_WRITTEN]
     rows = {folder: 0 for folder, _ in tables.values()}
-    for part in found["written"].to_pylist() if "written" in found else ():
+    for part in written.to_pylist():
         if not (path := Path(part["path"])).exists():
             raise ConfigError(
                 f"An executor cannot write to {path.parent} as the driver sees it. On a cluster, --output must be "
@@ -59,18 +61,18 @@ def write_blocks(blocks: Blocks, tables: Mapping[str, tuple[Path, T.StructType]]
     return rows
 
 
-def _write(tables: Mapping[str, tuple[Path, T.StructType]], inbox: Inbox) -> Iterator[Parcel]:
+def _write(tables: Mapping[Kind, tuple[Path, T.StructType]], inbox: Inbox) -> Iterator[Parcel]:
     for kind, (folder, schema) in tables.items():
         if kind in inbox:
-            rows = pa.concat_tables(part.select(schema.names) for part in inbox.tables[kind])
-            path = _write_part(rows, schema, folder, inbox.block) if folder.is_dir() else folder / "nothing"
-            yield Parcel("written", pa.table({"path": [str(path)], "rows": [len(rows)]}))
+            rows = pa.concat_tables(part.select(schema.names) for part in inbox.tables[kind.name])
+            path = _write_part(rows, schema, folder, inbox.shard) if folder.is_dir() else folder / "nothing"
+            yield Parcel(_WRITTEN, pa.table({"path": [str(path)], "rows": [len(rows)]}))
 
 
-def _write_part(rows: pa.Table, schema: T.StructType, folder: Path, block: int) -> Path:
+def _write_part(rows: pa.Table, schema: T.StructType, folder: Path, shard: int) -> Path:
     """A task that runs twice replaces its own file, whole."""
     rows = rows.cast(to_arrow_schema(schema))
-    path, draft = folder / f"{part_name(block)}.parquet", folder / f".{part_name(block)}.{uuid.uuid4().hex}"
+    path, draft = folder / f"{part_name(shard)}.parquet", folder / f".{part_name(shard)}.{uuid.uuid4().hex}"
     # Statistics of text cost more than a tenth of the writing, and rows in hash order give them nothing to skip.
     numeric = [field.name for field in schema if isinstance(field.dataType, T.NumericType)]
     options = {"store_schema": False, "dictionary_pagesize_limit": DICTIONARY_BYTES, "write_statistics": numeric}

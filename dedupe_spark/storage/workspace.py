@@ -17,11 +17,12 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.errors import InputError
-from dedupe_spark.spark.shards import Blocks, BlockTable
+from dedupe_spark.spark.kinds import Kind
+from dedupe_spark.spark.shards import Shards, ShardTable
 from dedupe_spark.storage.files import Storage
-from dedupe_spark.storage.shard_files import DICTIONARY_BYTES, is_plain, part_name, write_blocks
+from dedupe_spark.storage.shard_files import DICTIONARY_BYTES, is_plain, part_name, write_shards
 
-Rows: TypeAlias = DataFrame | BlockTable | pa.Table
+Rows: TypeAlias = DataFrame | ShardTable | pa.Table
 _ONLY_PART = f"{part_name(0)}.parquet"
 
 
@@ -51,9 +52,9 @@ class Folder:
     path: str
 
     def store(self, tables: Mapping[str, Rows]) -> dict[str, Stored]:
-        """Write each as Parquet. Tables of the same blocks share one pass, and the passes run side by side."""
+        """Write each as Parquet. Tables of the same shards share one pass, and the passes run side by side."""
         writes: list[Callable[[], dict[Path, int] | None]] = []
-        by_workers: dict[int, tuple[Blocks, dict[str, tuple[Path, T.StructType]]]] = {}
+        by_workers: dict[int, tuple[Shards, dict[Kind, tuple[Path, T.StructType]]]] = {}
         folders = {name: self.storage.local_path(f"{self.path}/{name}") for name in tables}
         for name, rows in tables.items():
             if isinstance(rows, pa.Table):
@@ -61,10 +62,10 @@ class Folder:
             elif isinstance(rows, DataFrame):
                 writes.append(partial(self._write_frame, rows, name))
             elif (folder := folders[name]) and is_plain(rows.schema):
-                by_workers.setdefault(id(rows.blocks), (rows.blocks, {}))[1][rows.kind] = folder, rows.schema
+                by_workers.setdefault(id(rows.shards), (rows.shards, {}))[1][rows.kind] = folder, rows.schema
             else:
                 writes.append(partial(self._write_frame, rows.kept().to_frame(), name))
-        writes[:0] = [partial(write_blocks, *each) for each in by_workers.values()]
+        writes[:0] = [partial(write_shards, *each) for each in by_workers.values()]
         counts: dict[Path | None, int] = {}
         with ThreadPoolExecutor(max(len(writes), 1)) as pool:
             for written in pool.map(lambda write: write(), writes):
@@ -87,9 +88,9 @@ class Folder:
         with self.storage.open(f"{self.path}/{name}/{_ONLY_PART}") as stream:
             return pq.ParquetFile(pa.BufferReader(stream.read())).read()
 
-    def batches(self, name: str, columns: Sequence[str] | None = None, block: int | None = None) -> Iterator[pa.Table]:
+    def batches(self, name: str, columns: Sequence[str] | None = None, shard: int | None = None) -> Iterator[pa.Table]:
         """A stored table on the driver, a row group at a time."""
-        for path in self._parts(name, block):
+        for path in self._parts(name, shard):
             with self._parquet(path) as file:
                 for group in range(file.num_row_groups):
                     yield file.read_row_group(group, columns)
@@ -109,11 +110,11 @@ class Folder:
                         found.append(file.read_row_group(group, columns).filter(is_wanted))
         return pa.concat_tables(found) if found else empty
 
-    def _parts(self, name: str, block: int | None = None) -> list[str]:
+    def _parts(self, name: str, shard: int | None = None) -> list[str]:
         files = [file for file in self.storage.list_names(f"{self.path}/{name}") if file.endswith(".parquet")]
         if not files:
             raise InputError(f"{self.path}/{name} is missing or empty. Restore it, or run the job again.")
-        start = "part-" if block is None else (f"{part_name(block)}.", f"{part_name(block)}-")
+        start = "part-" if shard is None else (f"{part_name(shard)}.", f"{part_name(shard)}-")
         return [f"{self.path}/{name}/{file}" for file in files if file.startswith(start)]
 
     @contextmanager

@@ -5,6 +5,7 @@ import numpy as np
 from dedupe_spark.arrays import Array, combine, is_in, to_numpy
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.correction import log_odds
+from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning.pool import Pool
 
 # Pairs are drawn by band of log odds, under a bell curve around even odds. A first round is wide, to show where
@@ -19,18 +20,18 @@ def choose_pairs(pool: Pool, matcher: Matcher, count: int) -> tuple[Array, Array
     """Positions among the pool's candidates, most useful first, and their scores by this matcher."""
     pairs, signals = pool.candidates, dict(pool.candidates.signals)
     matcher.decide(signals)
-    bands = np.digitize(log_odds(signals["score"]), _BAND_EDGES)
+    bands = np.digitize(log_odds(signals[Signal.SCORE]), _BAND_EDGES)
     width = _NARROW if matcher.model.correction else _WIDE
     bell = np.exp(-0.5 * ((bands - len(_BAND_EDGES) / 2) / width) ** 2)
     chances = bell / np.maximum(np.bincount(bands), _FEWEST_IN_A_BAND)[bands]
-    chances *= np.where(signals["_key"] >= 0, _KEYED_CHANCE, 1)
-    numbers, content = (to_numpy(pool.records[name]) for name in ("number", "content"))
-    draws = combine(combine(numbers[pairs.left], numbers[pairs.right]), len(pool.labelled))
+    chances *= np.where(signals[Signal.KEY] >= 0, _KEYED_CHANCE, 1)
+    record_hashes, content = (to_numpy(pool.records[name]) for name in ("record_hash", "content"))
+    draws = combine(combine(record_hashes[pairs.left], record_hashes[pairs.right]), len(pool.labelled))
     # An exponential race draws without replacement, in proportion to the chances.
     order = np.argsort(-np.log((draws + 1.0) / 2.0**64) / chances, kind="stable")
     order = order[~is_in((pairs.left << 32 | pairs.right)[order], pool.labelled.left << 32 | pool.labelled.right)]
     chosen = _varied(order[: 4 * count], content[pairs.left], content[pairs.right])[:count]
-    return chosen, signals["score"][chosen]
+    return chosen, signals[Signal.SCORE][chosen]
 
 
 def _varied(order: Array, left: Array, right: Array) -> Array:

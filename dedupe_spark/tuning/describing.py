@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from dedupe_spark.display import glimpse
+from dedupe_spark.display import summary_line
+from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.tuning.fitting import FOLDS
 from dedupe_spark.tuning.sweep import Estimate
 from dedupe_spark.tuning.tuner import Tuning
@@ -49,11 +50,11 @@ def _disagreements(tuning: Tuning) -> Iterator[str]:
     yield "Where the rules, without a model, disagree with people's decisions:"
     pool = tuning.pool
     for each in tuning.disagreements:
-        said = "not duplicates" if each.outcome.verdict == "duplicate" else "duplicates"
+        said = "not duplicates" if each.outcome.verdict == Verdict.DUPLICATE else "duplicates"
         yield f"  {each.outcome.verdict}, {each.outcome.reason}: {len(each.contradicted)} of {each.labelled} are {said}"
         for at in each.contradicted[:_EXAMPLES].tolist():
             for mark, rows in (("-", pool.labelled.left), (" ", pool.labelled.right)):
-                yield f"    {mark} {glimpse(pool.records, int(rows[at]), pool.matcher.config)}"
+                yield f"    {mark} {summary_line(pool.records, int(rows[at]), pool.matcher.config)}"
 
 
 def _changes(tuning: Tuning) -> Iterator[str]:

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from dedupe_spark.arrays import Array, mix, to_numpy
 from dedupe_spark.scoring.model.correction import Correction, Term, log_odds
 from dedupe_spark.scoring.model.score import all_inputs, own_inputs
+from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning.logistic import Posterior, fit_logistic
 from dedupe_spark.tuning.pool import Pairs, Pool
 
@@ -33,8 +34,8 @@ def fit_correction(pool: Pool) -> Fitted:
     columns = [term.scaled(labelled[name]) for name, term in terms.items()]
     inputs = np.column_stack([*columns, np.ones(len(pool.labelled))])
     is_tag = np.array([*(name.startswith(TAG_PREFIX) for name in terms), False])
-    offsets, held_out = log_odds(pool.labelled.signals["score"]), np.zeros(len(inputs))
-    folds = mix(to_numpy(pool.records["number"])[pool.labelled.left]) % np.uint64(FOLDS)
+    offsets, held_out = log_odds(pool.labelled.signals[Signal.SCORE]), np.zeros(len(inputs))
+    folds = mix(to_numpy(pool.records["record_hash"])[pool.labelled.left]) % np.uint64(FOLDS)
     for fold in range(FOLDS):
         held = folds == fold
         weights = _weights(inputs[~held], offsets[~held], pool.is_match[~held], is_tag)
@@ -65,12 +66,12 @@ def _weights(inputs: Array, offsets: Array, is_match: Array, is_tag: Array) -> A
 
 def _inputs(pairs: Pairs, pool: Pool) -> dict[str, Array]:
     signals, matcher = pairs.signals, pool.matcher
-    return all_inputs(signals, matcher.fit, matcher.config) | own_inputs(signals, signals["score"], matcher.config)
+    return all_inputs(signals, matcher.fit, matcher.config) | own_inputs(signals, signals[Signal.SCORE], matcher.config)
 
 
 def _terms(pool: Pool) -> dict[str, Term]:
     """The inputs that vary, each scaled as it is among the doubtful pairs. No label is used."""
-    scores = pool.candidates.signals["score"].astype(float)
+    scores = pool.candidates.signals[Signal.SCORE].astype(float)
     doubt, terms = np.sqrt(scores * (1 - scores)) + 0.01, {}
     for name, values in _inputs(pool.candidates, pool).items():
         is_known = ~np.isnan(values)

@@ -1,4 +1,4 @@
-"""People's verdicts on pairs of a run's records, by number."""
+"""People's verdicts on pairs of a run's records, by hash."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.decisions.history import Decision, RecordKey, with_sources
+from dedupe_spark.decisions.history import Decision, with_sources
 from dedupe_spark.errors import InputError
 from dedupe_spark.progress import log
 from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.verdicts import Verdict
 
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0+)?")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE)
@@ -19,7 +21,7 @@ _MOST_DIGITS = 20
 
 @dataclass(frozen=True)
 class Labels:
-    """Each pair once, in order, with the lower number on the left."""
+    """Each pair once, in order, with the lower hash on the left."""
 
     left: Array
     right: Array
@@ -33,24 +35,24 @@ def labels_of(run: StoredRun, given: Sequence[Decision]) -> Labels:
     """The run's own decisions, and over them the given ones. Of two lines on one pair, the later holds."""
     stored = run.decisions()
     ids = {key.id for decision in (*stored, *given) for key in decision.pair}
-    numbers = run.numbers_of(ids)
-    if unknown := ids - {key.id for key in numbers}:
-        numbers |= run.numbers_of({spelling for each in unknown for spelling in _spellings(each)})
-        given = _respelled(given, unknown, {key.id for key in numbers})
+    record_hashes = run.hashes_of(ids)
+    if unknown := ids - {key.id for key in record_hashes}:
+        record_hashes |= run.hashes_of({spelling for each in unknown for spelling in _spellings(each)})
+        given = _respelled(given, unknown, {key.id for key in record_hashes})
     verdicts: dict[tuple[int, int], Decision] = {}
-    for decision in (*stored, *with_sources(given, numbers, has_sources=run.config.source is not None)):
-        if absent := [key for key in (decision.left, decision.right) if key not in numbers]:
+    for decision in (*stored, *with_sources(given, record_hashes, has_sources=run.config.source is not None)):
+        if absent := [key for key in (decision.left, decision.right) if key not in record_hashes]:
             if decision.origin:
                 raise _unknown(decision, absent[0])
             continue
-        one, other = sorted(numbers[key] for key in decision.pair)
+        one, other = sorted(record_hashes[key] for key in decision.pair)
         earlier = verdicts.get((one, other))
         if earlier and earlier.origin and earlier.verdict != decision.verdict:
             log.warning("warning: %s replaces the verdict %s of %s.", decision, earlier.verdict, earlier.origin)
         verdicts[one, other] = decision
-    pairs = sorted(pair for pair, decision in verdicts.items() if decision.verdict != "undecided")
+    pairs = sorted(pair for pair, decision in verdicts.items() if decision.verdict != Verdict.UNDECIDED)
     left, right = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
-    return Labels(left, right, np.array([verdicts[pair].verdict == "duplicate" for pair in pairs], bool))
+    return Labels(left, right, np.array([verdicts[pair].verdict == Verdict.DUPLICATE for pair in pairs], bool))
 
 
 def _spellings(written: str) -> list[str]:

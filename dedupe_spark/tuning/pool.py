@@ -8,9 +8,10 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, combine, distinct, positions_in, to_numpy
 from dedupe_spark.features.tags import tag_hashes, tag_name
 from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.scoring.kinds import SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import default_model
-from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.declared import Signals
 from dedupe_spark.tuning.labels import Labels
 
 MOST_PAIRS = 100_000
@@ -39,19 +40,18 @@ class Pool:
 
 def load_pool(run: StoredRun, labels: Labels) -> Pool:
     left, right = _some_candidates(run)
-    numbers = distinct(np.concatenate((left, right, labels.left, labels.right)))
-    records, texts, config = run.features(numbers), run.texts(numbers), run.untuned_config
-    compared = {column for field in config.compared for column in config.columns_of(field)}
-    spare = [name for name in texts.column_names if name not in compared and name != config.id]
+    record_hashes = distinct(np.concatenate((left, right, labels.left, labels.right)))
+    records, texts, config = run.features(record_hashes), run.texts(record_hashes), run.untuned_config
+    spare = [name for name in texts.column_names if name not in config.compared_columns and name != config.id]
     tags = tuple(dict.fromkeys([*config.tags, *spare]))
     for name in tags:
         if tag_name(name) not in records.column_names:
-            records = records.append_column(tag_name(name), pa.array(tag_hashes(texts[name])))
+            records = records.append_column(tag_name(name), pa.array(tag_hashes(texts[name], config)))
     matcher = replace(run.matcher, config=config.model_copy(update={"tags": tags}), model=default_model())
     comparer = matcher.comparer(records)
 
     def compare(one: Array, other: Array) -> Pairs:
-        one, other = positions_in(numbers, one), positions_in(numbers, other)
+        one, other = positions_in(record_hashes, one), positions_in(record_hashes, other)
         signals = matcher.in_context(comparer.compare(one, other), records, one, other)
         matcher.decide(signals)
         return Pairs(one, other, signals)
@@ -62,7 +62,7 @@ def load_pool(run: StoredRun, labels: Labels) -> Pool:
 def _some_candidates(run: StoredRun) -> tuple[Array, Array]:
     """Those with the lowest hashes: as good as random, and the same however the run was partitioned."""
     left = right = np.zeros(0, np.int64)
-    for parcel in run.parcels("candidates"):
+    for parcel in run.parcels(SCORED):
         left, right = np.append(left, to_numpy(parcel["left"])), np.append(right, to_numpy(parcel["right"]))
         if len(left) > MOST_PAIRS:
             kept = np.argpartition(combine(left, right), MOST_PAIRS)[:MOST_PAIRS]

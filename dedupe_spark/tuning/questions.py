@@ -8,6 +8,7 @@ import numpy as np
 from dedupe_spark.arrays import distinct, to_numpy
 from dedupe_spark.errors import InputError
 from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.scoring.kinds import SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.tuning.choosing import choose_pairs
@@ -20,14 +21,14 @@ _SIDES = ("left", "right")
 
 def questions(run: StoredRun, labels: Labels, model: TunedModel | None, count: int) -> list[dict[str, Any]]:
     """At most `count` pairs that have no label yet. Without a model, they are chosen by the run's own score."""
-    if next((parcel for parcel in run.parcels("candidates") if len(parcel)), None) is None:
+    if next((parcel for parcel in run.parcels(SCORED) if len(parcel)), None) is None:
         raise InputError("The run compared no pairs, so there is nothing to label. `audit` shows what it missed.")
     pool = load_pool(run, labels)
     chosen, scores = choose_pairs(pool, tuned_matcher(pool, model) if model else _as_run(pool, run), count)
     ends = np.column_stack((pool.candidates.left[chosen], pool.candidates.right[chosen]))
     shown = distinct(ends.ravel())
-    records = pool.records.select(["number", "id", "source"]).take(shown)
-    texts, identities = run.texts(to_numpy(records["number"])).to_pylist(), records.to_pylist()
+    records = pool.records.select(["record_hash", "id", "source"]).take(shown)
+    texts, identities = run.texts(to_numpy(records["record_hash"])).to_pylist(), records.to_pylist()
     headings, rows = _headings(run), []
     for number, (pair, score) in enumerate(zip(np.searchsorted(shown, ends).tolist(), scores.tolist(), strict=True), 1):
         row: dict[str, Any] = {"pair": number}
@@ -47,8 +48,9 @@ def _as_run(pool: Pool, run: StoredRun) -> Matcher:
 def _headings(run: StoredRun) -> dict[str, str]:
     """Compared columns come first. No column may pass for a record's id or source."""
     config = run.config
-    compared = [column for field in config.compared for column in config.columns_of(field)]
     columns = [
-        name for name in dict.fromkeys([*compared, *run.columns.names]) if name not in (config.id, config.source)
+        name
+        for name in dict.fromkeys([*config.compared_columns, *run.columns.names])
+        if name not in (config.id, config.source)
     ]
     return {name: f"input_{name}" if name.strip().lower() in ("id", "source") else name for name in columns}

@@ -7,8 +7,9 @@ import numpy as np
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Rule
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.inference.resolve import USUAL_RULES
-from dedupe_spark.scoring.verdicts import Outcome, has_verdict, judge, outcomes_of
+from dedupe_spark.inference.resolve import INFERRED_RULES
+from dedupe_spark.scoring.signals.declared import Signal
+from dedupe_spark.scoring.verdicts import Outcome, Verdict, has_verdict, judge, outcomes_of
 from dedupe_spark.tuning.pool import Pool
 
 _FEWEST_STOPPED = 3  # one or two may be slips of the hand
@@ -28,7 +29,9 @@ def disagreements(pool: Pool) -> list[Disagreement]:
     """Of the config without a model, worst first. A pair sent to review contradicts nobody."""
     config = pool.matcher.config
     chosen = judge(pool.labelled.signals, config)
-    is_wrong = (has_verdict(chosen, config, "duplicate") != pool.is_match) & ~has_verdict(chosen, config, "review")
+    is_wrong = (has_verdict(chosen, config, Verdict.DUPLICATE) != pool.is_match) & ~has_verdict(
+        chosen, config, Verdict.REVIEW
+    )
     found = [
         Disagreement(outcome, int((chosen == number).sum()), np.flatnonzero(is_wrong & (chosen == number)))
         for number, outcome in enumerate(outcomes_of(config))
@@ -39,13 +42,13 @@ def disagreements(pool: Pool) -> list[Disagreement]:
 def rules_to_lift(pool: Pool) -> tuple[Rule, ...]:
     """The inferred rules that stop labelled duplicates. The score weighs their signals, and takes over from them."""
     config, stopped = pool.matcher.config, {}
-    for rule in (rule for rule in config.rules or () if rule in USUAL_RULES):
+    for rule in (rule for rule in config.rules or () if rule in INFERRED_RULES):
         alone = config.model_copy(update={"rules": (rule,)})
         number = len(config.keys or ())
         stopped[str(rule)] = (judge(pool.labelled.signals, alone) == number) & pool.is_match
     if np.any(list(stopped.values()), axis=0).sum() < _FEWEST_STOPPED:
         return ()
-    return tuple(rule for rule in USUAL_RULES if np.any(stopped.get(str(rule), False)))
+    return tuple(rule for rule in INFERRED_RULES if np.any(stopped.get(str(rule), False)))
 
 
 def never_shared(pool: Pool, tags: tuple[str, ...]) -> tuple[str, ...]:
@@ -53,7 +56,7 @@ def never_shared(pool: Pool, tags: tuple[str, ...]) -> tuple[str, ...]:
     signals = pool.labelled.signals
 
     def rules_out(is_same: Array) -> bool:
-        expected = float(signals["score"][is_same].sum())
+        expected = float(signals[Signal.SCORE][is_same].sum())
         return expected >= _FEWEST_EXPECTED and pool.is_match[is_same].sum() <= _SLIPS * expected
 
     return tuple(tag for tag in tags if rules_out(signals[tag_signal(tag)] == 1))

@@ -15,8 +15,8 @@ from dedupe_spark.arrays import Array, positions_in, ratio
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.scoring.model.correction import log_odds
-from dedupe_spark.scoring.signals.comparer import Signals
-from dedupe_spark.scoring.verdicts import has_verdict, judge
+from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.verdicts import Verdict, has_verdict, judge
 from dedupe_spark.tuning.logistic import fit_logistic
 from dedupe_spark.tuning.pool import Pool
 
@@ -53,8 +53,8 @@ def held_out_view(pool: Pool, scores: Array, held_out: Array) -> tuple[Array, Ar
     def inputs(odds: Array, signals: Signals) -> Array:
         tails = np.maximum(odds - _SURE, 0), np.minimum(odds + _SURE, 0)
         # A key, or a rule of the user's, may know what the score does not.
-        vouched = (signals["_key"] >= 0) | (_joined(signals, config) & has_own_rules)
-        return np.column_stack((np.ones(len(odds)), odds, log_odds(signals["score"]) - odds, *tails, vouched))
+        vouched = (signals[Signal.KEY] >= 0) | (_joined(signals, config) & has_own_rules)
+        return np.column_stack((np.ones(len(odds)), odds, log_odds(signals[Signal.SCORE]) - odds, *tails, vouched))
 
     fit = fit_logistic(inputs(held_out, labelled.signals), held_out, pool.is_match, _PRIORS)
     draws = np.random.default_rng(0).multivariate_normal(fit.weights, fit.covariance, _DRAWS, method="cholesky")
@@ -70,7 +70,7 @@ def sweep(signals: Signals, config_at: Callable[[float], Config], chances: Array
     """`config_at` gives the config under a threshold. Its keys and vetoes count, as they do in a run."""
     by_key, unless_low = _joined(signals, config_at(np.inf)), _joined(signals, config_at(0))
     # How many of the thresholds each pair passes.
-    passed = np.searchsorted(THRESHOLDS.astype(np.float32), signals["score"], side="right") * unless_low
+    passed = np.searchsorted(THRESHOLDS.astype(np.float32), signals[Signal.SCORE], side="right") * unless_low
     passed[by_key] = len(THRESHOLDS)
     sums = np.array([np.bincount(passed, each, len(THRESHOLDS) + 1) for each in (None, *chances)])
     pairs, *right = np.cumsum(sums[:, ::-1], axis=1)[:, ::-1]
@@ -106,7 +106,7 @@ def choose_threshold(estimates: list[Estimate], precision: float | None) -> Esti
 
 
 def _joined(signals: Signals, config: Config) -> Array:
-    return has_verdict(judge(signals, config), config, "duplicate")
+    return has_verdict(judge(signals, config), config, Verdict.DUPLICATE)
 
 
 def _estimate(threshold: float, pairs: int, right: Array, matches: Array) -> Estimate:

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.file import VERSION, TunedModel, Weight, apply_model, field_types
+from dedupe_spark.scoring.model.applying import apply_model, field_types
+from dedupe_spark.scoring.model.file import VERSION, TunedModel, Weight
+from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning import rules
 from dedupe_spark.tuning.fitting import TAG_PREFIX, fit_correction
 from dedupe_spark.tuning.labels import Labels
@@ -47,7 +49,7 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
     )
     matcher, signals = tuned_matcher(pool, model), dict(pool.candidates.signals)
     matcher.decide(signals)
-    signals["score"], chances = held_out_view(pool, signals["score"], fitted.held_out)
+    signals[Signal.SCORE], chances = held_out_view(pool, signals[Signal.SCORE], fitted.held_out)
     estimates = sweep(signals, lambda threshold: apply_model(config, model, threshold=threshold), chances)
     chosen = choose_threshold(estimates, precision)
     estimates = [each for each in estimates if each is chosen or each.threshold in _SHOWN_THRESHOLDS]

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dedupe_spark.values.text import as_text
+
 # A list rather than any three letters, so that `SKU 123` is not an amount.
 _CURRENCY_WORDS = (
     "aed|ars|aud|bdt|bgn|brl|cad|chf|clp|cny|cop|czk|dkk|egp|eur|gbp|hkd|huf|idr|ils|inr|isk|jpy|kes|krw|kwd|lkr|"
@@ -23,7 +25,7 @@ _LONGEST_AMOUNT = 64
 
 def parse_amounts(values: pa.Array, decimal: str = ".") -> NDArray[np.float64]:
     """Each value as a number, or NaN. `decimal` settles only values that can be read both ways, such as `1,234`."""
-    values = _as_text(values)
+    values = as_text(values)
     is_plain = pc.match_substring_regex(values, rf"^-?\d{{1,30}}(?:[{decimal}]\d{{1,30}})?$").fill_null(False)
     amounts = np.full(len(values), np.nan)
     plain = is_plain.to_numpy(zero_copy_only=False)
@@ -37,7 +39,7 @@ def parse_amounts(values: pa.Array, decimal: str = ".") -> NDArray[np.float64]:
 
 def detect_decimal(values: pa.Array) -> Literal[".", ","] | None:
     """The column's decimal mark, or None if it matters and the values do not show it."""
-    values = _as_text(values)
+    values = as_text(values)
     if not pc.any(pc.match_substring_regex(values, r",|\.\d{3}(?:\D|$)")).as_py():
         return "."
     with_point, with_comma = _both_readings(pc.unique(values).drop_null())
@@ -79,9 +81,3 @@ def _tidy(values: pa.Array) -> pa.Array:
 
 def _to_floats(values: pa.Array) -> NDArray[np.float64]:
     return values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def _as_text(values: pa.Array) -> pa.Array:
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    return values.cast(pa.string())

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dedupe_spark.values.text import as_text
+
 _MONTH_NAMES = (
     "january januar janvier janv enero ene gennaio gen januari janeiro janner",
     "february februar fevrier fevr fev febrero febbraio februari fevereiro",
@@ -48,7 +50,7 @@ _SECOND = 1_000_000
 
 def parse_dates(values: pa.Array, day_first: bool = True) -> NDArray[np.datetime64]:
     """Each value as an instant in UTC, or NaT. `day_first` settles only values that can be read both ways."""
-    values = _as_text(values)
+    values = as_text(values).fill_null("")
     instants = np.full(len(values), np.datetime64("NaT"), "datetime64[us]")
     is_pending = np.ones(len(values), bool)
     for pattern, zone in _ISO_FORMS.items():
@@ -68,7 +70,7 @@ def parse_dates(values: pa.Array, day_first: bool = True) -> NDArray[np.datetime
 
 def detect_day_first(values: pa.Array) -> bool | None:
     """Whether the column puts the day before the month, or None if that matters and the values do not show it."""
-    values = _as_text(values)
+    values = as_text(values).fill_null("")
     starts_with_year = pc.match_substring_regex(values, r"^\d{4}")
     days, _, _ = _split(pc.unique(values.filter(pc.invert(starts_with_year))))
     lead_of_day_first, it_matters, has_slashes = 0, False, False
@@ -160,9 +162,3 @@ def _zone(text: str) -> int | None:
         minutes = int(offset[2]) * 60 + int(offset[3] or 0)
         return None if minutes > 18 * 60 else int(f"{offset[1]}{minutes}") * 60 * _SECOND
     return _ZONES.get(text.strip().lower(), 0) * 3600 * _SECOND
-
-
-def _as_text(values: pa.Array) -> pa.Array:
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    return values.cast(pa.string()).fill_null("")

@@ -1,71 +1,106 @@
-"""The word lists that normalising and comparing rely on."""
+"""The word lists that matching and inference rely on: the files in `word_lists`, as a config changes them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import pyarrow as pa
+
+from dedupe_spark.config.word_lists import ListChange, WordLists
+from dedupe_spark.errors import ConfigError
+from dedupe_spark.values.text import fold_text
+from dedupe_spark.values.words import split_words
+
+_NOTHING = r"[^\s\S]"  # an empty list matches no text
+_BEFORE_AN_ERROR = r"(?:(?:error |http )?[45]0[0-4] ?(?:error)? ?)?(?:(?:product|page|item|listing|article) )?"
+_DATE_IN_FIGURES = r"(?:fy ?)?(?:1[5-9]|20)\d\d(?:s|[01]\d[0-3]\d)?(?: \d\d){0,2}|q[1-4]|fy\d\d|v\d\d?"
+# What one entry of each list must look like, once it is folded.
+_A_WORD = (r"\S+", "one word")
+_A_SPELLING = (r"[^\s=]+ = [^\s=]+", "two words with = between them, as in `avenue = ave`")
+_FORMS = {
+    **dict.fromkeys(("stop_words", "honorifics", "colours", "qualifiers", "variant_marks", "street_words"), _A_WORD),
+    **dict.fromkeys(("title_spellings", "address_spellings"), _A_SPELLING),
+    "choices": (r"\S+(?: \S+)+", "two or more words that exclude each other, as in `left right`"),
+}
 
 
-def _pairs(text: str) -> dict[str, str]:
-    return dict(pair.split("=") for pair in text.split())
+@dataclass(frozen=True)
+class Lexicon:
+    """The lists in the form that their users need. Patterns are matched against text that is split into words."""
+
+    placeholders: tuple[str, ...]
+    error_page: str
+    in_prose: Mapping[str, str]  # what each word is read as; "" drops it
+    in_addresses: Mapping[str, str]
+    in_names: Mapping[str, str]
+    choice_groups: Mapping[str, int]  # the words of one group exclude each other; colours are group 0
+    qualifiers: tuple[str, ...]
+    variant_marks: tuple[str, ...]
+    date_words: str
+    tracking_parameter: re.Pattern[str]
+    given_name: str
+    street_word: str
 
 
-PLACEHOLDERS = (
-    *("n/a", "n.a.", "n/a.", "na", "#n/a", "<na>", "nan", "nil", "none", "null", "(null)", "(none)", "\\n"),
-    *("tba", "tbd", "unknown", "undefined", "unspecified", "not available", "not applicable", "does not apply"),
-)
-
-# What a scraper stores when it was served an error page. Matched against split text.
-ERROR_PAGE = (
-    r"^(?:(?:error |http )?[45]0[0-4] ?(?:error)? ?)?(?:(?:product|page|item|listing|article) )?"
-    r"(?:not found|unavailable|not available|no longer available|access denied|forbidden|untitled|no title)$"
-)
-
-# "a" and "in" are left out: vitamin A, 32 in.
-STOP_WORDS = ("the", "an", "and", "of", "for", "with", "by")
-
-TITLE_SPELLINGS = _pairs(
-    "two=2 three=3 four=4 five=5 six=6 seven=7 eight=8 nine=9 ten=10 twelve=12 first=1st second=2nd third=3rd "
-    "fourth=4th fifth=5th sixth=6th seventh=7th eighth=8th ninth=9th tenth=10th gray=grey colour=color "
-    "mens=men womens=women ladies=women"
-)
-
-ADDRESS_SPELLINGS = _pairs(
-    "street=st avenue=ave av=ave road=rd boulevard=blvd drive=dr lane=ln court=ct place=pl square=sq highway=hwy "
-    "parkway=pkwy terrace=ter suite=ste apartment=apt floor=fl north=n south=s east=e west=w saint=st strasse=str "
-    "first=1st second=2nd third=3rd fourth=4th fifth=5th sixth=6th seventh=7th eighth=8th ninth=9th tenth=10th"
-)
-
-HONORIFICS = ("mr", "mrs", "ms", "miss", "dr", "prof", "sir", "and")
-
-# The words of one group exclude each other. Colours come first.
-CHOICES = tuple(
-    tuple(group.split())
-    for group in (
-        "black white silver red blue green grey yellow orange pink purple brown gold beige navy violet",
-        "men women kids boys girls",
-        "small medium large",
-        "left right",
-        "front rear",
-        "wired wireless",
-        "hardcover paperback",
+@cache
+def load_lexicon(changes: WordLists) -> Lexicon:
+    """The shipped lists with a config's `word_lists` applied."""
+    lists = {name: _entries(name, change) for name, change in changes}
+    groups = [lists["colours"], *(entry.split() for entry in lists["choices"])]
+    return Lexicon(
+        placeholders=lists["placeholders"],
+        error_page=rf"^{_BEFORE_AN_ERROR}(?:{_any_of(lists['error_pages'])})$",
+        in_prose=_spellings(lists["title_spellings"]) | dict.fromkeys(lists["stop_words"], ""),
+        in_addresses=_spellings(lists["address_spellings"]),
+        in_names=dict.fromkeys(lists["honorifics"], ""),
+        choice_groups={word: group for group, words in enumerate(groups) for word in words},
+        qualifiers=lists["qualifiers"],
+        variant_marks=lists["variant_marks"],
+        date_words=rf"(?:^| )(?:(?:{_DATE_IN_FIGURES}|{_any_of(lists['date_words'])})(?: |$))+",
+        tracking_parameter=re.compile(_any_of(lists["tracking_parameters"]), re.I),
+        given_name=rf"(?:^| )(?:{_any_of(lists['given_names'])})(?: |$)",
+        street_word=rf"(?:^| )(?:{_any_of(lists['street_words'])})(?: |$)",
     )
-)
 
-# A title with one of these words added names an accessory or another edition, not the same thing in more words.
-QUALIFIERS = tuple(
-    """
-    accessories accessory adapter air attachment bag bags basket batteries battery belt blade blades bracket bulb
-    bulbs bundle cable cap cartridge cartridges case charger cleaner compatible cord cover covers decaf deluxe
-    descaler diet dock filter filters handle holder insert junior kit lid lids liner lite manual max mini mount nano
-    nozzle pad pads part parts plus pouch premium pro protector refill refills refurbished remote replacement sample
-    se set shade skin sleeve spare stand strap tray ultra upgrade used
-    """.split()
-)
 
-# Short marks that tell variants of one product apart, as single letters do.
-VARIANT_MARKS = "xs xl xxl xxxl ii iii iv vi vii viii ix aa aaa".split()
+def shipped_lexicon() -> Lexicon:
+    return load_lexicon(WordLists())
 
-# What dates one edition of a series. Matched against split text.
-DATE_WORDS = (
-    r"(?:^| )(?:(?:(?:fy ?)?(?:1[5-9]|20)\d\d(?:s|[01]\d[0-3]\d)?(?: \d\d){0,2}|q[1-4]|fy\d\d|v\d\d?|january|february"
-    r"|march|april|may|june|july|august|september|october|november|december|jan|feb|mar|apr|jun|jul|aug|sept?|oct"
-    r"|nov|dec|spring|summer|autumn|fall|winter)(?: |$))+"
-)
 
-TRACKING_PARAMETERS = r"utm_\w+|gclid|dclid|gbraid|wbraid|fbclid|msclkid|yclid|igshid|mc_cid|mc_eid|_ga|_gl"
+def shipped_entries(name: str) -> list[str]:
+    lines = (files(__package__) / "word_lists" / f"{name}.txt").read_text("utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("# ")]
+
+
+def _entries(name: str, change: ListChange) -> tuple[str, ...]:
+    def checked(entries: Iterable[str]) -> list[str]:
+        return [_checked(name, entry) for entry in entries]
+
+    base, removed = shipped_entries(name) if change.replace is None else checked(change.replace), checked(change.remove)
+    if absent := [entry for entry in removed if entry not in base]:
+        raise ConfigError(f"word_lists.{name}.remove: the list has no entry {absent[0]!r}")
+    return (*(entry for entry in base if entry not in removed), *checked(change.add))
+
+
+def _checked(name: str, entry: str) -> str:
+    """A user's entry, spelt as the values that it will be compared with."""
+    if name in ("placeholders", "tracking_parameters"):  # these meet values as they were written
+        folded = entry.strip().lower()
+    else:
+        words = split_words(pa.array(re.split("[=*]", fold_text(entry))), replacements={}, measures=False)
+        marks = [*(" = " if mark == "=" else mark for mark in re.findall("[=*]", fold_text(entry))), ""]
+        folded = "".join(word + mark for word, mark in zip(words.to_pylist(), marks, strict=True))
+    pattern, described = _FORMS.get(name, (r".+", "some text"))
+    if not re.fullmatch(pattern, folded):
+        raise ConfigError(f"word_lists.{name}: each entry must be {described}, not {entry!r}")
+    return folded
+
+
+def _spellings(entries: Iterable[str]) -> dict[str, str]:
+    return dict(entry.split(" = ") for entry in entries)
+
+
+def _any_of(entries: Iterable[str]) -> str:
+    return "|".join(re.escape(entry).replace(r"\*", r"\w*") for entry in entries) or _NOTHING

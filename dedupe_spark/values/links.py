@@ -3,9 +3,8 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from dedupe_spark.values import lexicon
+from dedupe_spark.values.lexicon import Lexicon
 
-_TRACKING = re.compile(lexicon.TRACKING_PARAMETERS, re.I)
 _HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*|[0-9a-f:.]+")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # In order of preference, for a value that lists several. All but an ARK ignore case.
@@ -23,7 +22,7 @@ _NAMESPACED = re.compile(r"(?!https?:|ftp:|doi:|hdl:)[a-z][\w.-]+: ?\S*\d\S*", r
 _OPAQUE = re.compile(r"(?=.*[a-z])(?=.*[1-9])\w[\w.-]{7,}", re.I)  # too long for two catalogues to share by chance
 
 
-def canonical_url(url: str) -> str | None:
+def canonical_url(url: str, lexicon: Lexicon) -> str | None:
     """Without the scheme, `www.`, a fragment and tracking parameters. A path keeps its case."""
     has_scheme = re.match(r"(?:\w+:)?//", url)
     try:
@@ -36,17 +35,18 @@ def canonical_url(url: str) -> str | None:
     if not _HOST.fullmatch(host) or not (has_scheme or (re.search(r"\.[^\W\d]{2}", host) and "@" not in parts.netloc)):
         return None
     pairs = parse_qsl(parts.query, keep_blank_values=True, errors="surrogateescape")
-    query = urlencode(sorted(pair for pair in pairs if not _TRACKING.fullmatch(pair[0])), errors="surrogateescape")
+    kept = sorted(pair for pair in pairs if not lexicon.tracking_parameter.fullmatch(pair[0]))
+    query = urlencode(kept, errors="surrogateescape")
     route = f"#{parts.fragment}" if parts.fragment.startswith(("/", "!")) else ""  # a single-page site's real path
     path = parts.path.rstrip("/").lower() if host.endswith("doi.org") else parts.path.rstrip("/")
     return f"{host}{port}{path}{'?' if query else ''}{query}{route}".replace(" ", "%20")
 
 
-def host_of(url: str) -> str | None:
-    return (canonical := canonical_url(url)) and re.split(r"[/?#]", canonical)[0]
+def host_of(url: str, lexicon: Lexicon) -> str | None:
+    return (canonical := canonical_url(url, lexicon)) and re.split(r"[/?#]", canonical)[0]
 
 
-def canonical_identifier(text: str) -> str | None:
+def canonical_identifier(text: str, lexicon: Lexicon) -> str | None:
     """Of several, parted by `|` or as a JSON list, the most persistent. Punctuation within it stays."""
     listed = sorted(part.strip(" \"'<>") for part in re.split(r'\||" ?, ?"|[;,] ', text.strip("[]")))
     for scheme, pattern in _SCHEMES.items():
@@ -62,7 +62,7 @@ def canonical_identifier(text: str) -> str | None:
         if _OPAQUE.fullmatch(part):
             return part.lower()
         # A site's front page, or a resolver with nothing after it, names no record.
-        url = canonical_url(part) if re.match(r"(?i)https?://", part) else None
+        url = canonical_url(part, lexicon) if re.match(r"(?i)https?://", part) else None
         if url and re.search(r"[/?]", url) and not re.match(r"(?:dx\.)?doi\.org|hdl\.handle\.net", url):
             return url
     return None

@@ -1,13 +1,14 @@
 """Remove the differences between spellings that carry no meaning: case, Unicode form, markup and Latin accents."""
 
 import html
+import json
 import unicodedata
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from dedupe_spark.arrays import map_distinct, matches
+from dedupe_spark.arrays import contiguous, map_distinct, matches
 
 _MARKUP = regex.compile(
     r"</?(?:a|b|i|u|p|br|em|li|ul|ol|div|span|strong|sup|sub|h[1-6])(?:\s[^<>]{0,200})?/?>", regex.I
@@ -49,3 +50,13 @@ def fold_text(text: str) -> str:
 def clipped(text: str, most: int) -> str:
     """The text, cut after `most` characters with a mark that says so."""
     return text if len(text) <= most else text[:most] + "…"
+
+
+def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Values of any type as text, in one array. What Arrow cannot cast becomes JSON."""
+    try:
+        return contiguous(column).cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # nested, or bytes that are no text
+        values = column.to_pylist()
+        texts = [None if value is None else json.dumps(value, default=str, ensure_ascii=False) for value in values]
+        return pa.array(texts, pa.string())

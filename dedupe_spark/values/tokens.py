@@ -22,13 +22,13 @@ from dedupe_spark.arrays import (
     offsets_of,
     rank_in_run,
     run_starts,
+    slots_of,
     spread,
     string_bytes,
     sum_ranges,
     to_numpy,
 )
-from dedupe_spark.features.frequencies import slots_of
-from dedupe_spark.values import lexicon
+from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.quantities import BASE_UNITS, NUMBER
 from dedupe_spark.values.words import UNSPACED
 
@@ -52,8 +52,8 @@ class Shape(IntEnum):
 class Vocabulary:
     """The distinct tokens of a batch. Each property is an array with a row for each token."""
 
-    def __init__(self, strings: pa.Array) -> None:
-        self.strings = strings
+    def __init__(self, strings: pa.Array, lexicon: Lexicon) -> None:
+        self.strings, self._lexicon = strings, lexicon
         self.hashes = mix(hash_strings(strings))
 
     def __len__(self) -> int:
@@ -77,14 +77,14 @@ class Vocabulary:
     @cached_property
     def choice_groups(self) -> Array:
         """Which group of mutually exclusive words each token is in, or -1."""
-        groups = {word: group for group, words in enumerate(lexicon.CHOICES) for word in words}
-        return np.array([*groups.values(), -1], np.int8)[
-            to_numpy(pc.index_in(self.strings, pa.array(list(groups))), -1)
+        groups = self._lexicon.choice_groups
+        return np.array([*groups.values(), -1], np.int32)[
+            to_numpy(pc.index_in(self.strings, pa.array(list(groups), pa.string())), -1)
         ]
 
     @cached_property
     def is_qualifier(self) -> Array:
-        return self._listed(lexicon.QUALIFIERS) | self._listed(lexicon.VARIANT_MARKS) | self.has_sign
+        return self._listed(self._lexicon.qualifiers) | self._listed(self._lexicon.variant_marks) | self.has_sign
 
     @cached_property
     def is_numbering(self) -> Array:
@@ -95,7 +95,7 @@ class Vocabulary:
     @cached_property
     def shapes(self) -> Array:
         shapes = np.full(len(self), Shape.WORD, np.int8)
-        shapes[(self.lengths == 1) | self._listed(lexicon.VARIANT_MARKS)] = Shape.MARK
+        shapes[(self.lengths == 1) | self._listed(self._lexicon.variant_marks)] = Shape.MARK
         shapes[self.choice_groups >= 0] = Shape.CHOICE
         unusual = np.flatnonzero(~to_numpy(pc.ascii_is_alpha(self.strings)))
         strings = self.strings.take(unusual)
@@ -187,7 +187,7 @@ class Vocabulary:
         return matrix, mix(to_numpy(encoded.dictionary))
 
     def _listed(self, words: Sequence[str]) -> Array:
-        return to_numpy(pc.is_in(self.strings, pa.array(words)))
+        return to_numpy(pc.is_in(self.strings, pa.array(words, pa.string())))
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ class Tokens:
         )
 
 
-def tokenise(columns: Sequence[pa.Array], records: int) -> Tokens:
+def tokenise(columns: Sequence[pa.Array], records: int, lexicon: Lexicon) -> Tokens:
     """Split normalised columns at their spaces, and scripts without spaces into overlapping character pairs."""
     strings, owners, fields = [pa.array([], pa.string())], [np.zeros(0, np.int64)], [np.zeros(0, np.int16)]
     for field, column in enumerate(columns):
@@ -232,7 +232,7 @@ def tokenise(columns: Sequence[pa.Array], records: int) -> Tokens:
     owner, ids = np.concatenate(owners)[order], to_numpy(encoded.indices)[order]
     offsets = offsets_of(np.bincount(owner, minlength=records))
     is_first = _first_in_record(owner, ids, offsets, len(encoded.dictionary))
-    return Tokens(Vocabulary(encoded.dictionary), offsets, owner, np.concatenate(fields)[order], ids, is_first)
+    return Tokens(Vocabulary(encoded.dictionary, lexicon), offsets, owner, np.concatenate(fields)[order], ids, is_first)
 
 
 def _slots(hashes: Array, size: int) -> Array:

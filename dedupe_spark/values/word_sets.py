@@ -21,7 +21,7 @@ from dedupe_spark.arrays import (
     sum_ranges,
     to_numpy,
 )
-from dedupe_spark.values import lexicon
+from dedupe_spark.values.lexicon import Lexicon, shipped_lexicon
 from dedupe_spark.values.text import fold
 from dedupe_spark.values.tokens import tokenise
 from dedupe_spark.values.words import UNSPACED
@@ -89,21 +89,21 @@ def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:
     return joined(words.filter(kept), rows[kept], len(values))
 
 
-def undated(values: pa.Array) -> pa.Array:
+def undated(values: pa.Array, lexicon: Lexicon) -> pa.Array:
     """Without the years, months, seasons and versions that tell the editions of a series apart."""
-    return joined(*words_of(pc.replace_substring_regex(values, lexicon.DATE_WORDS, " ")), len(values))
+    return joined(*words_of(pc.replace_substring_regex(values, lexicon.date_words, " ")), len(values))
 
 
-def subject_of(values: pa.Array) -> pa.Array:
+def subject_of(values: pa.Array, lexicon: Lexicon) -> pa.Array:
     """Without dates, and without any word that holds a digit."""
-    words, rows = words_of(undated(values))
+    words, rows = words_of(undated(values, lexicon))
     kept = ~matches(words, r"\d")
     return joined(words.filter(kept), rows[kept], len(values))
 
 
 def word_hashes(values: pa.Array) -> tuple[Array, Array, Array]:
     """The row and hash of each row's distinct words, and for each row a hash of their set: 0 if it is empty."""
-    tokens = tokenise([values], len(values))
+    tokens = tokenise([values], len(values), shipped_lexicon())  # hashes depend on no word list
     rows, hashes = tokens.records[tokens.is_first], tokens.vocabulary.hashes[tokens.ids[tokens.is_first]]
     return rows, hashes, sum_ranges(hashes, offsets_of(np.bincount(rows, minlength=len(values))))
 

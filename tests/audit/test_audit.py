@@ -3,10 +3,10 @@ import json
 import pandas as pd
 import pytest
 
-from benchmarks.audit import WEAK_BLOCKING, every_match
 from dedupe_spark.audit.auditor import audit_run
 from dedupe_spark.audit.describing import describe_audit
 from dedupe_spark.cli import main
+from dedupe_spark.datasets.exhaustive import WEAK_BLOCKING, every_match
 from dedupe_spark.datasets.listings import generate
 from dedupe_spark.decisions.file import read_decisions
 from dedupe_spark.pipeline.in_memory_run import run_in_memory

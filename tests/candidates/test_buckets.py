@@ -4,7 +4,8 @@ import pytest
 
 from dedupe_spark.arrays import mix
 from dedupe_spark.candidates import buckets, traits
-from dedupe_spark.values.normalise import normalise
+from dedupe_spark.values.lexicon import shipped_lexicon
+from dedupe_spark.values.normalise import Spelling, normalise
 from dedupe_spark.values.tokens import tokenise
 
 
@@ -37,5 +38,6 @@ def test_a_band_pairs_what_the_general_search_does(records, window):
     ],
 )
 def test_the_search_passes_over_only_another_number_of_one_sole_code(one, other, differs):
-    codes = traits.sole_codes(tokenise([normalise(pa.array([one, other]), "title")], 2), 0)
+    titles = normalise(pa.array([one, other]), "title", Spelling(shipped_lexicon()))
+    codes = traits.sole_codes(tokenise([titles], 2, shipped_lexicon()), 0)
     assert traits.differ(codes[:1], codes[1:]).tolist() == [differs]

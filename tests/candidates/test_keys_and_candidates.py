@@ -3,8 +3,8 @@ import pytest
 
 from dedupe_spark.datasets import listings as generated
 from dedupe_spark.datasets.labelled_sets import pairwise
-from dedupe_spark.features.normalise_stage import normalise
-from dedupe_spark.pipeline.in_memory import load_table
+from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.pipeline.in_memory import load_table, match_table
 from dedupe_spark.scoring.signals.comparer import Comparer
 from tests.pipeline.tables import PRODUCTS, groups, listings, pairs_of, run, table_of
 
@@ -42,7 +42,7 @@ def test_three_equal_rows_in_five_are_duplicates(config):
 def test_a_title_that_identifies_nothing_is_set_aside_and_named(config, junk, rows):
     clusters, matched = run(listings(*[(junk, "Norvo")] * rows, *distinct_titles(100)), config)
     assert len(set(clusters[:rows])) == rows
-    assert matched.normalised.set_aside == [{"field": "title", "value": junk, "rows": rows}]
+    assert matched.keyed.set_aside == [("title", junk, rows)]
 
 
 def test_a_sku_on_many_products_is_set_aside():
@@ -54,7 +54,7 @@ def test_a_sku_on_many_products_is_set_aside():
         PRODUCTS,
     )
     assert np.unique(clusters, return_counts=True)[1].max() <= 2
-    assert matched.normalised.set_aside == [{"field": "sku", "value": "DEFAULT-1", "rows": 40}]
+    assert matched.keyed.set_aside == [("sku", "DEFAULT-1", 40)]
 
 
 def test_a_table_that_holds_every_product_many_times_sets_none_aside():
@@ -82,7 +82,7 @@ def test_one_per_source_may_name_some_sources_only():
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_no_cluster_holds_a_lone_source_twice(seed):
+def test_no_cluster_holds_a_unique_source_twice(seed):
     table = generated.generate(1500, seed).drop(columns="entity")
     table["source"] = np.random.default_rng(seed).choice(["a", "b", "c"], len(table))
     table["cluster"], _ = run(table, {"source": "source", "one_per_source": True})
@@ -103,9 +103,9 @@ def test_clusters_and_scores_do_not_depend_on_row_order_or_partitions(config):
 
 def test_signals_are_symmetric():
     table = load_table(generated.generate(400, seed=4).drop(columns="entity"))
-    normalised = normalise(table.raw, table.config, 400)
-    records = normalised.records.collect("records")["records"].sort_by("value:title")
-    comparer = Comparer(records, table.config, normalised.frequencies)
+    matched = match_table(table)
+    records = matched.keyed.records.collect(FEATURES)[FEATURES].sort_by("value:title")
+    comparer = Comparer(records, table.config, matched.normalised.frequencies)
     left, right = np.tile(np.arange(390), 3), np.concatenate([np.arange(390) + step for step in (1, 2, 9)])
     forth, back = comparer.compare(left, right), comparer.compare(right, left)
     assert forth["similarity"].max() == 1
@@ -130,5 +130,5 @@ def test_a_large_tables_search_scores_far_fewer_pairs_and_finds_nearly_as_much(m
     quick, some = run(records, keep_distinct=True)
     assert len(pairs_of(some)) < 0.6 * len(pairs_of(everything))
     assert pairwise(quick, table.entity)["f1"] > pairwise(thorough, table.entity)["f1"] - 0.02
-    monkeypatch.setattr("dedupe_spark.candidates.stage._MOST_SKETCHES_IN_A_BLOCK", 1000)
+    monkeypatch.setattr("dedupe_spark.candidates.stage._MOST_SKETCHES_IN_A_SHARD", 1000)
     assert run(records, {"partitions": 6})[0].tolist() == quick.tolist()

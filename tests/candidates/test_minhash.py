@@ -21,7 +21,9 @@ def test_the_batch_kernel_equals_datasketch_bit_for_bit():
 
 
 def test_a_shingle_wins_in_proportion_to_its_weight():
-    times = minhash.race_times(minhash.permute(mix(np.arange(3)), minhash.permutations(20_000)), np.array([1, 3, 0]))
+    times = minhash.weighted_hashes(
+        minhash.permute(mix(np.arange(3)), minhash.permutations(20_000)), np.array([1, 3, 0])
+    )
     assert np.allclose(np.bincount(times.argmin(axis=0), minlength=3) / 20_000, [0.25, 0.75, 0], atol=0.02)
 
 

@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dedupe_spark.clustering.consistency import VETO, Constraints, Links, consistent_clusters
+from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
 from dedupe_spark.clustering.large_components import LARGE
+from dedupe_spark.scoring.verdicts import VETO
 
 
 def clusters(records, links, others=None, *, least=1.0, sources=None, apart=(), keyed=0, unjudged=0.0):

@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from dedupe_spark.decisions.file import read_decisions
-from dedupe_spark.decisions.history import RecordKey, extended, latest, rulings_of, with_sources
+from dedupe_spark.decisions.history import extended, latest, resolve_decisions, with_sources
 from dedupe_spark.errors import InputError
+from dedupe_spark.records.key import RecordKey
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 
@@ -49,12 +50,12 @@ def test_two_verdicts_on_one_pair_with_nothing_to_order_them_are_refused():
 def test_a_contradiction_names_its_chain_until_a_link_is_withdrawn():
     nights = [["a b duplicate", "b c duplicate", "c x duplicate"], ["a c series"]]
     with pytest.raises(InputError) as refusal:
-        rulings_of(history_after(*nights), {})
+        resolve_decisions(history_after(*nights), {})
     chain = [line.split(" (")[0].strip() for line in str(refusal.value).splitlines()[1:-1]]
     assert chain == ["'a' and 'b': duplicate", "'b' and 'c': duplicate", "'a' and 'c': series"]
-    numbers = {RecordKey(None, name): number for number, name in enumerate("abc")}
-    rulings = rulings_of(history_after(*nights, ["b c undecided"]), numbers)
-    assert [ruling[:3] for ruling in rulings] == [(0, 1, "duplicate"), (0, 2, "series")]
+    record_hashes = {RecordKey(None, name): number for number, name in enumerate("abc")}
+    resolved = resolve_decisions(history_after(*nights, ["b c undecided"]), record_hashes)
+    assert [decision[:3] for decision in resolved] == [(0, 1, "duplicate"), (0, 2, "series")]
 
 
 def test_an_id_needs_its_source_only_if_two_sources_have_it():

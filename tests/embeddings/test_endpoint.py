@@ -8,10 +8,11 @@ import pytest
 
 from dedupe_spark.embeddings import embed, endpoint
 from dedupe_spark.errors import ConfigError, DedupeError
+from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
 from dedupe_spark.pipeline.in_memory import load_table
 from dedupe_spark.progress import Progress
-from dedupe_spark.spark.shards import Blocks
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import Folder
 from tests.pipeline.tables import groups, table_of
@@ -74,7 +75,7 @@ def test_it_retries_with_longer_waits(server):
     server.statuses = [500, "empty", 503, 429]
     assert groups(names("listen", "silent"), config_for(server)) == [[0, 1]]
     assert server.waits == sorted(server.waits)
-    assert (len(server.waits), server.waits[-1]) == (5, 9)
+    assert (len(server.waits), server.waits[-1]) == (4, 9)
 
 
 def test_an_endpoint_that_keeps_failing_fails_the_run(server):
@@ -89,7 +90,7 @@ def test_a_refused_key_is_not_retried_or_shown(server, monkeypatch):
     with pytest.raises(ConfigError, match="status 401") as error:
         groups(names("a", "b"), config_for(server))
     assert "wrong-secret" not in str(error.value)
-    assert len(server.waits) == 1
+    assert server.waits == []
     monkeypatch.delenv("TEST_KEY")
     with pytest.raises(ConfigError, match="set the environment variable TEST_KEY"):
         groups(names("a", "b"), config_for(server))
@@ -104,11 +105,15 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
 def test_the_cache_keeps_what_was_paid_for_and_drops_what_is_gone(server, spark, tmp_path):
     config = load_table(names("a"), config_for(server)).config
 
-    def night(texts, blocks):
+    def night(texts, shards):
         server.batches.clear()
-        frame = spark.createDataFrame(list(enumerate(texts)), f"number long, {raw_name('name')} string").coalesce(1)
-        raw = Blocks.from_frame(frame, "raw", "number", blocks)
-        embedded = embed(raw, config, Folder(Storage(spark), str(tmp_path)), Progress()).collect("raw")["raw"]
+        frame = spark.createDataFrame(list(enumerate(texts)), f"record_hash long, {raw_name('name')} string").coalesce(
+            1
+        )
+        raw = Shards.from_frame(
+            frame.selectExpr("*", "string(record_hash) id", "string(null) source"), RAW, "record_hash", shards
+        )
+        embedded = embed(raw, config, Folder(Storage(spark), str(tmp_path)), Progress()).collect(RAW)[RAW]
         assert embedded["embedded:meaning"].null_count == 0
         return sorted(text for batch in server.batches for text in batch)
 

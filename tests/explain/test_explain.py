@@ -11,7 +11,6 @@ from ruamel.yaml import YAML
 import dedupe_spark
 from dedupe_spark.cli import main
 from dedupe_spark.explain import explain
-from dedupe_spark.explain.readers import FolderReader
 from dedupe_spark.publishing.stored_run import open_run
 from tests.cli.runs import PRODUCTS, ROOT, Published
 
@@ -43,7 +42,7 @@ def output(spark, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(output):
-    return FolderReader(open_run(output))
+    return open_run(output)
 
 
 def test_one_id_gives_its_cluster_links_and_the_origin_of_each_value(run, output):

@@ -30,8 +30,8 @@ def test_five_nights(spark, tmp_path, capsys):
         ("split", hose, tent),
         ("new", clock, None),
     }
-    leaders = set(second.rows("changes", "change", "previous_preferred_id", "preferred_id"))
-    assert {("preferred", "a", "b"), ("preferred", "c", "j"), ("preferred", "g", "h")} <= leaders
+    preferred = set(second.rows("changes", "change", "previous_preferred_id", "preferred_id"))
+    assert {("preferred", "a", "b"), ("preferred", "c", "j"), ("preferred", "g", "h")} <= preferred
     assert (second.redirects, second.review) == ({}, {"gh"})
     assert dict(second.rows("clusters", "cluster_id", "decided_at"))[drill] > dates[drill]
 

@@ -11,7 +11,6 @@ import pytest
 from dedupe_spark.config.models import Config
 from dedupe_spark.display import as_texts
 from dedupe_spark.explain import explain
-from dedupe_spark.explain.readers import FolderReader
 from dedupe_spark.pages import charts, write_pages
 from dedupe_spark.publishing.stored_run import open_run
 from tests.pages.awkward import MARKUP, PAIRS, TYPED
@@ -56,7 +55,7 @@ def test_a_page_stands_alone_and_record_text_stays_text(folder, name, scripts):
 def test_typed_columns_are_shown_as_text(folder):
     texts = ['["a", "b"]', "1.50", "2026-03-02 08:10:00", "ff"]
     assert json.loads(Page(folder / "review.html").text["queue"])["pairs"][0]["right"][-4:] == texts
-    values = explain(FolderReader(open_run(str(folder))), ["=1+1"]).values
+    values = explain(open_run(str(folder)), ["=1+1"]).values
     assert [values[name].value for name in TYPED] == texts
 
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from dedupe_spark.clustering.kinds import PAIR_ROWS
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.datasets.labelled_sets import read_set
 from dedupe_spark.pipeline.in_memory import cluster_of_each_row, load_table, match_table
+from dedupe_spark.pipeline.matching import Options
 
 ROOT = Path(__file__).parents[2]
 PRODUCTS = load_config(ROOT / "conf/products.yaml")
@@ -25,7 +27,7 @@ def listings(*rows):
 
 def run(table, config=None, **options):
     loaded = load_table(table, config)
-    matched = match_table(loaded, **options)
+    matched = match_table(loaded, Options(**options))
     return cluster_of_each_row(loaded, matched), matched
 
 
@@ -37,8 +39,8 @@ def groups(table, config=None):
 
 
 def pairs_of(matched):
-    found = matched.clustered.tables.collect("pairs")
-    return found["pairs"].to_pandas() if "pairs" in found else pd.DataFrame(columns=["verdict", "reason"])
+    found = matched.clustered.tables.collect(PAIR_ROWS)
+    return found[PAIR_ROWS].to_pandas() if PAIR_ROWS in found else pd.DataFrame(columns=["verdict", "reason"])
 
 
 def verdicts(table, config):

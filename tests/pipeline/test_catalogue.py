@@ -1,8 +1,7 @@
 import pytest
 
-from benchmarks.accuracy import measure
-from benchmarks.catalogue import generate
 from dedupe_spark.config.loader import load_config
+from dedupe_spark.datasets.catalogue import generate
 from tests.pipeline.tables import ROOT, case, changed, groups, pairs_of, run, table_of, verdicts
 
 CATALOGUE = load_config(ROOT / "conf/catalogue.yaml")
@@ -17,7 +16,7 @@ def records(*rows):
 
 
 def test_the_case():
-    assert measure(case("catalogue"), CATALOGUE)["f1"] == 1
+    assert case("catalogue").measure(CATALOGUE)["f1"] == 1
     pairs = pairs_of(run(case("catalogue").records, CATALOGUE)[1])
     others = {(*sorted((pair.left_id, pair.right_id)), pair.verdict) for pair in pairs.itertuples()}
     assert {pair for pair in others if pair[2] != "duplicate"} == {("r05", "r06", "series"), ("r16", "r17", "review")}
@@ -34,7 +33,7 @@ def test_an_identifier_that_one_source_repeats_is_no_key(partitions):
     )
     config = changed(CATALOGUE, partitions=partitions)
     assert groups(table, config) == [[3, 4]]
-    assert run(table, config)[1].normalised.collections == [{"field": "doi", "value": "doi:10.5555/atlas", "rows": 3}]
+    assert run(table, config)[1].keyed.collections == [("doi", "doi:10.5555/atlas", 3)]
 
 
 def test_every_year_of_a_long_series_is_linked_to_every_other():

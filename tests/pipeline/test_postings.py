@@ -5,7 +5,6 @@ import pyarrow as pa
 import pytest
 import Stemmer
 
-from benchmarks.accuracy import measure
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.values.word_sets import cosine, gram_matrix, stems_of_prose
 from tests.pipeline.tables import ROOT, case, changed, groups, table_of
@@ -22,7 +21,7 @@ def cosine_of(one, other, language):
 
 
 def test_the_case():
-    assert measure(case("postings"), POSTINGS)["f1"] == 1
+    assert case("postings").measure(POSTINGS)["f1"] == 1
 
 
 def test_the_cosine_is_that_of_stemmed_ngrams():

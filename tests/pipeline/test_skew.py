@@ -5,6 +5,7 @@ from dedupe_spark.candidates import stage as candidates
 from dedupe_spark.clustering import large_components
 from dedupe_spark.datasets import listings, skew
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.pipeline.reporting import capped
 from tests.pipeline.tables import PRODUCTS, run
 
 
@@ -36,9 +37,9 @@ def test_a_large_clique_is_not_cut_in_any_partitioning_and_is_reported(plain, mo
     clusters, found = matched(rows)
     largest = np.unique(clusters, return_counts=True)[1].max()
     assert largest > 200  # not always all: each record keeps only its nearest partners
-    assert found.clustered.counts["links_cut"] == 0
-    assert any(f"the largest with {largest}" in sentence for sentence in found.capped)
-    monkeypatch.setattr(candidates, "_MOST_SKETCHES_IN_A_BLOCK", 10)
+    assert found.clustered.links_cut == 0
+    assert any(f"the largest with {largest}" in sentence for sentence in capped(found))
+    monkeypatch.setattr(candidates, "_MOST_SKETCHES_IN_A_SHARD", 10)
     assert np.array_equal(matched(rows, narrow().model_copy(update={"partitions": 5}))[0], clusters)
 
 

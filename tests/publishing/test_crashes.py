@@ -11,7 +11,7 @@ from tests.publishing.listings import DRILL, HOSE, KETTLE, LAMP, Published, argu
 
 pytestmark = pytest.mark.integration
 STAGES = [
-    "read", "identify", "infer", "distribute", "decisions", "normalise", "candidates", "score",
+    "read", "identify", "infer", "distribute", "decisions", "normalise", "keys", "candidates", "score",
     "components", "consistency", "store", "lineage", "queue", "merge", "trace", "publish",
 ]  # fmt: skip
 TONIGHT = listings(a=KETTLE, b=HOSE, c=DRILL, d=LAMP, e=DRILL)

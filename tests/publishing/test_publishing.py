@@ -13,7 +13,7 @@ from dedupe_spark import deduplicate
 from dedupe_spark.cli import main
 from dedupe_spark.config.publishing import PublishConfig
 from dedupe_spark.errors import DedupeError
-from dedupe_spark.publishing.gates import failed_gates
+from dedupe_spark.publishing.gates import Totals, failed_gates
 from dedupe_spark.publishing.locking import Lease, locked
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.storage.files import Storage
@@ -73,9 +73,9 @@ def test_empty_input_is_refused_and_can_be_inspected_or_forced(output, tmp_path,
     ],
 )
 def test_a_gate_refuses_only_past_its_limit(gate, at_the_limit, too_strict):
-    report = {"members": 80, "rows_out": 60, "largest_cluster": 7, "previous": {"members": 100, "kept_id": 70}}
-    assert failed_gates(report, PublishConfig()) == failed_gates(report, PublishConfig(**{gate: at_the_limit})) == []
-    [reason] = failed_gates(report, PublishConfig(**{gate: too_strict}))
+    totals = Totals(records=80, rows_out=60, largest_cluster=7, previous_records=100, kept_id=70)
+    assert failed_gates(totals, PublishConfig()) == failed_gates(totals, PublishConfig(**{gate: at_the_limit})) == []
+    [reason] = failed_gates(totals, PublishConfig(**{gate: too_strict}))
     assert f"publish.{gate}" in reason
 
 
@@ -83,7 +83,7 @@ def test_a_full_disk_leaves_the_last_run_and_nothing_else(output, tmp_path, monk
     def fill_up(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dedupe_spark.cli.commands.run.deduplicate_records", fill_up)
+    monkeypatch.setattr("dedupe_spark.pipeline.attempt.deduplicate_records", fill_up)
     assert run(tmp_path, listings(**SHOP)) == 1
     assert "No space left" in capsys.readouterr().err
     assert [path.name for path in (output / "runs").iterdir()] == [Published(STORED).run_id]

@@ -1,5 +1,3 @@
-import uuid
-
 import pytest
 
 from dedupe_spark.config.input import InputConfig
@@ -18,11 +16,3 @@ def load(spark, tmp_path_factory):
         return open_input([str(path) for path in paths], InputConfig(**settings)).read(spark, materialise)
 
     return load
-
-
-@pytest.fixture
-def remote(spark, tmp_path):
-    """`tmp_path` under a scheme that only Hadoop understands."""
-    mount = uuid.uuid4().hex
-    spark.conf.set(f"fs.viewfs.mounttable.{mount}.link./data", f"file://{tmp_path}")
-    return f"viewfs://{mount}/data"

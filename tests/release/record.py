@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.tuning import answer
 from dedupe_spark.cli import main
 from dedupe_spark.datasets.labelled_sets import pairwise
+from dedupe_spark.datasets.labelling import answer
 from dedupe_spark.datasets.listings import generate
 from dedupe_spark.spark.session import start_session
 from tests.cli.runs import ROOT, Published

@@ -12,7 +12,7 @@ import dedupe_spark
 from dedupe_spark.cli.parser import build_parser
 from dedupe_spark.config.fields import FieldType
 from dedupe_spark.config.models import Config
-from dedupe_spark.scoring.signals.comparer import signal_names
+from dedupe_spark.scoring.signals.declared import signal_names
 
 
 def declared_surface():

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks.accuracy import measure
 from dedupe_spark.cli import main
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.datasets.labelled_sets import pairwise
@@ -118,7 +117,7 @@ def test_a_tuned_model_and_a_config_from_init_do_as_well_as_they_did(release, tm
 
 @pytest.mark.parametrize("name", ["products", "catalogue", "postings", pytest.param("activities", marks=NEEDS_A_MODEL)])
 def test_a_shipped_config_still_gets_its_case_right(release, name):
-    assert measure(case(name), load_config(release / f"conf/{name}.yaml"))["f1"] == 1
+    assert case(name).measure(load_config(release / f"conf/{name}.yaml"))["f1"] == 1
 
 
 def test_every_shipped_config_still_loads(release):

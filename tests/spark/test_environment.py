@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-PROBE = "from dedupe_spark.io.environment import _probe; print(_probe()(0))"
+PROBE = "from dedupe_spark.spark.environment import _probe; print(_probe()(0))"
 
 
 @pytest.mark.parametrize(("implementation", "expected"), [("cpp", "[]"), ("python", "rapidfuzz runs as pure Python")])

@@ -39,7 +39,7 @@ def test_a_packed_environment_gives_the_local_tables_though_an_executor_is_kille
     printed, killed = "", None
     for line in submitted.stdout:
         printed += line
-        if line.startswith("components"):  # by now it holds shuffle files and kept blocks of every stage
+        if line.startswith("components"):  # by now it holds shuffle files and kept shards of every stage
             (killed := cluster.executors()[0]).kill()
     assert submitted.wait() == 0, printed[-3000:]
     assert killed

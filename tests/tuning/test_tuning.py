@@ -6,17 +6,19 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from benchmarks.tuning import answer, label_and_tune
 from dedupe_spark import ConfigError, deduplicate
 from dedupe_spark.cli import main
+from dedupe_spark.clustering.kinds import PAIR_ROWS
 from dedupe_spark.config.models import Rule
 from dedupe_spark.datasets.labelled_sets import pairwise
+from dedupe_spark.datasets.labelling import answer, label_and_tune
 from dedupe_spark.datasets.listings import generate
 from dedupe_spark.decisions.file import read_decisions, read_labels
-from dedupe_spark.decisions.history import RecordKey
 from dedupe_spark.decisions.label_sheet import sheet_text
 from dedupe_spark.pipeline.in_memory_run import run_in_memory
-from dedupe_spark.scoring.model.file import apply_model, read_model
+from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.model.applying import apply_model
+from dedupe_spark.scoring.model.file import read_model
 from tests.pipeline.tables import PRODUCTS
 
 
@@ -81,7 +83,7 @@ def test_the_estimate_is_for_all_candidates_and_not_for_the_doubtful_ones_that_w
     model = read_model(shops.model)
     estimate = next(each for each in model.sweep if each["threshold"] == model.threshold)
     matched = run_in_memory(shops.records, tmp_path, shops.config, shops.model).matched
-    links = matched.clustered.tables.collect("pairs")["pairs"].to_pandas().query("score >= @model.threshold")
+    links = matched.clustered.tables.collect(PAIR_ROWS)[PAIR_ROWS].to_pandas().query("score >= @model.threshold")
     precision = (links.left_id.map(shops.entities) == links.right_id.map(shops.entities)).mean()
     assert estimate["precision"] == pytest.approx(precision, abs=0.05)
 

@@ -1,6 +1,14 @@
+from functools import partial
+
 import pytest
 
-from dedupe_spark.values.links import canonical_identifier, canonical_url, host_of
+from dedupe_spark.values import links
+from dedupe_spark.values.lexicon import shipped_lexicon
+
+canonical_identifier, canonical_url, host_of = (
+    partial(each, lexicon=shipped_lexicon())
+    for each in (links.canonical_identifier, links.canonical_url, links.host_of)
+)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import argparse
 
 from dedupe_spark import explain as explaining
 from dedupe_spark.cli.analysing import run_on_driver, show
-from dedupe_spark.explain.readers import FolderReader
 
 
 def explain(arguments: argparse.Namespace) -> None:
     with run_on_driver(arguments.output) as run:
-        show(str(explaining.explain(FolderReader(run), arguments.ids, arguments.source)))
+        show(str(explaining.explain(run, arguments.ids, arguments.source)))

@@ -3,10 +3,10 @@
 import argparse
 import json
 import os
-from typing import Any
 
 from dedupe_spark.errors import ConfigError, DedupeError
 from dedupe_spark.publishing import webhook
+from dedupe_spark.publishing.messages import failure, refusal, success
 from dedupe_spark.publishing.output import Output, check_run_id
 from dedupe_spark.spark.session import start_session
 from dedupe_spark.storage.files import Storage, packages_for
@@ -28,27 +28,3 @@ def notify(arguments: argparse.Namespace) -> None:
     print(message)
     if not webhook.post(message):
         raise DedupeError("The message was not delivered.")
-
-
-def summary(report: dict[str, Any], output: str) -> str:
-    duplicates = report["members"] - report["rows_out"]
-    changes = ", ".join(f"{count:,} {change}" for change, count in report.get("changes", {}).items() if count)
-    return (
-        f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
-        f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
-        f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
-        + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
-        + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
-    )
-
-
-def success(report: dict[str, Any], output: str) -> str:
-    return f"dedupe-spark published run {report['run_id']}.\n{summary(report, output)}"
-
-
-def failure(run_id: str, output: str, cause: str) -> str:
-    return f"dedupe-spark failed: run {run_id} was not published in {output}.\n{cause}"
-
-
-def refusal(failed_gates: list[str]) -> str:
-    return f"Refused to publish: {'; '.join(failed_gates)}."

@@ -8,6 +8,7 @@ from dedupe_spark.candidates.estimate_stage import check_budget, estimate_source
 from dedupe_spark.candidates.search import plan_search
 from dedupe_spark.cli.opening import config_from, open_checked, read_and_prepare, spark_for
 from dedupe_spark.embeddings import open_embedders
+from dedupe_spark.features.keys_stage import group_by_keys
 from dedupe_spark.features.normalise_stage import normalise
 from dedupe_spark.inference.notes import render
 from dedupe_spark.pipeline.preparation import Prepared
@@ -28,12 +29,11 @@ def check(arguments: argparse.Namespace) -> None:
         print("The config is well formed. Name an input to check its columns and estimate the pairs.")
         return
     with _prepared(arguments) as prepared:
-        raw, config, records = prepared.raw_blocks(), prepared.config, prepared.records.count
+        raw, config, records = prepared.raw_shards(), prepared.config, prepared.records.count
         open_embedders(config, share=lambda files: None)  # only to see that they can be had
         normalised = normalise(raw, config, records)
-        estimates = estimate_sources(
-            normalised.records, config, raw.share(normalised.frequencies), plan_search(config, records)
-        )
+        keyed = group_by_keys(raw, normalised.records, config)
+        estimates = estimate_sources(keyed.records, config, normalised.shared_frequencies, plan_search(config, records))
     pairs = most_pairs(estimates, records)
     check_budget(estimates, records, config)
     print(f"The config fits the input: {records:,} records, {prepared.rejected_count:,} rows rejected.")
@@ -43,8 +43,8 @@ def check(arguments: argparse.Namespace) -> None:
         for size, example in estimate.largest:
             if size > 1:
                 print(f"    large bucket of {size:,} records, such as {example.strip()!r}")
-    for entry in normalised.set_aside[:10]:
-        print(f"Set aside in {entry['field']}: {entry['value']!r}, in {entry['rows']:,} rows")
+    for each in keyed.set_aside[:10]:
+        print(f"Set aside in {each.field}: {each.value!r}, in {each.rows:,} rows")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.declared import Signals
 
 _SUREST = 1e-4  # no score is so near 0 or 1 that labels cannot move it
 _MOST_SPREADS = 3

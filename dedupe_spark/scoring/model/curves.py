@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.scoring.signals.comparer import Signals
+from dedupe_spark.scoring.signals.declared import Signals
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,19 @@
-"""The JSON file that `tune` writes and `run --model` reads, and what it changes in a config."""
+"""The JSON file that `tune` writes and `run --model` reads."""
 
 import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, FiniteFloat, ValidationError
 
 from dedupe_spark.config.base import Section
-from dedupe_spark.config.models import Bound, Config, Probability, Rule
+from dedupe_spark.config.models import Probability, Rule
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.scoring.model.correction import Correction, Term
-from dedupe_spark.scoring.model.score import Model, default_model, input_names
+from dedupe_spark.scoring.model.score import Model, default_model
 
 # Raise this when an older release would misread the file, and keep reading every earlier version.
 VERSION = 1
@@ -53,6 +51,7 @@ ModelSource: TypeAlias = TunedModel | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def read_model(source: ModelSource) -> TunedModel | None:
+    """Read and check a model, from its path or its contents."""
     if source is None or isinstance(source, TunedModel):
         return source
     origin, stored = ("The model", source) if isinstance(source, Mapping) else (str(source), _read_json(Path(source)))
@@ -66,57 +65,6 @@ def read_model(source: ModelSource) -> TunedModel | None:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         raise ConfigError(f"{origin} is a damaged model: {place}: {problem['msg'].lower()}.") from None
-
-
-def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | None = None) -> Config:
-    """From a resolved config. `threshold` is one that the user gave for this run, which outranks the model's."""
-    if tuned is None:
-        return config
-    _check_fields(config, tuned)
-    threshold = tuned.threshold if threshold is None else threshold
-    config = config.model_copy(
-        update={
-            "tags": tuple(dict.fromkeys((*config.tags, *tuned.tags, *tuned.never_same))),
-            "rules": _rules_under(tuned, config.rules or (), threshold),
-            "threshold": threshold,
-        }
-    )
-    if unknown := sorted(tuned.weights.keys() - input_names(config)):
-        raise ConfigError(f"The model weighs {unknown[0]!r}, which is no input of the score. Tune it again.")
-    return config
-
-
-def field_types(config: Config) -> dict[str, str]:
-    return {name: field.type for name, field in config.compared.items()}
-
-
-def _rules_under(tuned: TunedModel, rules: tuple[Rule, ...], threshold: float) -> tuple[Rule, ...]:
-    learned = [
-        Rule(distinct={tag_signal(tag): Bound(at_least=1)}, reason=f"the same {tag}, which duplicates never share")
-        for tag in tuned.never_same
-    ]
-    kept = [rule for rule in rules if rule not in (*tuned.lifted, *learned)]
-    opening = len(list(takewhile(lambda rule: rule.distinct, kept)))
-    kept[opening:opening] = learned
-    if not any(rule.duplicate for rule in kept):
-        return tuple(kept)
-    # The threshold is a floor under `duplicate` rules. It must also take what they leave, before the review band does.
-    end = 1 + max(number for number, rule in enumerate(kept) if rule.duplicate)
-    vetoes = [rule for rule in kept[end:] if not rule.review and set(rule.bounds) != {"score"}]
-    by_score = Rule(duplicate={"score": Bound(at_least=threshold)})
-    return (*kept[:end], *vetoes, by_score, *(rule for rule in kept[end:] if rule not in vetoes))
-
-
-def _check_fields(config: Config, tuned: TunedModel) -> None:
-    if (found := field_types(config)) != tuned.fields:
-        theirs, ours = (
-            ", ".join(f"{name} ({kind})" for name, kind in one.items() if other.get(name) != kind) or "nothing else"
-            for one, other in ((tuned.fields, found), (found, tuned.fields))
-        )
-        raise ConfigError(
-            f"The model was tuned for other columns: it compares {theirs}, where this run compares {ours}. "
-            "Use the config of the run that it was tuned on, or tune a model for this table."
-        )
 
 
 def _read_json(path: Path) -> Any:

@@ -7,7 +7,7 @@ also sees that fit, and gives the score. A model that was tuned on labels then a
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,35 +17,59 @@ import numpy as np
 from scipy.special import logit
 
 from dedupe_spark.arrays import Array
+from dedupe_spark.config.fields import SPELLED
 from dedupe_spark.config.models import Config
-from dedupe_spark.features.table import SPELLED
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.scoring.model.correction import Correction, Term, log_odds
 from dedupe_spark.scoring.model.curves import Gate, Gates
 from dedupe_spark.scoring.model.table_fit import TableFit, fit_table, fitted_inputs, unfitted
-from dedupe_spark.scoring.signals.comparer import Signals, field_signal
-from dedupe_spark.scoring.signals.conflicts import CONFLICTS
-from dedupe_spark.scoring.signals.neighbourhoods import WEAKEST
+from dedupe_spark.scoring.signals.declared import (
+    CONFLICTS,
+    Signal,
+    Signals,
+    contained_signal,
+    evidence_signal,
+    field_signal,
+)
+from dedupe_spark.scoring.signals.neighbourhoods import OF_BOTH_ENDS, WEAKEST
 
 CURVES_FILE = Path(__file__).with_name("curves.json")
 _PASSED_ON = (
-    *("similarity", "containment", "evidence", "shared_code", "qualifier", "replaced", "added", *CONFLICTS),
-    *("_suffix_conflict", "_code_in_part", "_rarest_shared"),
-    *(f"_{what}_{sides}" for what in ("missed", "rarest_missed", "code_missed") for sides in ("both", "either")),
-    *(f"_{what}_{sides}" for what in ("title_words_missed", "marks_missed") for sides in ("both", "either")),
+    Signal.SIMILARITY,
+    Signal.CONTAINMENT,
+    Signal.EVIDENCE,
+    Signal.SHARED_CODE,
+    Signal.QUALIFIER,
+    Signal.REPLACED,
+    Signal.ADDED,
+    *CONFLICTS,
+    Signal.SUFFIX_CONFLICT,
+    Signal.CODE_IN_PART,
+    Signal.RAREST_SHARED,
+    Signal.MISSED_BOTH,
+    Signal.MISSED_EITHER,
+    Signal.RAREST_MISSED_BOTH,
+    Signal.RAREST_MISSED_EITHER,
+    Signal.CODE_MISSED_BOTH,
+    Signal.CODE_MISSED_EITHER,
+    Signal.TITLE_WORDS_MISSED_BOTH,
+    Signal.TITLE_WORDS_MISSED_EITHER,
+    Signal.MARKS_MISSED_BOTH,
+    Signal.MARKS_MISSED_EITHER,
 )
-_IN_CONTEXT = ("margin", "rival_margin", "stranger_margin", "unshared", "shared", "bridge", "crowd")
 
 
 @dataclass(frozen=True)
 class Model:
+    """The three sets of gates, and the correction of a tuned model."""
+
     alone: Gates
     among_rivals: Gates
     in_table: Gates
     correction: Correction | None = None
 
     def as_json(self) -> dict[str, Any]:
-        """The curves are the release's own, so only the correction is stored."""
+        """What a run stores of it: only the correction, since the curves are the release's own."""
         return {"correction": asdict(self.correction) if self.correction else None}
 
     @staticmethod
@@ -56,19 +80,22 @@ class Model:
         return replace(default_model(), correction=Correction(correction["bias"], terms))
 
     def strength(self, signals: Signals, config: Config) -> Array:
+        """The log odds of a match, from each pair's own signals alone."""
         return np.clip(logit(self.alone.probability(pair_inputs(signals, config))), WEAKEST, -WEAKEST)
 
     def fit(self, signals: Signals, records: float, config: Config) -> TableFit:
+        """Fit to a table, from the candidate pairs of about `records` of its records."""
         inputs = pair_inputs(signals, config) | context_inputs(signals)
         return fit_table(signals, self.among_rivals.probability(inputs), records, config)
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
+        """The probability that each pair is a match."""
         inputs = all_inputs(signals, fit, config)
         scores = self.in_table.probability(inputs)
         if self.correction:
             scores = self.correction.probability(scores, inputs | own_inputs(signals, scores, config))
         # A title that many records share says nothing, so the other fields must single the record out.
-        has_evidence = signals["evidence"] >= np.where(signals["_generic"] > 0, 1, 1e-6)
+        has_evidence = signals[Signal.EVIDENCE] >= np.where(signals[Signal.GENERIC] > 0, 1, 1e-6)
         return np.where(has_evidence, scores, 0).round(6).astype(np.float32)
 
 
@@ -82,19 +109,19 @@ def default_model() -> Model:
 def pair_inputs(signals: Signals, config: Config) -> Signals:
     """The signals in a form that is the same for every table: fields are pooled by type."""
 
-    def of(*types: str, prefix: str = "") -> Array:
+    def of(*types: str, signal: Callable[[str], str] = field_signal) -> Array:
         names = [name for name, field in config.compared.items() if field.type in types]
-        rows = [signals[prefix + name if prefix else field_signal(name)] for name in names]
-        return np.array([*rows, np.full(len(signals["similarity"]), np.nan, np.float32)])
+        rows = [signals[signal(name)] for name in names]
+        return np.array([*rows, np.full(len(signals[Signal.SIMILARITY]), np.nan, np.float32)])
 
     def gaps(values: Array) -> Array:
         return np.fmax(1 - values, 0)
 
-    zero = np.zeros(len(signals["similarity"]), np.float32)
-    inputs = {name.strip("_"): signals[name] for name in _PASSED_ON}
+    zero = np.zeros(len(signals[Signal.SIMILARITY]), np.float32)
+    inputs = {name.input_name: signals[name] for name in _PASSED_ON}
     for kind in ("title", "name", "address"):
         inputs[f"{kind}_gap"] = gaps(of(kind)).max(axis=0)
-        inputs[f"{kind}_not_contained"] = gaps(of(kind, prefix="_contained:")).max(axis=0)
+        inputs[f"{kind}_not_contained"] = gaps(of(kind, signal=contained_signal)).max(axis=0)
         inputs[f"{kind}_agreement"] = np.fmax(of(kind), 0).max(axis=0)
     return inputs | {
         "amount_gap": gaps(of("price", "number")).max(axis=0),
@@ -103,22 +130,24 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
         "place_agreement": np.fmax(of("coordinates"), 0).max(axis=0),
         "date_gap": gaps(of("date")).max(axis=0),
         "date_agreement": np.fmax(of("date"), 0).max(axis=0),
-        "text_contained": np.fmax(of("text", prefix="_contained:"), 0).max(axis=0),
-        "text_evidence": np.fmax(of("text", prefix="_bits:"), 0).max(axis=0),
+        "text_contained": np.fmax(of("text", signal=contained_signal), 0).max(axis=0),
+        "text_evidence": np.fmax(of("text", signal=evidence_signal), 0).max(axis=0),
         # Python's `sum`, as NumPy's adds in another order when a batch holds one pair.
         "code_gaps": sum(gaps(of(*SPELLED)), zero),
-        "code_evidence": sum(np.fmax(of(*SPELLED, prefix="_bits:"), 0), zero),
+        "code_evidence": sum(np.fmax(of(*SPELLED, signal=evidence_signal), 0), zero),
         "category_gaps": sum(gaps(of("category")), zero),
     }
 
 
 def context_inputs(signals: Signals) -> Signals:
-    inputs = {f"{name}_{end}": signals[f"_{name}_{end}"] for name in _IN_CONTEXT for end in ("least", "most")}
-    beats_rivals = (signals["_rival_margin_least"] > 0).astype(np.float32)
-    return inputs | {"strength": signals["_strength"], "beats_rivals": beats_rivals}
+    """The inputs that say how a pair stands among its rivals."""
+    inputs = {name.input_name: signals[name] for ends in OF_BOTH_ENDS for name in ends}
+    beats_rivals = (signals[Signal.RIVAL_MARGIN_LEAST] > 0).astype(np.float32)
+    return inputs | {"strength": signals[Signal.STRENGTH], "beats_rivals": beats_rivals}
 
 
 def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
+    """Everything that the last set of gates sees."""
     inputs = pair_inputs(signals, config) | context_inputs(signals) | fitted_inputs(signals, fit)
     # Where most records have a duplicate, a record's clear favourite is probably it, however unlike they are.
     inputs["expected_partner"] = inputs["beats_rivals"] * inputs["mutual_rate"]
@@ -127,8 +156,8 @@ def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
 
 
 def own_inputs(signals: Signals, scores: Array, config: Config) -> Signals:
-    """What only labels can weigh, as it means something else in each table. `scores` are without a correction."""
-    inputs = {name.strip("_"): signals[name] for name in ("_same_content", "_generic", "added_number")}
+    """The inputs that only labels can weigh, as they mean something else in each table. `scores` are uncorrected."""
+    inputs = {name.input_name: signals[name] for name in (Signal.SAME_CONTENT, Signal.GENERIC, Signal.ADDED_NUMBER)}
     for name in config.compared:
         inputs[f"field:{name}"] = signals[field_signal(name)]
         inputs[f"unknown:{name}"] = np.isnan(signals[field_signal(name)])

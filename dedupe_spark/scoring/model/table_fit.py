@@ -6,16 +6,16 @@ import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Config
-from dedupe_spark.scoring.signals.comparer import Signals, field_signal
+from dedupe_spark.scoring.signals.declared import Signal, Signals, field_signal
 
 # Each estimate starts from this many imagined pairs with the usual values, which is all that a tiny table has.
-_IMAGINED = 20
-_USUAL_RATE = 0.3
-_USUAL_SPREAD = 0.2
-_USUAL_MEANS = {"similarity": 0.8, "_missed_both": 0.2, "_missed_either": 0.5}
+PRIOR_COUNT = 20
+PRIOR_RATE = 0.3
+PRIOR_SPREAD = 0.2
+PRIOR_MEANS = {Signal.SIMILARITY: 0.8, Signal.MISSED_BOTH: 0.2, Signal.MISSED_EITHER: 0.5}
 _GRADE_EDGES = np.array([0.15, 0.45, 0.7, 0.95], np.float32)
-_USUAL_GRADES = np.array([0.08, 0.07, 0.1, 0.15, 0.6])
-_UNKNOWN = len(_USUAL_GRADES)
+PRIOR_GRADES = np.array([0.08, 0.07, 0.1, 0.15, 0.6])
+_UNKNOWN = len(PRIOR_GRADES)
 
 
 @dataclass(frozen=True)
@@ -30,40 +30,41 @@ class TableFit:
 
 
 def fit_table(signals: Signals, probabilities: Array, records: float, config: Config) -> TableFit:
-    """From the candidate pairs of about `records` records, each with its current probability of being a match."""
+    """Estimate the fit from the candidate pairs of about `records` records, and each one's probability of a match."""
     probabilities = probabilities.astype(float)
     # Squared, so that the many doubtful pairs do not outvote the few sure ones.
     as_match, as_other = probabilities**2, (1 - probabilities) ** 2
-    matched = min(float((probabilities * signals["_firsts"]).sum()), records)
+    matched = min(float((probabilities * signals[Signal.FIRSTS]).sum()), records)
     typical = {}
-    for name, usual in _USUAL_MEANS.items():
-        values, total = _scaled(signals, name), as_match.sum() + _IMAGINED
-        mean = ((as_match * values).sum() + _IMAGINED * usual) / total
-        variance = ((as_match * (values - mean) ** 2).sum() + _IMAGINED * _USUAL_SPREAD**2) / total
-        typical[name] = round(float(mean), 4), round(float(np.sqrt(variance)), 4)
+    for name, usual in PRIOR_MEANS.items():
+        values, total = _scaled(signals, name), as_match.sum() + PRIOR_COUNT
+        mean = ((as_match * values).sum() + PRIOR_COUNT * usual) / total
+        variance = ((as_match * (values - mean) ** 2).sum() + PRIOR_COUNT * PRIOR_SPREAD**2) / total
+        typical[name.value] = round(float(mean), 4), round(float(np.sqrt(variance)), 4)
     weights, surprises = {}, {}
     for field in config.compared:
         grades = _grades(signals[field_signal(field)])
         among_matches, among_others = _shares(grades, as_match), _shares(grades, as_other)
         weights[field] = np.log(among_matches / among_others).round(4).tolist()
         surprises[field] = np.abs(np.log(np.cumsum(among_matches))).round(4).tolist()
-    mutual = probabilities[signals["_firsts"] == 2]
+    mutual = probabilities[signals[Signal.FIRSTS] == 2]
     return TableFit(_rate(matched, records), _rate(float(mutual.sum()), len(mutual)), typical, weights, surprises)
 
 
 def unfitted(config: Config) -> TableFit:
+    """The fit of a table with no pairs, which is the prior."""
     nothing = np.zeros(0, np.float32)
     return fit_table(
-        dict.fromkeys(["_firsts", *_USUAL_MEANS, *map(field_signal, config.compared)], nothing), nothing, 0, config
+        dict.fromkeys([Signal.FIRSTS, *PRIOR_MEANS, *map(field_signal, config.compared)], nothing), nothing, 0, config
     )
 
 
 def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
     """Each pair as seen against the table's matches."""
     rates = {"match_rate": fit.match_rate, "mutual_rate": fit.mutual_rate}
-    inputs: Signals = {name: np.full(len(signals["similarity"]), rate, np.float32) for name, rate in rates.items()}
+    inputs: Signals = {name: np.full(len(signals[Signal.SIMILARITY]), rate, np.float32) for name, rate in rates.items()}
     for name, (mean, spread) in fit.typical.items():
-        inputs[f"unusual_{name.strip('_')}"] = (_scaled(signals, name) - mean) / spread
+        inputs[f"unusual_{Signal(name).input_name}"] = (_scaled(signals, name) - mean) / spread
     grades = {field: _grades(signals[field_signal(field)]) for field in fit.field_weights}
     weights = np.array([np.array([*fit.field_weights[field], 0], np.float32)[grade] for field, grade in grades.items()])
     surprises = np.array(
@@ -78,7 +79,7 @@ def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
 
 
 def _scaled(signals: Signals, name: str) -> Array:
-    return np.log1p(signals[name]) if "missed" in name else signals[name]
+    return signals[name] if name == Signal.SIMILARITY else np.log1p(signals[name])
 
 
 def _grades(similarities: Array) -> Array:
@@ -87,9 +88,9 @@ def _grades(similarities: Array) -> Array:
 
 
 def _shares(grades: Array, weights: Array) -> Array:
-    counts = np.bincount(grades, weights, _UNKNOWN + 1)[:_UNKNOWN] + _IMAGINED * _USUAL_GRADES
+    counts = np.bincount(grades, weights, _UNKNOWN + 1)[:_UNKNOWN] + PRIOR_COUNT * PRIOR_GRADES
     return counts / counts.sum()
 
 
 def _rate(some: float, total: float) -> float:
-    return round((some + _IMAGINED * _USUAL_RATE) / (total + _IMAGINED), 4)
+    return round((some + PRIOR_COUNT * PRIOR_RATE) / (total + PRIOR_COUNT), 4)

@@ -1,4 +1,4 @@
-"""Compare pairs of records into named signals. Every signal is symmetric, and NaN when it is unknown."""
+"""Compare pairs of records into the signals that `declared` lists."""
 
 from collections.abc import Callable
 
@@ -6,31 +6,28 @@ import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, contiguous, ratio, slices_by_cost, to_numpy
-from dedupe_spark.config.fields import WORDED
+from dedupe_spark.config.fields import SPELLED, WORDED
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.features.scope import may_be_compared
-from dedupe_spark.features.table import NO_KEY, SPELLED, key_name, token_fields, tokens_of, value_name
-from dedupe_spark.features.tags import tag_name, tag_signal, tag_signals
+from dedupe_spark.features.table import NO_KEY, key_name, token_fields, tokens_of, value_name
+from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
 from dedupe_spark.scoring.signals.alignment import align
-from dedupe_spark.scoring.signals.conflicts import CONFLICTS, find_conflicts
+from dedupe_spark.scoring.signals.conflicts import find_conflicts
+from dedupe_spark.scoring.signals.declared import (
+    FieldSignal,
+    Signal,
+    Signals,
+    agreement_signal,
+    contained_signal,
+    evidence_signal,
+    field_signal,
+    optional_signals,
+)
 from dedupe_spark.scoring.signals.overlap import Overlap, Roles
 
-Signals = dict[str, Array]
-
-RECORD_SIGNALS = (
-    "similarity",
-    "containment",
-    "evidence",
-    "replaced",
-    "added",
-    "shared_code",
-    "qualifier",
-    "added_number",
-    *CONFLICTS,
-)
-_WORD_MEASURES = ("shared_words", "added_words", "replaced_words")
+_WORD_MEASURES = (FieldSignal.SHARED_WORDS, FieldSignal.ADDED_WORDS, FieldSignal.REPLACED_WORDS)
 _TOKENS_AT_ONCE = 100_000
 _BY_TYPE: dict[str, Callable[[pa.Array, pa.Array], Array]] = {
     **dict.fromkeys(SPELLED, similarities.spelling_similarity),
@@ -41,28 +38,8 @@ _BY_TYPE: dict[str, Callable[[pa.Array, pa.Array], Array]] = {
 }
 
 
-def field_signal(field: str) -> str:
-    """The name of a field's similarity: its own, unless a signal of the whole record has that name."""
-    return f"{field}_field" if field in (*RECORD_SIGNALS, "score", "margin") or field.startswith("_") else field
-
-
-def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
-    """The field and measure of each signal that is computed only if a rule names it."""
-    signals = {}
-    for name, field in config.compared.items():
-        scorers = ("km",) if field.type == "coordinates" else tuple(similarities.STRING_SCORERS)
-        for measure in (*scorers, *((*_WORD_MEASURES, *measures.OF_WORDS) if field.type in WORDED else ())):
-            signals[f"{name}_{measure}"] = name, measure
-    return {name: source for name, source in signals.items() if name not in config.compared}
-
-
-def signal_names(config: Config) -> list[str]:
-    of_fields = [*map(field_signal, config.compared), *optional_signals(config), *map(tag_signal, config.tags)]
-    return ["score", "margin", "same_source", *RECORD_SIGNALS, *of_fields]
-
-
 class Comparer:
-    """Compares rows of one feature table. Names that start with an underscore are the model's, and not public."""
+    """Compares rows of one feature table, which it tokenises once."""
 
     def __init__(self, records: pa.Table, config: Config, frequencies: Frequencies) -> None:
         self._config, self._records = config, records
@@ -71,23 +48,23 @@ class Comparer:
         self._tags = {name: to_numpy(records[tag_name(name)]) for name in config.tags}
         self._generic, self._content = to_numpy(records["generic"]), to_numpy(records["content"])
         self._fields = token_fields(config)
-        self._tokens = tokens = tokens_of(records, self._fields)
+        self._tokens = tokens = tokens_of(records, self._fields, config)
         types = np.array([config.fields[name].type for name in self._fields], str)
         self._roles = Roles(types == "title", types == "text")
         self._has_field = np.zeros((len(records), max(len(types), 1)), bool)
         self._has_field[tokens.records, tokens.fields] = True
-        self._rarities = frequencies.rarity(tokens.vocabulary.hashes)
+        self._idfs = frequencies.idf(tokens.vocabulary.hashes)
         self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
-        self._singling_out = frequencies.bits * STEPS_PER_BIT
+        self._max_idf = frequencies.bits * STEPS_PER_BIT
         named = config.named_signals
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
         kinds = [*((name, field.type) for name, field in config.compared.items()), *self._optional.values()]
         self._measures = {
-            (name, kind): measures.prepare_measure(records, name, config.fields[name], kind)
+            (name, kind): measures.prepare_measure(records, name, config, kind)
             for name, kind in kinds
             if kind in (*measures.OF_TYPES, *measures.OF_WORDS)
         }
-        asks_source = "same_source" in named and "same_source" not in config.compared
+        asks_source = Signal.SAME_SOURCE in named and Signal.SAME_SOURCE not in config.compared
         self._same_source = measures.equality(contiguous(records["source"])) if asks_source else None
 
     def compare(self, left: Array, right: Array) -> Signals:
@@ -102,58 +79,61 @@ class Comparer:
     def _compare(self, left: Array, right: Array) -> Signals:
         tokens, roles = self._tokens, self._roles
         alignment = align(tokens, left, right, roles.is_long_text, self._log_counts)
-        one = Overlap(alignment.left, tokens, self._rarities, roles, self._has_field[right])
-        other = Overlap(alignment.right, tokens, self._rarities, roles, self._has_field[left])
+        one = Overlap(alignment.left, tokens, self._idfs, roles, self._has_field[right])
+        other = Overlap(alignment.right, tokens, self._idfs, roles, self._has_field[left])
         signals = self._of_records(one, other) | find_conflicts(alignment, tokens.vocabulary, roles.is_title, len(left))
         for name in self._config.compared:
             signals |= self._of_field(name, left, right, one, other)
-        signals["_same_content"] = self._content[left] == self._content[right]
-        signals["_generic"] = generic = self._generic[left] | self._generic[right]
+        signals[Signal.SAME_CONTENT] = self._content[left] == self._content[right]
+        signals[Signal.GENERIC] = generic = self._generic[left] | self._generic[right]
         if (title := self._config.main_title) is not None:
-            title_bits = np.minimum(one.field_shared[0], other.field_shared[0]) / self._singling_out
-            signals["evidence"] = np.maximum(signals["evidence"] - generic * title_bits, 0)
+            title_bits = np.minimum(one.field_shared[0], other.field_shared[0]) / self._max_idf
+            signals[Signal.EVIDENCE] = np.maximum(signals[Signal.EVIDENCE] - generic * title_bits, 0)
             for name, (field, measure) in self._optional.items():
                 if field == title:
-                    signals[name] = np.where(generic, 1 if measure == "generic" else np.nan, signals[name])
+                    signals[name] = np.where(generic, 1 if measure == FieldSignal.GENERIC else np.nan, signals[name])
             signals[field_signal(title)] = np.where(generic, np.nan, signals[field_signal(title)])
         if self._same_source:
-            signals["same_source"] = self._same_source(left, right)
+            signals[Signal.SAME_SOURCE] = self._same_source(left, right)
         if self._config.within or self._config.exclude:
-            signals["_barred"] = ~may_be_compared(self._records, left, right)
+            signals[Signal.BARRED] = ~may_be_compared(self._records, left, right)
         return signals | tag_signals(self._tags, left, right) | self._of_keys(left, right)
 
     def _of_keys(self, left: Array, right: Array) -> Signals:
-        """`_key` is the number of the strongest key that they share and that needs no confirming, or -1."""
-        signals, keys = {"_key": np.full(len(left), -1)}, self._config.keys or ()
-        for number in sorted(range(len(keys)), key=lambda number: (bool(keys[number].exact), -number)):
-            hashes = self._keys[number]
+        """Which keys the two share."""
+        signals: Signals = {Signal.KEY: np.full(len(left), -1)}
+        keys = self._config.keys or ()
+        for position in sorted(range(len(keys)), key=lambda position: (bool(keys[position].exact), -position)):
+            hashes = self._keys[position]
             agrees = (hashes[left] == hashes[right]) & (hashes[left] != NO_KEY)
-            if keys[number].confirm:
-                signals[f"_agrees:{keys[number]}"] = agrees
+            if keys[position].confirm:
+                signals[agreement_signal(keys[position])] = agrees
             else:
-                signals["_key"][agrees] = number
+                signals[Signal.KEY][agrees] = position
         return signals
 
     def _of_records(self, one: Overlap, other: Overlap) -> Signals:
-        def ends(measure: str, unit: float = self._singling_out) -> tuple[Array, Array]:
+        def ends(measure: str, unit: float = self._max_idf) -> tuple[Array, Array]:
             mine, theirs = getattr(one, measure) / unit, getattr(other, measure) / unit
             return np.minimum(mine, theirs), np.maximum(mine, theirs)
 
         covered = [ratio(side.shared_squares, side.shared_squares + side.missed_squares, 0) for side in (one, other)]
-        signals = {
-            "similarity": np.sqrt(covered[0] * covered[1]),
-            "containment": np.maximum(*covered),
-            "evidence": ends("shared")[0],
-            "shared_code": ends("code_shared")[1],
-            "qualifier": np.minimum(ends("qualifiers_missed", 1)[1], 1),
-            "added_number": np.minimum(ends("numbers_missed", 1)[1], 1),
-            "_code_in_part": ends("code_in_part")[1],
-            "_rarest_shared": ends("rarest_shared")[0],
+        signals: Signals = {
+            Signal.SIMILARITY: np.sqrt(covered[0] * covered[1]),
+            Signal.CONTAINMENT: np.maximum(*covered),
+            Signal.EVIDENCE: ends("shared")[0],
+            Signal.SHARED_CODE: ends("code_shared")[1],
+            Signal.QUALIFIER: np.minimum(ends("qualifiers_missed", 1)[1], 1),
+            Signal.ADDED_NUMBER: np.minimum(ends("numbers_missed", 1)[1], 1),
+            Signal.CODE_IN_PART: ends("code_in_part")[1],
+            Signal.RAREST_SHARED: ends("rarest_shared")[0],
         }
-        signals["replaced"], signals["added"] = ends("rarest_title_word_missed")
-        for measure in ("missed", "rarest_missed", "code_missed", "title_words_missed"):
-            signals[f"_{measure}_both"], signals[f"_{measure}_either"] = ends(measure)
-        signals["_marks_missed_both"], signals["_marks_missed_either"] = ends("title_marks_missed", 1)
+        signals[Signal.REPLACED], signals[Signal.ADDED] = ends("rarest_title_word_missed")
+        signals[Signal.MISSED_BOTH], signals[Signal.MISSED_EITHER] = ends("missed")
+        signals[Signal.RAREST_MISSED_BOTH], signals[Signal.RAREST_MISSED_EITHER] = ends("rarest_missed")
+        signals[Signal.CODE_MISSED_BOTH], signals[Signal.CODE_MISSED_EITHER] = ends("code_missed")
+        signals[Signal.TITLE_WORDS_MISSED_BOTH], signals[Signal.TITLE_WORDS_MISSED_EITHER] = ends("title_words_missed")
+        signals[Signal.MARKS_MISSED_BOTH], signals[Signal.MARKS_MISSED_EITHER] = ends("title_marks_missed", 1)
         return signals
 
     def _of_field(self, name: str, left: Array, right: Array, one: Overlap, other: Overlap) -> Signals:
@@ -165,7 +145,7 @@ class Comparer:
             least, most = np.minimum(*covered), np.maximum(*covered)
             # A label is often cut short, as "LG" is of "LG Electronics".
             signals[field_signal(name)] = (3 * most + least) / 4 if kind == "category" else (most + least) / 2
-            signals[f"_contained:{name}"] = most
+            signals[contained_signal(name)] = most
         elif kind in measures.OF_TYPES:
             signals[field_signal(name)] = self._measures[name, kind](left, right)
         else:
@@ -179,7 +159,7 @@ class Comparer:
             )
             signals[field_signal(name)] = np.maximum(signals[field_signal(name)], 0.9 * moved)
         if kind in ("text", *SPELLED):
-            signals[f"_bits:{name}"] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._singling_out
+            signals[evidence_signal(name)] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._max_idf
         for signal, (field, measure) in self._optional.items():
             if field != name:
                 continue
@@ -188,7 +168,7 @@ class Comparer:
                 signals[signal] = np.where(np.isnan(signals[field_signal(name)]), np.nan, counts)
             elif measure in measures.OF_WORDS:
                 signals[signal] = self._measures[name, measure](left, right)
-            elif measure == "km":
+            elif measure == FieldSignal.KM:
                 signals[signal] = similarities.kilometres(values.take(left), values.take(right))
             else:
                 signals[signal] = similarities.string_similarity(values.take(left), values.take(right), measure)
@@ -197,6 +177,6 @@ class Comparer:
 
 def _count_words(measure: str, one: Overlap, other: Overlap, field: int) -> Array:
     missed = one.field_missed_tokens[field], other.field_missed_tokens[field]
-    if measure == "shared_words":
+    if measure == FieldSignal.SHARED_WORDS:
         return np.minimum(one.field_tokens[field] - missed[0], other.field_tokens[field] - missed[1])
-    return np.maximum(*missed) if measure == "added_words" else np.minimum(*missed)
+    return np.maximum(*missed) if measure == FieldSignal.ADDED_WORDS else np.minimum(*missed)

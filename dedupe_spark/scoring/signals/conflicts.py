@@ -4,10 +4,8 @@ import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.scoring.signals.alignment import Alignment, Match, Side
+from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal
 from dedupe_spark.values.tokens import Shape, Vocabulary
-
-CONFLICTS = ("size_conflict", "number_conflict", "code_conflict", "variant_conflict", "colour_conflict")
-SUFFIX_CONFLICT = "_suffix_conflict"  # RX410-BK against RX410-BL: shops disagree on these even for one product
 
 
 def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array, pairs: int) -> dict[str, Array]:
@@ -52,7 +50,7 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
     )
     return {
         name: (np.bincount(left.pairs[mine[mask]], minlength=pairs) > 0).astype(float)
-        for name, mask in zip((*CONFLICTS, SUFFIX_CONFLICT), found, strict=True)
+        for name, mask in zip((*CONFLICTS, Signal.SUFFIX_CONFLICT), found, strict=True)
     }
 
 

@@ -23,10 +23,10 @@ class Roles:
 class Overlap:
     """One side's view of each pair. Weights are rarities, and a field that the other record lacks is no evidence."""
 
-    def __init__(self, side: Side, tokens: Tokens, rarities: Array, roles: Roles, other_has_field: Array) -> None:
+    def __init__(self, side: Side, tokens: Tokens, idfs: Array, roles: Roles, other_has_field: Array) -> None:
         self._side, (self._pairs, self._fields) = side, other_has_field.shape
         vocabulary = tokens.vocabulary
-        weights, credit, shapes = rarities[side.ids], _TENTHS[side.match], vocabulary.shapes[side.ids]
+        weights, credit, shapes = idfs[side.ids], _TENTHS[side.match], vocabulary.shapes[side.ids]
         cells = side.pairs * self._fields + side.fields
         comparable = other_has_field.ravel()[cells]
         counted = tokens.is_first[side.entries] & ~roles.is_long_text[side.fields]

@@ -1,0 +1,81 @@
+"""Candidates by MinHash LSH: sketch each record, and pair the records that are near each other in a band."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array, as_matrix, combine, mix, to_numpy
+from dedupe_spark.candidates import buckets, minhash, traits
+from dedupe_spark.candidates.search import CONFIRMING_ORDERS, FEWEST_HASHES, Search
+from dedupe_spark.candidates.sketches import sketch
+from dedupe_spark.config.models import Config, Key
+from dedupe_spark.features.frequencies import Frequencies
+from dedupe_spark.features.scope import groups_of
+from dedupe_spark.features.table import token_fields, tokens_of
+
+_MOST_UNSORTED_PARTNERS = 12_000_000
+
+
+def sketch_records(
+    records: pa.Table, config: Config, frequencies: Frequencies, search: Search
+) -> tuple[Array, list[Array]]:
+    """Each record's sketch, and the traits that the search goes by."""
+    fields = list(config.candidates.similar or ())
+    tokens = tokens_of(records, fields, config)
+    found = [trait(tokens, fields.index(str(config.main_title))) for trait in search.traits]
+    sketches = sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
+    if config.within:  # scrambled by group, so that sketches of two groups agree only by chance
+        groups = groups_of(records)
+        for place, column in enumerate(sketches.T):
+            column ^= (combine(groups, place).astype(np.uint16) << 1) * (column != 0)
+    return sketches, found
+
+
+def confirming_orders(records: pa.Table, key: Key, config: Config, frequencies: Frequencies) -> list[Array]:
+    """Several orders in which records sort near those that could confirm the key. Its buckets may be large."""
+    fields = [name for name in token_fields(config) if any(signal.startswith(name) for signal in key.confirm)]
+    coefficients = minhash.permutations(FEWEST_HASHES)
+    sketches = sketch(tokens_of(records, fields or token_fields(config), config), frequencies, coefficients)
+    step = FEWEST_HASHES // CONFIRMING_ORDERS
+    return [buckets.likeness_order(sketches, first) for first in range(0, FEWEST_HASHES, step)]
+
+
+def slice_of(sketches: Array, band: int, search: Search, slices: int) -> Array:
+    return mix(buckets.band_buckets(sketches, band, search.rows)) % np.uint64(slices)
+
+
+def similar_pairs(
+    rows: pa.Table, search: Search, bands: Iterable[int], own_slice: int, slices: int
+) -> tuple[Array, Array, Array]:
+    """Each record, its best partners from these bands, and how far their sketches agree."""
+    sketches = as_matrix(rows["sketch"])
+    content, sources = (to_numpy(rows[name]) for name in ("content", "unique_source"))
+    heeded = [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
+    best, has_unique_sources = np.zeros(len(sketches), np.int16), sources.any()
+    found: list[Array] = []
+    for band in bands:
+        here = np.flatnonzero(slice_of(sketches, band, search, slices) == own_slice) if slices > 1 else None
+        some, tiebreak = (sketches, content) if here is None else (sketches[here], content[here])
+        met = buckets.band_neighbours(
+            some, band, search.rows, combine(tiebreak, band), search.window, search.least_agreement
+        )
+        for left, right, agreed in met:
+            left, right = (left, right) if here is None else (here[left], here[right])
+            kept = (
+                (sources[left] != sources[right]) | (sources[left] == 0)
+                if has_unique_sources
+                else np.ones(len(left), bool)
+            )
+            for values in heeded:
+                kept &= ~traits.differ(values[left], values[right])
+            left, right, agreed = left[kept], right[kept], agreed[kept]
+            for side in (left, right):  # no record is twice on one side of a step
+                best[side] = np.maximum(best[side], agreed)
+            for one, other in ((left, right), (right, left)):
+                hopeful = agreed >= search.share_of_best * best[one]
+                found.append(buckets.pack_partners(one[hopeful], other[hopeful], agreed[hopeful]))
+        if sum(map(len, found[1:])) > _MOST_UNSORTED_PARTNERS:
+            found = [buckets.best_partners(np.concatenate(found), search.keep, search.share_of_best)]
+    packed = np.concatenate([np.zeros(0, np.int64), *found])
+    return buckets.unpack_partners(buckets.best_partners(packed, search.keep, search.share_of_best))

@@ -1,0 +1,95 @@
+"""The sources of candidate pairs that a config asks for, and how far each reaches into a large bucket."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array, order_by, run_starts, to_numpy
+from dedupe_spark.config.models import BlockPart, Config, Key
+from dedupe_spark.features.scope import groups_of
+from dedupe_spark.features.table import block_buckets, key_name
+
+
+class Rung(StrEnum):
+    """What found a pair. One that several found keeps the first. Runs store positions, so a new rung goes last."""
+
+    IDENTICAL = "identical"
+    EXACT = "exact"
+    NORMALISED = "normalised"
+    CONFIRMED = "confirmed"
+    BLOCK = "block"
+    FINGERPRINT = "fingerprint"
+    GROUP = "group"
+    HYPERPLANE = "hyperplane"
+    MINHASH = "minhash"
+    # These two name pairs that did not have to be found.
+    PREVIOUS_RUN = "previous_run"
+    DECISION = "decision"
+
+
+RUNGS = tuple(Rung)
+# For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.
+_REACH = {Rung.EXACT: (2, 6), Rung.NORMALISED: (2, 6), Rung.CONFIRMED: (3, 20), Rung.BLOCK: (5, 20)}
+_SMALL_GROUP = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    rung: Rung
+    fields: tuple[str, ...]
+    key: Key | None = None
+    block: tuple[BlockPart, ...] = ()
+
+    def __str__(self) -> str:
+        if self.rung is Rung.IDENTICAL:
+            return "identical rows"
+        return f"{self.rung} on {' + '.join(self.fields) or 'all'}"
+
+    @property
+    def gives_one_bucket(self) -> bool:
+        """Whether it files a record in a single bucket, which `buckets` then gives."""
+        return self.rung not in (Rung.MINHASH, Rung.FINGERPRINT, Rung.HYPERPLANE)
+
+    def buckets(self, records: pa.Table) -> Array:
+        """Each record's bucket, or NO_KEY."""
+        if self.key:
+            return to_numpy(records[key_name(self.key)])
+        if self.block:
+            return block_buckets(records, self.block)
+        content = to_numpy(records["content"])
+        return content if self.rung is Rung.IDENTICAL else groups_of(records) * (content != 0)
+
+
+def sources_of(config: Config) -> Iterator[Source]:
+    wanted = config.candidates
+    yield Source(Rung.IDENTICAL, tuple(config.compared))
+    for key in config.keys or ():
+        yield Source(Rung(key.rung), key.fields, key=key)
+    for block in wanted.blocks or ():
+        yield Source(Rung.BLOCK, tuple(part.field for part in block), block=block)
+    if reaches(config)[Rung.GROUP][1]:
+        yield Source(Rung.GROUP, config.within)
+    if wanted.similar:
+        yield Source(Rung.MINHASH, wanted.similar)
+    if wanted.fingerprint:
+        yield Source(Rung.FINGERPRINT, wanted.fingerprint.fields)
+    for field in wanted.nearest or ():
+        yield Source(Rung.HYPERPLANE, (field,))
+
+
+def reaches(config: Config) -> dict[Rung, tuple[int, int]]:
+    """Each rung's window, and the size up to which all pairs meet. In a large group, other sources find the pairs."""
+    wanted = config.candidates.all_pairs_up_to
+    return _REACH | {Rung.GROUP: (0, _SMALL_GROUP * bool(config.within) if wanted is None else wanted)}
+
+
+def first_copies(content: Array, record_hashes: Array) -> Array:
+    """For each record, the position of the lowest-hashed record with the same content."""
+    order = order_by(content, record_hashes)
+    starts = run_starts(content[order])
+    firsts = np.empty(len(order), np.int64)
+    firsts[order] = order[starts][np.cumsum(starts) - 1]
+    return firsts

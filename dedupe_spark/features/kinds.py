@@ -1,0 +1,17 @@
+"""The tables that normalising takes and gives."""
+
+from dedupe_spark.spark.kinds import FLAG, HASH, RECORD, TEXT, declare
+
+RAW = declare("raw", record_hash=RECORD, id=TEXT, source=TEXT)  # and each column that matching reads, as text
+# With each field's normal form and each key's hash, in order of record hash.
+NORMALISED = declare("normalised", record_hash=RECORD, id=TEXT, source=TEXT)
+# The same, once the values that identify nothing are set aside: the table that candidates and scoring work on.
+FEATURES = declare(
+    "features",
+    record_hash=RECORD,
+    id=TEXT,
+    source=TEXT,
+    generic=FLAG,  # whether its title was set aside
+    unique_source=HASH,  # of its source, if a cluster may hold only one record of it; or else 0
+    content=HASH,  # equal for records that matching cannot tell apart
+)

@@ -1,0 +1,146 @@
+"""Each matching stage as the pipeline runs it: with its settings, timed, and with its counts in the report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from dedupe_spark.candidates.estimate_stage import check_budget, estimate_sources
+from dedupe_spark.candidates.kinds import CROWDED
+from dedupe_spark.candidates.search import plan_search
+from dedupe_spark.candidates.stage import find_candidates
+from dedupe_spark.clustering import components_stage
+from dedupe_spark.clustering.components_stage import ComponentMethod
+from dedupe_spark.clustering.consistency_stage import Clustered, make_consistent
+from dedupe_spark.config.models import Config
+from dedupe_spark.decisions.history import ResolvedDecision
+from dedupe_spark.decisions.stage import score_decisions, with_decided
+from dedupe_spark.embeddings.stage import embed
+from dedupe_spark.features import normalise_stage
+from dedupe_spark.features.keys_stage import Keyed, group_by_keys
+from dedupe_spark.features.normalise_stage import Normalised
+from dedupe_spark.progress import Progress
+from dedupe_spark.scoring import stage as scoring_stage
+from dedupe_spark.scoring.matcher import Matcher
+from dedupe_spark.scoring.model.score import Model, default_model
+from dedupe_spark.scoring.stage import Judged
+from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.spark.shards import Shards
+from dedupe_spark.storage.workspace import Folder
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a caller chooses outside the config."""
+
+    keep_distinct: bool = False
+    components: ComponentMethod = "auto"
+    model: Model = field(default_factory=default_model)
+    cache: Folder | None = None  # for what outlives the run
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every stage is given."""
+
+    config: Config
+    records: int
+    cores: int
+    options: Options = field(default_factory=Options)
+    progress: Progress = field(default_factory=Progress)
+
+
+@dataclass(frozen=True)
+class Proposed:
+    pairs: Shards  # CANDIDATES and WANTED
+    crowded: pa.Table  # CROWDED
+
+
+@dataclass(frozen=True)
+class Scored:
+    shared_matcher: Any
+    records: Shards  # FEATURES and NEIGHBOURS
+    judged: Judged  # by the keys and rules
+    pairs: Shards  # those, with people's decisions
+    decided: pa.Table | None  # DECIDED
+    verdicts: Counter[str]  # how many pairs have each, by a rule or by a person
+
+    @property
+    def matcher(self) -> Matcher:
+        return self.shared_matcher.value
+
+
+@dataclass(frozen=True)
+class Matched:
+    normalised: Normalised
+    keyed: Keyed
+    crowded: pa.Table
+    scored: Scored
+    clustered: Clustered
+
+
+def normalise(raw: Shards, job: Job) -> Normalised:
+    raw = embed(raw, job.config, job.options.cache, job.progress)
+    with job.progress.stage("normalise"):
+        return normalise_stage.normalise(raw, job.config, job.records)
+
+
+def keys(normalised: Normalised, job: Job) -> Keyed:
+    with job.progress.stage("keys") as counts:
+        keyed = group_by_keys(normalised.raw, normalised.records, job.config)
+        counts["values_set_aside"] = len(keyed.set_aside)
+    job.progress.stages["normalise"] |= counts  # where released reports have it
+    return keyed
+
+
+def candidates(normalised: Normalised, keyed: Keyed, job: Job) -> Proposed:
+    config, frequencies = job.config, normalised.shared_frequencies
+    with job.progress.stage("candidates") as counts:
+        search = plan_search(config, job.records)
+        if config.candidates.max_pairs:
+            check_budget(estimate_sources(keyed.records, config, frequencies, search), job.records, config)
+        pairs = find_candidates(keyed.records, config, frequencies, search, job.cores)
+        counts |= {"bands": search.bands, "rows": search.rows}
+        return Proposed(pairs, pairs.collect(CROWDED)[CROWDED])
+
+
+def score(
+    normalised: Normalised, keyed: Keyed, proposed: Proposed, decisions: Sequence[ResolvedDecision], job: Job
+) -> Scored:
+    config, model = job.config, job.options.model
+    with job.progress.stage("score") as counts:
+        compared = scoring_stage.compare(keyed.records, proposed.pairs, config, normalised.shared_frequencies, model)
+        fit = scoring_stage.fit_to_table(compared, config, model, job.records)
+        matcher = keyed.records.share(Matcher(config, normalised.frequencies, model, fit))
+        judged = scoring_stage.judge(compared, matcher, keep_distinct=job.options.keep_distinct)
+        compared.pairs.release()
+        counts |= {"pairs": sum(judged.by_verdict.values()), **judged.by_verdict}
+        counts |= {"by_rung": judged.by_rung, "by_reason": judged.by_reason, "histogram": judged.histogram}
+
+        records = keyed.records + compared.neighbours
+        decided = score_decisions(records, decisions, matcher.value) if decisions else None
+        pairs = with_decided(judged.pairs, decided, matcher.value) if decisions else judged.pairs
+        verdicts = Counter(judged.by_verdict) + Counter[str](decision.verdict for decision in decisions)
+        return Scored(matcher, records, judged, pairs, decided, verdicts)
+
+
+def components(scored: Scored, job: Job) -> Shards:
+    with job.progress.stage("components") as counts:
+        links = scored.verdicts[Verdict.DUPLICATE]
+        method = components_stage.choose_method(scored.pairs, job.options.components, links, job.progress)
+        counts |= {"links": links, "method": method}
+        if method == "graphframes" and links:
+            return components_stage.by_graphframes(scored.pairs)
+        return components_stage.on_driver(scored.pairs)
+
+
+def consistency(scored: Scored, components: Shards, job: Job) -> Clustered:
+    with job.progress.stage("consistency") as counts:
+        clustered = make_consistent(
+            scored.records, scored.pairs, components, scored.shared_matcher, keep_distinct=job.options.keep_distinct
+        )
+        for name in ("clusters", "clustered_records", "links_cut", "review_pairs", "largest_cluster"):
+            counts[name] = getattr(clustered, name)
+        return clustered

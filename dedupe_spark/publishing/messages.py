@@ -1,0 +1,27 @@
+"""How a run ended, in words for the terminal and the webhook."""
+
+from typing import Any
+
+
+def summary(report: dict[str, Any], output: str) -> str:
+    duplicates = report["members"] - report["rows_out"]
+    changes = ", ".join(f"{count:,} {change}" for change, count in report.get("changes", {}).items() if count)
+    return (
+        f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
+        f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
+        f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
+        + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
+        + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
+    )
+
+
+def success(report: dict[str, Any], output: str) -> str:
+    return f"dedupe-spark published run {report['run_id']}.\n{summary(report, output)}"
+
+
+def failure(run_id: str, output: str, cause: str) -> str:
+    return f"dedupe-spark failed: run {run_id} was not published in {output}.\n{cause}"
+
+
+def refusal(failed_gates: list[str]) -> str:
+    return f"Refused to publish: {'; '.join(failed_gates)}."

@@ -1,0 +1,50 @@
+"""Draw a sample of the records, and send each record to the shard that owns its hash."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import distinct
+from dedupe_spark.records.kinds import ROWS
+from dedupe_spark.records.records import Records, text_names
+from dedupe_spark.spark.kinds import RECORD, declare, declare_tally
+from dedupe_spark.spark.parcels import Inbox, Parcel, tally
+
+_SAMPLED_CHARACTERS = 2000
+
+
+_DRAWN = declare("sampled rows", record_hash=RECORD)
+_TALLY = declare_tally("distribute tally", "repeats")
+
+
+def sample_of(records: Records, rows: int) -> pa.Table:
+    """A sample as text: the records with the lowest hashes, which are as good as random and the same in every run."""
+    places = text_names(records.columns)
+    highest = min(2**63 * 2 * rows // max(records.count, 1), 2**63 - 1)
+    found = records.shards.only(ROWS).step_each(partial(_draw, highest, list(places.values()))).collect(_DRAWN)
+    if _DRAWN not in found:
+        return pa.schema(dict.fromkeys(places, pa.string())).empty_table()
+    return found[_DRAWN].sort_by("record_hash").slice(0, rows).drop_columns("record_hash").rename_columns(list(places))
+
+
+def distribute(records: Records, shards: int) -> Records | None:
+    """Send each record to the shard that owns its hash. Gives None if two records have one hash."""
+    placed = records.shards.redistribute(ROWS, "record_hash", shards)
+    repeats = placed.step(_find_repeats).collect(_TALLY).totals(_TALLY)["repeats"]
+    records.shards.release()
+    return None if repeats else replace(records, shards=placed)
+
+
+def _draw(highest: int, places: list[str], inbox: Inbox) -> Iterator[Parcel]:
+    rows = inbox[ROWS].select(["record_hash", *places])
+    rows = rows.filter(pc.less_equal(rows["record_hash"], highest))
+    texts = {place: pc.utf8_slice_codeunits(rows[place], 0, _SAMPLED_CHARACTERS) for place in places}
+    yield Parcel(_DRAWN, pa.table({"record_hash": rows["record_hash"], **texts}))
+
+
+def _find_repeats(inbox: Inbox) -> Iterator[Parcel]:
+    record_hashes = inbox.column(ROWS, "record_hash")
+    yield tally(_TALLY, repeats=len(record_hashes) - len(distinct(record_hashes)))

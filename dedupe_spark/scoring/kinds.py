@@ -1,0 +1,18 @@
+"""The tables that scoring gives clustering, and that a run stores."""
+
+import pyarrow as pa
+
+from dedupe_spark.spark.kinds import HASH, RECORD, TEXT, VARIES, declare
+
+_ENDS = {"left": RECORD, "right": RECORD}  # a pair is in the shard of `left`, which is the lower hash
+_JUDGEMENT = {"rung": pa.int8(), "outcome": pa.int16(), "score": pa.float32()}  # positions in RUNGS and `all_outcomes`
+_NAMES = dict.fromkeys(("left_id", "left_source", "right_id", "right_source"), TEXT)
+
+# Each record's strongest partners.
+NEIGHBOURS = declare(
+    "neighbours", record_hash=RECORD, unique_source=HASH, partners=VARIES, strengths=VARIES, partner_sources=VARIES
+)
+SCORED = declare("scored", **_ENDS, **_JUDGEMENT)  # every candidate, once
+LINKS = declare("links", **_ENDS)  # the duplicates among them
+JUDGED = declare("judged", **_ENDS, **_JUDGEMENT, **_NAMES, signals=VARIES)  # those that may be published
+DECIDED = declare("decided", **_ENDS, **_JUDGEMENT, **_NAMES, signals=VARIES, person=TEXT)  # people's decisions
