@@ -1,10 +1,9 @@
 """Read decisions from a CSV file, as a spreadsheet saves it, or from rows in memory."""
 
-import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,7 +14,9 @@ from dedupe_spark.decisions.history import VERDICTS, Decision, RecordKey
 from dedupe_spark.decisions.label_sheet import with_exact_ids
 from dedupe_spark.errors import InputError
 from dedupe_spark.reading.decoding import UNDECODABLE, choose_encoding, decode
-from dedupe_spark.reading.records import Fault
+from dedupe_spark.reading.header import Row
+from dedupe_spark.reading.parsing import Fault
+from dedupe_spark.reading.sniffing import sniff_dialect
 from dedupe_spark.storage.files import Storage, as_local
 
 DecisionSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Iterable[Mapping[str, Any]]
@@ -59,17 +60,10 @@ def _file_rows(path: str, storage: Storage | None, what: str) -> list[tuple[str,
         raise InputError(f"{path} is not a CSV file in UTF-8. Save the {what} as one.") from None
     if UNDECODABLE.search(text):
         raise InputError(f"{path} mixes encodings. Save the {what} as UTF-8.")
-    hint = re.match(r"sep=.\r?\n", text)
-    text = text[hint.end() :] if hint else text
-    delimiter = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-    limit = csv.field_size_limit(max(len(text), 1))  # a queue's other columns hold whole records
     try:
-        lines = [(f"{path} line {reader.line_num + bool(hint)}", cells) for cells in reader if "".join(cells).strip()]
-    except csv.Error as error:
-        raise InputError(f"{path} line {reader.line_num}: not valid CSV ({error}). Check its quotes.") from None
-    finally:
-        csv.field_size_limit(limit)
+        lines = [(f"{path} line {row.last_line}", row.cells) for row in _split(text)]
+    except Fault as fault:
+        raise InputError(fault.describe(path)) from None
     header = list(map(_tidied, lines[0][1])) if lines else []
     _require_columns(header, path, what)
     padding = [""] * len(header)
@@ -77,6 +71,14 @@ def _file_rows(path: str, storage: Storage | None, what: str) -> list[tuple[str,
     named = ((origin, dict(zip(header, cells, strict=False))) for origin, cells in rows)
     # Files that were joined end to end repeat their header.
     return [(origin, with_exact_ids(row)) for origin, row in named if _tidied(row["verdict"]) != "verdict"]
+
+
+def _split(text: str) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="").readlines()
+    # Rows that people edit are ragged, so only the lines down to the header are evidence of the dialect.
+    header_line = next((number for number, line in enumerate(lines, 1) if "verdict" in line.lower()), 1)
+    dialect, skipped = sniff_dialect(lines[:header_line])
+    return dialect.numbered_rows(lines, skipped)
 
 
 def _from_rows(rows: Iterable[tuple[str, Mapping[str, Any]]]) -> list[Decision]:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO, TextIO, cast
 
-from dedupe_spark.reading.records import MAX_FIELD_CHARACTERS, Fault, Rejection, Tally, too_long
+from dedupe_spark.reading.parsing import MAX_FIELD_CHARACTERS, Fault, Rejection, Tally, too_long
 
 GZIP_MAGIC = b"\x1f\x8b"
 UNDECODABLE = re.compile("[\ud800-\udfff]")
@@ -45,6 +45,7 @@ codecs.register_error(_MARK_BAD_BYTES, _mark_bad_bytes)
 
 @contextlib.contextmanager
 def unpacked(stream: BinaryIO, is_gzip: bool) -> Iterator[BinaryIO]:
+    """The content of a stream that may be gzipped. A damaged archive is a fault."""
     if not is_gzip:
         yield stream
         return
@@ -76,6 +77,7 @@ def choose_encoding(prefix: bytes, named: str | None) -> str:
 
 def legacy_encoding(sample: bytes) -> str:
     """Windows-1252 if these bytes could be Western text, where accents stand alone among plain letters."""
+    # Statistical detectors pass a few Cyrillic or Japanese words in a mostly ASCII table as Western, and garble them.
     runs = re.findall(rb"[\x80-\xff]+", sample)
     in_long_runs = sum(len(run) for run in runs if len(run) > 2)
     if in_long_runs * 3 > sum(map(len, runs)) or re.search(rb"[\x81\x8d\x8f\x90\x9d]", sample):
@@ -103,6 +105,7 @@ def decode(prefix: bytes, encoding: str) -> str:
 
 
 def as_text(stream: BinaryIO, encoding: str) -> TextIO:
+    """Decode a stream, marking its bad bytes so that UNDECODABLE finds them."""
     return io.TextIOWrapper(stream, encoding, _MARK_BAD_BYTES, newline="")
 
 
@@ -127,4 +130,5 @@ def check_decoding(raw: str, encoding: str, tally: Tally) -> Rejection | None:
 
 
 def reject(raw: str, reason: str) -> Rejection:
+    """Set a row aside, with its bad bytes spelt out."""
     return Rejection(UNDECODABLE.sub(lambda bad: f"\\x{ord(bad[0]) & 0xFF:02x}", raw.rstrip("\r\n")), reason)

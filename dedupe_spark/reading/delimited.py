@@ -3,13 +3,13 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
 from dedupe_spark.reading.decoding import check_decoding, read_lines, reject
-from dedupe_spark.reading.header import is_blank
-from dedupe_spark.reading.records import MAX_FIELD_CHARACTERS, Fault, Record, Rejection, Tally, too_long
+from dedupe_spark.reading.header import Row, is_blank
+from dedupe_spark.reading.parsing import MAX_FIELD_CHARACTERS, Fault, Layout, Outcome, Rejection, Tally, too_long
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -19,18 +19,32 @@ _BACKSLASHED = re.compile(r'\\(["\\])')
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file separates and quotes its fields."""
+
     delimiter: str
     is_spaced: bool = False  # a space follows each delimiter
     is_backslashed: bool = False  # \" for a quote, as Spark writes by default
 
-    def split(self, lines: Iterator[str], strict: bool = True) -> "Reader":
+    def split(self, lines: Iterable[str], strict: bool = True) -> "Reader":
+        """The fields of each row in these lines."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS))
         if self.is_backslashed:
             lines = map(_double_the_quotes, lines)
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.is_spaced, strict=strict)
 
+    def numbered_rows(self, lines: list[str], skipped: int = 0, strict: bool = True) -> Iterator[Row]:
+        """The rows below the skipped lines that are not blank, whatever their width."""
+        reader, last_line = self.split(lines[skipped:], strict), skipped
+        try:
+            for cells in reader:
+                first_line, last_line = last_line + 1, skipped + reader.line_num
+                if not is_blank(cells):
+                    yield Row(first_line, last_line, cells)
+        except csv.Error as error:
+            raise Fault(f"not valid CSV ({error}). Check its quotes.", last_line + 1) from None
+
     def split_loosely(self, line: str) -> list[str]:
-        """For a line such as `1,"Big" mug,4`: quotes that do not enclose a whole field are just text."""
+        """The fields of a line such as `1,"Big" mug,4`, where quotes that do not enclose a whole field are text."""
         end = re.escape(self.delimiter)
         field = re.compile(rf'(?:"((?:[^"]++|"")*+)" *|([^{end}]*)){end}')
         fields = field.findall(line.rstrip("\r\n") + self.delimiter)
@@ -38,26 +52,25 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class DelimitedLayout:
-    encoding: str
+class DelimitedLayout(Layout):
+    """How to parse a delimited file."""
+
     dialect: Dialect
-    columns: tuple[str, ...]
-    unnamed: frozenset[str]
     header: list[str]
     lines_before_rows: int
     width: int  # of a row, which a trailing delimiter can make differ from the header's
     pads_short_rows: bool
 
-    def records(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Record]:
+    def rows(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Outcome]:
         lines = itertools.islice(read_lines(stream, self.encoding, tally), self.lines_before_rows * is_start, None)
         held: list[str] = []
-        rows = self.dialect.split(_holding(lines, held, tally))
+        reader = self.dialect.split(_holding(lines, held, tally))
         width, header = len(self.columns), self.header
         is_regular = self.width == width
         while True:
             held.clear()
             try:
-                cells = next(rows)
+                cells = next(reader)
             except StopIteration:
                 return
             except csv.Error as error:

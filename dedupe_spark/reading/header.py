@@ -6,19 +6,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dedupe_spark.reading.names import tidy, unique_names
-from dedupe_spark.reading.records import Fault, check_width
+from dedupe_spark.reading.parsing import Fault, check_width
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"(?!(?:19|20)\d\d$)-?\d+(?:[.,]\d+)?")  # a year can be a header
 
 
 class Row(NamedTuple):
+    """The cells of a row, and the lines that it spans."""
+
     first_line: int
     last_line: int
     cells: list[str]
 
 
 def is_blank(cells: Sequence[str]) -> bool:
+    """Whether a row holds nothing but white space."""
     return not "".join(cells).strip().strip("\x1a")  # DOS ends a file with Ctrl-Z
 
 
@@ -28,7 +31,7 @@ def extent(cells: Sequence[str]) -> int:
 
 
 def find_header(rows: Sequence[Row], header_row: int | None, notes: list[str]) -> Row:
-    """`rows` are the first that are not blank. With `header_row` 0, the header is blank and ends before them."""
+    """The header among the first rows that are not blank. With `header_row` 0, it is blank and ends before them."""
     if not rows:
         raise Fault("has no header and no rows.")
     if header_row == 0:

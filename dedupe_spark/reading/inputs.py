@@ -5,25 +5,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.errors import InputError
-from dedupe_spark.reading.files import InputFile, find_files, is_local, name_sources
-from dedupe_spark.reading.loaded import ORIGIN, SOURCE, Loaded, Part, combine, missing_columns, typed_part
+from dedupe_spark.reading.loaded import ORIGIN, SOURCE, Loaded, combine, missing_columns
 from dedupe_spark.reading.names import match_key, rename, union_of
-from dedupe_spark.reading.records import Fault, check_width
+from dedupe_spark.reading.parsing import Fault, check_width
 from dedupe_spark.reading.text_files import TextFile, format_by_content, inspect_text
 from dedupe_spark.reading.text_reader import read_text_files
-from dedupe_spark.reading.typed_files import TypedFile, inspect_typed, read_typed_files
+from dedupe_spark.reading.typed_files import inspect_typed, known_columns, read_typed
 from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.storage import jdbc, tables
+from dedupe_spark.storage.columnar import TypedFile
 from dedupe_spark.storage.files import Storage, as_local, packages_for
+from dedupe_spark.storage.listing import InputFile, find_files, is_local, name_sources
 from dedupe_spark.storage.workspace import Materialise
 
 _SOURCE_COLUMN = "source_file"
 
-Inspected = TextFile | TypedFile | InputFile  # the last is a Delta table, which only Spark can look into
+Inspected = TextFile | TypedFile
 
 
 def open_input(paths: Sequence[str], settings: InputConfig) -> "Input":
@@ -47,6 +47,8 @@ def open_input(paths: Sequence[str], settings: InputConfig) -> "Input":
 
 @dataclass(frozen=True)
 class Input:
+    """An input that has been checked as far as it can be without Spark."""
+
     settings: InputConfig
     _files: list[Inspected] | None = None  # None if some are remote, and so wait for Spark
     _warnings: list[str] = field(default_factory=list)
@@ -56,25 +58,27 @@ class Input:
         """The columns that `read` will give, less ORIGIN, if they can be known without Spark."""
         headers = []
         for file in self._files or ():
-            if isinstance(file, InputFile) or file.known_columns is None:
+            known = file.known_columns if isinstance(file, TextFile) else known_columns(file, self.settings.columns)
+            if known is None:
                 return None
-            if isinstance(file, TypedFile) and any("." in "".join(old) for old in self.settings.columns.values()):
-                return None
-            headers.append(rename(file.known_columns, self.settings.columns))
+            headers.append(rename(known, self.settings.columns))
         return union_of(headers) + [_SOURCE_COLUMN] * self.settings.source_per_file if headers else None
 
     @property
     def source_column(self) -> str | None:
+        """The column that names each row's file, if the config asks for one."""
         return _SOURCE_COLUMN if self.settings.source_per_file else None
 
     @property
     def packages(self) -> list[str]:
+        """The Maven packages that Spark needs for this input."""
         packages = [package for path in self.settings.paths for package in packages_for(path)]
         packages += jdbc.packages_for(self.settings.jdbc) if self.settings.jdbc else []
         return list(dict.fromkeys(packages + [tables.DELTA_PACKAGE] * self._needs_delta))
 
     @property
     def spark_settings(self) -> dict[str, str]:
+        """The settings that Spark must start with for this input."""
         needs_catalog = self.settings.table and not self.settings.jdbc
         return (tables.CATALOG_SETTINGS if needs_catalog else {}) | (tables.DELTA_SETTINGS if self._needs_delta else {})
 
@@ -82,27 +86,26 @@ class Input:
     def local_paths(self) -> list[Path]:
         """The local files and folders that are read; for a glob, its matches."""
         named = [local for path in self.settings.paths if (local := as_local(path)) and local.exists()]
-        found = (Path(file.path) for file in map(_file_of, self._files or ()))
+        found = (Path(each.file.path) for each in self._files or ())
         return named + [path for path in found if not any(map(path.is_relative_to, named))]
 
     @property
     def _needs_delta(self) -> bool:
-        return self.settings.format == "delta" or any(isinstance(file, InputFile) for file in self._files or ())
+        return self.settings.format == "delta" or any(each.file.format == "delta" for each in self._files or ())
 
     def read(self, spark: SparkSession, materialise: Materialise) -> Loaded:
+        """Read every file and table into one DataFrame."""
         settings, warnings = self.settings, list(self._warnings)
         rejected, rejected_count = _no_rejections(spark), 0
         with reported_as(InputError, f"Could not read {settings.table or ', '.join(settings.paths[:3])}"):
             files = _inspect_all(settings, Storage(spark), warnings) if self._files is None else self._files
-            parts = _read_tables(spark, files, settings, materialise, warnings)
-            if typed := [file for file in files if isinstance(file, TypedFile)]:
-                parts += read_typed_files(spark, typed, settings, materialise)
+            typed = [file for file in files if isinstance(file, TypedFile)]
+            parts = read_typed(spark, typed, settings, materialise, warnings)
             if texts := [file for file in files if isinstance(file, TextFile)]:
-                part, rejects = read_text_files(spark, texts, settings, materialise, warnings)
-                warnings += rejects.judge(settings.max_rejected_share)
+                part, rejections, rejected_count = read_text_files(spark, texts, settings, materialise, warnings)
                 parts.append(part)
-                rejected, rejected_count = rejects.rows if rejects.total else rejected, rejects.total
-        order = {_file_of(file).name: position for position, file in enumerate(files)}
+                rejected = rejections if rejected_count else rejected
+        order = {each.file.name: position for position, each in enumerate(files)}
         unordered = (item for part in parts for item in part.headers.items())
         headers = dict(sorted(unordered, key=lambda item: order.get(item[0], 0)))
         names = union_of(headers.values())
@@ -121,10 +124,11 @@ def _inspect_all(settings: InputConfig, storage: Storage | None, warnings: list[
     inspected: list[Inspected] = []
     seen_datasets = set()
     for file in name_sources(found, warnings):
-        if not file.is_local and file.format in ("parquet", "orc") and file.dataset in seen_datasets:
+        is_later_part = not file.is_local and file.format in ("parquet", "orc") and file.dataset in seen_datasets
+        if is_later_part or file.format == "delta":
             inspected.append(TypedFile(file, None))
         else:
-            inspected.append(file if file.format == "delta" else _inspect(file, settings, storage, warnings))
+            inspected.append(_inspect(file, settings, storage, warnings))
         seen_datasets.add(file.dataset)
     return inspected
 
@@ -145,23 +149,6 @@ def _inspect(file: InputFile, settings: InputConfig, storage: Storage | None, wa
     return text
 
 
-def _read_tables(
-    spark: SparkSession, files: list[Inspected], settings: InputConfig, materialise: Materialise, warnings: list[str]
-) -> list[Part]:
-    frames = [
-        (file.name, file.source, tables.read_delta(spark, f"file:{file.path}" if file.is_local else file.path))
-        for file in files
-        if isinstance(file, InputFile)
-    ]
-    if (table := settings.table) and settings.jdbc:
-        frames.append((table, table, jdbc.read_table(spark, settings.jdbc, table, settings.partition_column, warnings)))
-    elif table:
-        frames.append((table, table, spark.table(tables.quoted_table(table))))
-    parts = [typed_part(frame, name, source, F.lit(name), settings.columns) for name, source, frame in frames]
-    # A table can change under a run that scans it twice, so it is copied once.
-    return [part._replace(rows=materialise(part.rows, f"table_{number}")) for number, part in enumerate(parts)]
-
-
 def _check_columns(names: list[str], settings: InputConfig) -> None:
     try:
         check_width(len(names))
@@ -176,10 +163,6 @@ def _check_columns(names: list[str], settings: InputConfig) -> None:
             raise InputError(
                 f"input.columns.{name}: no input has a column {' or '.join(headers)}. They have {', '.join(names)}."
             )
-
-
-def _file_of(inspected: Inspected) -> InputFile:
-    return inspected if isinstance(inspected, InputFile) else inspected.file
 
 
 def _no_rejections(spark: SparkSession) -> DataFrame:

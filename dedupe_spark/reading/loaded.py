@@ -9,17 +9,17 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from dedupe_spark.errors import InputError
 from dedupe_spark.reading.names import Renames, match_key, rename, union_of, unique_names
 from dedupe_spark.spark.columns import as_flat, column_named
 
 ORIGIN = "__dedupe_origin"
 SOURCE = "__dedupe_file_source"
-_USUAL_REJECTED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Loaded:
+    """The whole input as one table, and the rows that were set aside."""
+
     rows: DataFrame  # the user's columns, and ORIGIN
     rejected: DataFrame  # raw, location, reason
     rejected_count: int
@@ -27,28 +27,10 @@ class Loaded:
 
 
 class Part(NamedTuple):
+    """The rows of some of the inputs, before they are combined with the rest."""
+
     rows: DataFrame  # the user's columns, SOURCE and ORIGIN
     headers: Mapping[str, list[str]]  # of each input that went into it
-
-
-class Rejects(NamedTuple):
-    rows: DataFrame
-    total: int
-    accepted: int
-    example: str
-
-    def judge(self, max_share: float | None) -> list[str]:
-        """Warn of rejected rows, or refuse an input with too many."""
-        if not self.total:
-            return []
-        summary = f"{self.total:,} of {self.total + self.accepted:,} rows could not be read"
-        limit = _USUAL_REJECTED_SHARE if max_share is None else max_share
-        is_lone_slip = max_share is None and self.total == 1 and self.accepted > 0
-        if self.total / (self.total + self.accepted) > limit and not is_lone_slip:
-            raise InputError(
-                f"{summary}, which is more than input.max_rejected_share ({limit:g}) allows. First, {self.example}."
-            )
-        return [f"{summary}; they are in the table `rejected`. First, {self.example}."]
 
 
 def typed_part(frame: DataFrame, name: str, source: str, origin: Column, renames: Renames) -> Part:
@@ -74,7 +56,7 @@ def _nested_columns(path: str, column: Column, kind: T.DataType) -> dict[str, Co
 
 
 def combine(parts: Sequence[Part], names: Sequence[str]) -> DataFrame:
-    """Match columns by name. Where their types differ between inputs, they take one that loses nothing."""
+    """Stack the parts, matching columns by name. Where their types differ, they take one that loses nothing."""
     fields = [{match_key(field.name): field for field in part.rows.schema} for part in parts]
     selections: list[list[Column]] = [[] for _ in parts]
     for name in [*names, SOURCE, ORIGIN]:

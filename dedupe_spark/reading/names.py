@@ -7,16 +7,18 @@ Renames = Mapping[str, Sequence[str]]
 
 
 def tidy(name: str) -> str:
+    """A name without the spaces and invisible marks around it."""
     return name.strip().strip("\ufeff\u200b").strip()
 
 
 def match_key(name: str) -> str:
+    """The form in which two spellings of one column's name are equal."""
     # Upper case first, because Spark also takes the dotless ı for an i.
     return " ".join(unicodedata.normalize("NFC", tidy(name)).upper().casefold().split())
 
 
 def unique_names(headers: Iterable[str]) -> list[str]:
-    """A blank header becomes `column_3`, by its position, and the second `price` becomes `price_2`."""
+    """A name of its own for each column: `column_3` for a blank third header, `price_2` for a second `price`."""
     headers = [tidy(header) for header in headers]
     written = {match_key(header) for header in headers}
     taken: set[str] = set()
@@ -30,6 +32,7 @@ def unique_names(headers: Iterable[str]) -> list[str]:
 
 
 def free_name(name: str, taken_keys: set[str]) -> str:
+    """The name, with a number added if its match key is taken."""
     candidate, number = name, 1
     while match_key(candidate) in taken_keys:
         number += 1

@@ -3,14 +3,15 @@
 import contextlib
 import csv
 import io
+import itertools
 import re
 from collections import Counter
 
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.reading.decoding import UNDECODABLE
 from dedupe_spark.reading.delimited import DelimitedLayout, Dialect
-from dedupe_spark.reading.header import SAMPLE_ROWS, Row, extent, find_header, is_blank, name_columns
-from dedupe_spark.reading.records import Fault
+from dedupe_spark.reading.header import SAMPLE_ROWS, Row, extent, find_header, name_columns
+from dedupe_spark.reading.parsing import Fault
 
 _DELIMITERS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
@@ -19,39 +20,40 @@ _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:')
 
 
 def sniff_delimited(text: str, encoding: str, settings: InputConfig, usual: str, notes: list[str]) -> DelimitedLayout:
-    """`text` is the start of the file, and `usual` the delimiter that its name suggests."""
+    """The layout of a file that starts with `text`. `usual` is the delimiter that its name suggests."""
     if settings.format is None and _MARKUP.match(text):
         raise Fault("is an HTML or XML document, not a table. Save it as CSV.")
     if settings.format is None and _JSON.match(text):
         raise Fault("holds JSON, not delimited text. Set input.format to json.")
     lines = io.StringIO(text, newline="").readlines()
-    hint = _EXCEL_HINT.match(text)
-    skipped = max(1 if hint else 0, (settings.header_row or 1) - 1)
-    lines = lines[skipped:]
-    delimiter = settings.delimiter or (hint[1] if hint else _choose_delimiter(lines, usual))
-    dialect = _choose_quoting(lines, delimiter)
+    dialect, skipped = sniff_dialect(lines, settings.delimiter, usual, (settings.header_row or 1) - 1)
     rows = _sample(lines, dialect, skipped)
     header = find_header(rows, settings.header_row, notes)
     if any("\n" in cell or "\r" in cell for cell in header.cells):
-        _check_header_closes(lines[header.first_line - skipped - 1 :], dialect, header)
+        _check_header_closes(lines, dialect, header)
     if UNDECODABLE.search("".join(header.cells)):
         raise Fault(f"the header has bytes that are not {encoding}. Set input.encoding.", header.first_line)
     width = _row_width(header, [row.cells for row in rows if row.first_line > header.last_line])
     columns, unnamed = name_columns(header, min(width, len(header.cells)))
     pads = settings.short_rows == "pad"
-    return DelimitedLayout(encoding, dialect, columns, unnamed, header.cells, header.last_line, width, pads)
+    return DelimitedLayout(
+        dialect, header.cells, header.last_line, width, pads, encoding=encoding, columns=columns, unnamed=unnamed
+    )
+
+
+def sniff_dialect(
+    lines: list[str], delimiter: str | None = None, usual: str = ",", skipped: int = 0
+) -> tuple[Dialect, int]:
+    """The dialect of the lines below the skipped ones, and how many to skip, counting Excel's `sep=` line."""
+    if hint := _EXCEL_HINT.match("".join(lines[:1])):
+        delimiter, skipped = delimiter or hint[1], max(skipped, 1)
+    return _choose_quoting(lines[skipped:], delimiter or _choose_delimiter(lines[skipped:], usual)), skipped
 
 
 def _sample(lines: list[str], dialect: Dialect, skipped: int = 0) -> list[Row]:
-    rows, last_line = [], skipped
-    reader = dialect.split(iter(lines), strict=False)
-    with contextlib.suppress(csv.Error):  # the parser proper reports it, with its line
-        for cells in reader:
-            first_line, last_line = last_line + 1, skipped + reader.line_num
-            if not is_blank(cells):
-                rows.append(Row(first_line, last_line, cells))
-            if len(rows) == SAMPLE_ROWS:
-                break
+    rows: list[Row] = []
+    with contextlib.suppress(Fault):  # the parser proper reports it, and the rows before it are kept
+        rows.extend(itertools.islice(dialect.numbered_rows(lines, skipped, strict=False), SAMPLE_ROWS))
     return rows
 
 
@@ -90,7 +92,7 @@ def _choose_quoting(lines: list[str], delimiter: str) -> Dialect:
 
 
 def _misquoted(lines: list[str], dialect: Dialect, limit: int = SAMPLE_ROWS) -> int:
-    rows, errors = dialect.split(iter(lines)), 0
+    rows, errors = dialect.split(lines), 0
     for _ in range(limit):
         try:
             next(rows, None)
@@ -101,7 +103,7 @@ def _misquoted(lines: list[str], dialect: Dialect, limit: int = SAMPLE_ROWS) -> 
 
 def _check_header_closes(lines: list[str], dialect: Dialect, header: Row) -> None:
     try:
-        next(dialect.split(iter(lines)))
+        next(dialect.split(lines[header.first_line - 1 :]))
     except csv.Error:
         raise Fault("an unclosed quote in the header would swallow the rows after it.", header.first_line) from None
 

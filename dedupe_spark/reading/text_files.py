@@ -6,27 +6,29 @@ from typing import BinaryIO
 
 from dedupe_spark.config.input import Format, InputConfig
 from dedupe_spark.reading.decoding import GZIP_MAGIC, choose_encoding, decode, unpacked
-from dedupe_spark.reading.files import InputFile
 from dedupe_spark.reading.header import SAMPLE_ROWS
-from dedupe_spark.reading.json_records import JsonLayout, sniff_json
-from dedupe_spark.reading.records import PREFIX_BYTES, Fault, Layout, Rejection, Tally
+from dedupe_spark.reading.json_rows import JsonLayout, sniff_json
+from dedupe_spark.reading.names import rename
+from dedupe_spark.reading.parsing import PREFIX_BYTES, Fault, Layout, Rejection, Tally
 from dedupe_spark.reading.sniffing import sniff_delimited
 from dedupe_spark.reading.workbook import sniff_workbook
+from dedupe_spark.storage.byte_ranges import ByteRange
+from dedupe_spark.storage.listing import InputFile
 
 GUESSED_WINDOWS = "is not UTF-8, so it was read as Windows-1252 (see input.encoding)."
 
 
-@dataclass(frozen=True)
-class TextFile:
-    file: InputFile
+@dataclass(frozen=True, kw_only=True)
+class TextFile(ByteRange):
+    """A CSV, JSON or Excel file, or a piece of one, with what is needed to parse it."""
+
     layout: Layout
+    names: list[str]  # of the layout's columns, after input.columns
     known_columns: list[str] | None  # None if the rest of the file may hold more
-    is_gzip: bool = False
-    line_end: str = "\n"
 
 
 def format_by_content(stream: BinaryIO) -> Format:
-    """For a file whose name does not tell."""
+    """The format of a file whose name does not tell it."""
     start = stream.read(len(GZIP_MAGIC))
     stream.seek(0)
     with unpacked(stream, start == GZIP_MAGIC) as content:
@@ -41,11 +43,14 @@ def format_by_content(stream: BinaryIO) -> Format:
 
 
 def inspect_text(file: InputFile, stream: BinaryIO, settings: InputConfig, notes: list[str]) -> TextFile:
+    """Work out a file's layout, and refuse the damage that its start shows."""
     if file.format == "excel":
         sheet, rows = sniff_workbook(stream, settings, notes)
         below = [row.cells for row in rows if row.first_line > sheet.header_row]
         filled = {name for cells in below for name, cell in zip(sheet.columns, cells, strict=True) if cell}
-        return TextFile(file, sheet, present_columns(sheet, filled) if len(rows) < SAMPLE_ROWS else None)
+        columns = present_columns(sheet, filled) if len(rows) < SAMPLE_ROWS else None
+        names = rename(sheet.columns, settings.columns)
+        return TextFile(file, 0, file.size, layout=sheet, names=names, known_columns=columns)
     is_gzip = stream.read(len(GZIP_MAGIC)) == GZIP_MAGIC
     stream.seek(0)
     with unpacked(stream, is_gzip) as content:
@@ -65,10 +70,15 @@ def inspect_text(file: InputFile, stream: BinaryIO, settings: InputConfig, notes
     else:
         layout = sniff_json(text, encoding, file.format == "jsonl", notes)
     layout, columns = _survey(layout, prefix, is_whole)
-    return TextFile(file, layout, columns, is_gzip, "\r" if "\r" in text and "\n" not in text else "\n")
+    line_end = "\r" if "\r" in text and "\n" not in text else "\n"
+    names, is_big_endian = rename(layout.columns, settings.columns), encoding.endswith("-be")
+    return TextFile(
+        file, 0, file.size, is_gzip, line_end, is_big_endian, layout=layout, names=names, known_columns=columns
+    )
 
 
 def present_columns(layout: Layout, filled: set[str]) -> list[str]:
+    """The columns that have a header or a value."""
     return [name for name in layout.columns if name not in layout.unnamed or name in filled]
 
 
@@ -78,7 +88,7 @@ def _survey(layout: Layout, prefix: bytes, is_whole: bool) -> tuple[Layout, list
     filled: set[str] = set()
     has_rejections = False
     try:
-        for _, cells in layout.records(io.BytesIO(prefix), tally):
+        for _, cells in layout.rows(io.BytesIO(prefix), tally):
             if isinstance(cells, Rejection):
                 has_rejections = True
             elif layout.unnamed:

@@ -3,110 +3,136 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
 
+from pyspark import AccumulatorParam
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.errors import InputError
 from dedupe_spark.reading.decoding import legacy_encoding
-from dedupe_spark.reading.loaded import ORIGIN, SOURCE, Part, Rejects
-from dedupe_spark.reading.names import match_key, rename, union_of
-from dedupe_spark.reading.pieces import Piece, PieceParser, column_names, cut
-from dedupe_spark.reading.records import Fault, Tally
+from dedupe_spark.reading.loaded import ORIGIN, SOURCE, Part
+from dedupe_spark.reading.names import free_name, match_key, rename, union_of
+from dedupe_spark.reading.parsing import Fault, Tally, check_width
+from dedupe_spark.reading.pieces import batch_schema, cut, parse_piece
 from dedupe_spark.reading.text_files import GUESSED_WINDOWS, TextFile, present_columns
-from dedupe_spark.reading.text_job import PIECE_BYTES, parse_pieces
+from dedupe_spark.storage.byte_ranges import TASK_BYTES, Batches, Opener, map_ranges
 from dedupe_spark.storage.workspace import Materialise
 
+PIECE_BYTES = TASK_BYTES
 _SMALLEST_PIECE_BYTES = 4 << 20
+_USUAL_REJECTED_SHARE = 0.1
 
-Parsed = list[tuple[Piece, Tally]]
+_Parsed = list[tuple[TextFile, Tally]]  # the pieces of one file
+
+
+class _ByPiece(AccumulatorParam[dict[int, Tally]]):
+    """Gathers the tallies by piece, so a task that runs twice counts once."""
+
+    def zero(self, value: dict[int, Tally]) -> dict[int, Tally]:
+        return {}
+
+    def addInPlace(self, value1: dict[int, Tally], value2: dict[int, Tally]) -> dict[int, Tally]:
+        value1.update(value2)
+        return value1
 
 
 def read_text_files(
     spark: SparkSession, texts: Sequence[TextFile], settings: InputConfig, materialise: Materialise, warnings: list[str]
-) -> tuple[Part, Rejects]:
+) -> tuple[Part, DataFrame, int]:
+    """The rows of these files, their rejected rows, and how many of those there are."""
     share = -(-sum(text.file.size for text in texts) // spark.sparkContext.defaultParallelism)
     pieces = [piece for text in texts for piece in cut(text, min(max(share, _SMALLEST_PIECE_BYTES), PIECE_BYTES))]
-    foreseen = union_of(rename(text.layout.columns, settings.columns) for text in texts)
-    parser = PieceParser([match_key(name) for name in foreseen], settings.columns)
     # A guess made from part of a file can prove wrong; the job then runs again with what it has learnt.
     for attempt in itertools.count(1):
-        stored, tallies = parse_pieces(spark, pieces, parser, materialise, f"parsed_{attempt}")
-        by_file = itertools.groupby(zip(pieces, tallies, strict=True), key=lambda pair: pair[0].text.file.path)
-        files = [list(parsed) for _, parsed in by_file]
+        slots = [match_key(name) for name in union_of(piece.names for piece in pieces)]
+        stored, files = _parse(spark, pieces, slots, materialise, f"parsed_{attempt}")
         mended = [piece for parsed in files for piece in _mend(parsed, settings, warnings)]
         if mended == pieces:
             break
         pieces = mended
-    return _tables(stored, files, parser)
-
-
-def _mend(parsed: Parsed, settings: InputConfig, warnings: list[str]) -> list[Piece]:
-    """One file's pieces as they should have been. Raises the file's first true fault."""
-    text = parsed[0][0].text
-    for (piece, tally), lines_before in zip(parsed, _lines_before(parsed), strict=True):
-        if tally.fault and tally.fault.is_cut_short and piece.end < text.file.size:
-            return [Piece(text, 0, text.file.size)]
-        if tally.fault:
-            raise InputError(tally.fault.describe(text.file.name, lines_before))
-    undecodable = b"".join(tally.undecodable for _, tally in parsed)
-    if undecodable and settings.encoding is None and not any(tally.has_unicode for _, tally in parsed):
-        try:
-            text = replace(text, layout=replace(cast(Any, text.layout), encoding=legacy_encoding(undecodable)))
-        except Fault as fault:
-            raise InputError(fault.describe(text.file.name)) from None
-        warnings.append(f"{text.file.name}: {GUESSED_WINDOWS}")
-    return [replace(piece, text=text) for piece, _ in parsed]
-
-
-def _tables(stored: DataFrame, files: list[Parsed], parser: PieceParser) -> tuple[Part, Rejects]:
-    parsed = [pair for file in files for pair in file]
-    offsets = [offset for file in files for offset in _lines_before(file)]
-    places = [f"{p.text.file.name} {'row' if p.text.file.format == 'excel' else 'line'} " for p, _ in parsed]
+    places = [f"{piece.file.name} {'row' if piece.file.format == 'excel' else 'line'} " for piece in pieces]
+    offsets = [offset for parsed in files for offset in _lines_before(parsed)]
     origin = F.concat(_of_piece(places), (F.col("line") + _of_piece(offsets)).cast("string"))
-    headers = {file[0][0].text.file.name: _found_columns(file, parser) for file in files}
-    late = {
-        match_key(name)
-        for piece, tally in parsed
-        for name in column_names(piece.text.layout, tally.columns, parser.renames)[len(piece.text.layout.columns) :]
-    }
-
-    def cell(key: str) -> Column:
-        foreseen = [F.col(f"cell_{parser.slots.index(key)}")] if key in parser.slots else []
-        return F.coalesce(*foreseen, *([F.try_element_at("late", F.lit(key))] if key in late else []))
-
+    headers = {parsed[0][0].file.name: _present_names(parsed) for parsed in files}
     rows = stored.where(F.col("reason").isNull()).select(
-        *(cell(match_key(name)).alias(name) for name in union_of(headers.values())),
-        _of_piece([piece.text.file.source for piece, _ in parsed]).alias(SOURCE),
+        *(F.col(f"cell_{slots.index(match_key(name))}").alias(name) for name in union_of(headers.values())),
+        _of_piece([piece.file.source for piece in pieces]).alias(SOURCE),
         origin.alias(ORIGIN),
     )
-    rejected = stored.where(F.col("reason").isNotNull()).select("raw", origin.alias("location"), "reason")
-    examples = (
-        f"{place}{tally.first_rejection[0] + offset} {tally.first_rejection[1]}"
-        for (_, tally), place, offset in zip(parsed, places, offsets, strict=True)
-        if tally.first_rejection
-    )
-    count, accepted = sum(tally.rejected for _, tally in parsed), sum(tally.rows for _, tally in parsed)
-    return Part(rows, headers), Rejects(rejected, count, accepted, next(examples, ""))
+    rejected, columns = stored.where(F.col("reason").isNotNull()), ("raw", origin.alias("location"), "reason")
+    tallies = [tally for parsed in files for _, tally in parsed]
+    if count := sum(tally.rejected for tally in tallies):
+        (first,) = rejected.orderBy("piece", "line").select(*columns).take(1)
+        accepted = sum(tally.rows for tally in tallies)
+        warnings.append(_judge(count, accepted, f"{first.location} {first.reason}", settings.max_rejected_share))
+    return Part(rows, headers), rejected.select(*columns), count
 
 
-def _found_columns(parsed: Parsed, parser: PieceParser) -> list[str]:
-    layout = parsed[0][0].text.layout
-    present = present_columns(layout, set().union(*(tally.filled for _, tally in parsed)))
-    empty = set(layout.columns) - set(present)
-    return union_of(
-        [
-            name
-            for found, name in zip(tally.columns, column_names(layout, tally.columns, parser.renames), strict=True)
-            if found not in empty
-        ]
-        for _, tally in parsed
-    )
+def _parse(
+    spark: SparkSession, pieces: list[TextFile], slots: list[str], materialise: Materialise, name: str
+) -> tuple[DataFrame, list[_Parsed]]:
+    """The stored batches, and each piece's tally, which comes back with its task and so costs no second job."""
+    tallies = spark.sparkContext.accumulator(dict[int, Tally](), _ByPiece())
+
+    def parse(index: int, piece: TextFile, open_stream: Opener) -> Batches:
+        tally = Tally(list(piece.layout.columns))
+        yield from parse_piece(index, piece, open_stream, slots, tally)
+        tallies.add({index: tally})
+
+    stored = materialise(map_ranges(spark, pieces, parse, batch_schema(slots)), name)
+    files: dict[str, _Parsed] = {}
+    for index, piece in enumerate(pieces):
+        if index not in tallies.value:
+            raise InputError(f"{piece.file.name}: Spark read nothing from it. Did it change during the run?")
+        files.setdefault(piece.file.path, []).append((piece, tallies.value[index]))
+    return stored, list(files.values())
 
 
-def _lines_before(parsed: Parsed) -> list[int]:
+def _mend(parsed: _Parsed, settings: InputConfig, warnings: list[str]) -> list[TextFile]:
+    """One file's pieces as they should have been. Raises the file's first true fault."""
+    text = parsed[0][0]
+    for (piece, tally), lines_before in zip(parsed, _lines_before(parsed), strict=True):
+        if tally.fault and tally.fault.is_cut_short and piece.end < text.file.size:
+            return [replace(text, end=text.file.size)]
+        if tally.fault:
+            raise InputError(tally.fault.describe(text.file.name, lines_before))
+    layout, names = text.layout, list(text.names)
+    undecodable = b"".join(tally.undecodable for _, tally in parsed)
+    try:
+        if undecodable and settings.encoding is None and not any(tally.has_unicode for _, tally in parsed):
+            layout = replace(layout, encoding=legacy_encoding(undecodable))
+            warnings.append(f"{text.file.name}: {GUESSED_WINDOWS}")
+        else:
+            layout = replace(layout, columns=tuple(union_of(tally.columns for _, tally in parsed)))
+            check_width(len(layout.columns))
+    except Fault as fault:
+        raise InputError(fault.describe(text.file.name)) from None
+    for late in layout.columns[len(names) :]:  # a column found late never takes an earlier one's name
+        names.append(free_name(rename([late], settings.columns)[0], set(map(match_key, names))))
+    return [replace(piece, layout=layout, names=names) for piece, _ in parsed]
+
+
+def _judge(rejected: int, accepted: int, example: str, max_share: float | None) -> str:
+    """The warning about rejected rows. Refuses an input with too many."""
+    summary = f"{rejected:,} of {rejected + accepted:,} rows could not be read"
+    limit = _USUAL_REJECTED_SHARE if max_share is None else max_share
+    is_lone_slip = max_share is None and rejected == 1 and accepted > 0
+    if rejected / (rejected + accepted) > limit and not is_lone_slip:
+        raise InputError(
+            f"{summary}, which is more than input.max_rejected_share ({limit:g}) allows. First, {example}."
+        )
+    return f"{summary}; they are in the table `rejected`. First, {example}."
+
+
+def _present_names(parsed: _Parsed) -> list[str]:
+    text = parsed[0][0]
+    names = dict(zip(text.layout.columns, text.names, strict=True))
+    filled = {column for _, tally in parsed for column in tally.filled}
+    return [names[column] for column in present_columns(text.layout, filled)]
+
+
+def _lines_before(parsed: _Parsed) -> list[int]:
     return [0, *itertools.accumulate(tally.lines for _, tally in parsed[:-1])]
 
 

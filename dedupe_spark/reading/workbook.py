@@ -14,11 +14,12 @@ from dedupe_spark.config.input import InputConfig
 from dedupe_spark.reading.decoding import UNDECODABLE, reject
 from dedupe_spark.reading.header import SAMPLE_ROWS, Row, extent, find_header, name_columns
 from dedupe_spark.reading.names import free_name, match_key
-from dedupe_spark.reading.records import (
+from dedupe_spark.reading.parsing import (
     MAX_FIELD_CHARACTERS,
     MAX_WORKBOOK_BYTES,
     Fault,
-    Record,
+    Layout,
+    Outcome,
     Tally,
     check_width,
     too_long,
@@ -30,14 +31,13 @@ _ESCAPED_CHARACTER = re.compile("_x(00[01][0-9A-F])_")
 
 
 @dataclass(frozen=True)
-class SheetLayout:
+class SheetLayout(Layout):
+    """How to parse a workbook."""
+
     sheet: str
     header_row: int
-    columns: tuple[str, ...]
-    unnamed: frozenset[str]
-    encoding: str = "utf-8"
 
-    def records(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Record]:
+    def rows(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Outcome]:
         with _opened(stream) as book:
             for row in _rows(book[self.sheet], self.header_row + 1):
                 check_width(len(row.cells), row.first_line)
@@ -50,14 +50,15 @@ class SheetLayout:
 
 
 def sniff_workbook(stream: BinaryIO, settings: InputConfig, notes: list[str]) -> tuple[SheetLayout, list[Row]]:
-    """The layout, and the sheet's first rows."""
+    """The layout of a workbook's table, and its first rows."""
     with _opened(stream) as book:
         sheet = _choose_sheet(book.worksheets, settings.sheet, notes)
         rows = list(itertools.islice(_rows(sheet, settings.header_row or 1), SAMPLE_ROWS))
     width = max((len(row.cells) for row in rows), default=0)
     rows = [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
     header = find_header(rows, settings.header_row, notes)
-    return SheetLayout(sheet.title, header.last_line, *name_columns(header, width)), rows
+    columns, unnamed = name_columns(header, width)
+    return SheetLayout(sheet.title, header.last_line, columns=columns, unnamed=unnamed), rows
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dedupe_spark.errors import InputError
-from dedupe_spark.reading.records import MAX_COLUMNS, MAX_FIELD_CHARACTERS
+from dedupe_spark.reading.parsing import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 from tests.reading.saved_tables import AS_TEXT, HEADER, ROWS, delimited
 from tests.reading.without_spark import parse
 

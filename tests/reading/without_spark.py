@@ -1,14 +1,13 @@
 """Run the driver's sniffing and the executors' parser in this process."""
 
-from functools import partial
 from typing import NamedTuple
 
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.errors import InputError
 from dedupe_spark.reading import open_input
 from dedupe_spark.reading.names import match_key
-from dedupe_spark.reading.pieces import PieceParser, cut, open_piece
-from dedupe_spark.reading.records import Tally
+from dedupe_spark.reading.parsing import Tally
+from dedupe_spark.reading.pieces import cut, parse_piece
 
 
 class Parsed(NamedTuple):
@@ -29,7 +28,7 @@ def parse(path, content=None, piece_bytes=1 << 40, **settings):
     parsed, lines_before = Parsed(opened.columns, [], [], [], opened._warnings), 0
     for piece in cut(text, piece_bytes):
         tally = Tally(list(text.layout.columns))
-        for batch in PieceParser(slots, {}).parse(0, piece, partial(open_piece, piece), tally):
+        for batch in parse_piece(0, piece, piece.open, slots, tally):
             for row in batch.to_pylist():
                 if row["reason"]:
                     parsed.rejected.append((row["line"] + lines_before, row["raw"], row["reason"]))

@@ -27,6 +27,8 @@ _PARTITION_FOLDERS = re.compile(r"(?:/[^/=]+=[^/]*)*$")
 
 @dataclass(frozen=True)
 class InputFile:
+    """A data file, or a Delta table's folder, that an input path names."""
+
     path: str  # absolute; with a scheme unless it is local
     size: int
     format: Format | None  # None until its content has been looked at
@@ -40,11 +42,12 @@ class InputFile:
 
     @property
     def is_hidden_from_spark(self) -> bool:
-        """Spark skips such a file in silence even when asked for it by name, and Hadoop trips over a colon."""
+        """Whether Spark would skip the file in silence even when asked for it, or Hadoop trip over its colon."""
         name = PurePosixPath(self.path).name
         return name.startswith(("_", ".")) or ":" in name
 
     def open(self, storage: Storage | None) -> BinaryIO:
+        """The file's bytes. `storage` is needed only for a remote one."""
         try:
             return Path(self.path).open("rb") if self.is_local or storage is None else storage.open(self.path)
         except OSError as error:
@@ -52,7 +55,7 @@ class InputFile:
 
 
 def is_local(path: str) -> bool:
-    """Where Hadoop is configured, a bare path that is not on this disk is on its default file system."""
+    """Whether a path is on this disk. Where Hadoop is configured, a bare path that matches nothing here is not."""
     local = as_local(path)
     if local is None or "HADOOP_CONF_DIR" not in os.environ or path.startswith("file:"):
         return local is not None

@@ -1,5 +1,6 @@
 """Parse JSON Lines and JSON documents into flat rows of text. `{"a": {"b": 1}}` has the column `a.b`."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -8,15 +9,17 @@ from typing import Any, BinaryIO, TextIO
 
 from dedupe_spark.reading.decoding import UNDECODABLE, as_text, check_decoding, read_lines, reject
 from dedupe_spark.reading.names import match_key, unique_names
-from dedupe_spark.reading.records import (
+from dedupe_spark.reading.parsing import (
     MAX_FIELD_CHARACTERS,
     MAX_NESTING,
     PREFIX_BYTES,
     Fault,
-    Record,
+    Layout,
+    Outcome,
     Rejection,
     Tally,
     check_width,
+    too_deep,
     too_long,
 )
 
@@ -33,14 +36,13 @@ _REMEMBERED_SHAPES = 10_000
 
 
 @dataclass(frozen=True)
-class JsonLayout:
-    encoding: str
+class JsonLayout(Layout):
+    """How to parse a JSON file."""
+
     is_lines: bool
     is_wrapped: bool = False  # the records are a list inside one object, as in {"items": [...]}
-    columns: tuple[str, ...] = ()
-    unnamed: frozenset[str] = frozenset()
 
-    def records(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Record]:
+    def rows(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Outcome]:
         if self.is_lines:
             values = _line_values(read_lines(stream, self.encoding, tally))
         else:
@@ -58,26 +60,19 @@ class JsonLayout:
 
 
 def sniff_json(text: str, encoding: str, is_lines: bool, notes: list[str]) -> JsonLayout:
-    """`text` is the start of the file; `is_lines` says that it was named as JSON Lines."""
+    """The layout of a file that starts with `text`. `is_lines` says that it was named as JSON Lines."""
     text = text.strip()
     if not text:
         raise Fault("has no records, only blank space.")
     if text.startswith("[") and (not is_lines or not re.search(r"\][ \t]*[\r\n]+\s*[\[{]", text)):
-        return JsonLayout(encoding, is_lines=False)
-    try:
+        return JsonLayout(is_lines=False, encoding=encoding)
+    with contextlib.suppress(ValueError, RecursionError):
         _, end = _DECODER.raw_decode(text)
-    except (ValueError, RecursionError):
-        return JsonLayout(encoding, is_lines) if is_lines else _one_document(text, encoding, notes)
-    if is_lines or end < len(text):
-        return JsonLayout(encoding, is_lines=not re.search(r"[\r\n]", text[:end]))
-    return _one_document(text, encoding, notes)
-
-
-def _one_document(text: str, encoding: str, notes: list[str]) -> JsonLayout:
-    is_wrapped = _LIST_OF_OBJECTS.search(text) is not None
-    if is_wrapped:
+        if is_lines or end < len(text):
+            return JsonLayout(is_lines=not re.search(r"[\r\n]", text[:end]), encoding=encoding)
+    if is_wrapped := not is_lines and _LIST_OF_OBJECTS.search(text) is not None:
         notes.append("is one JSON object, so the list inside it was read as the records (see input.format: jsonl).")
-    return JsonLayout(encoding, is_lines=False, is_wrapped=is_wrapped)
+    return JsonLayout(is_lines, is_wrapped, encoding=encoding)
 
 
 def _line_values(lines: Iterator[str]) -> Iterator[tuple[int, str, Any]]:
@@ -89,11 +84,14 @@ def _line_values(lines: Iterator[str]) -> Iterator[tuple[int, str, Any]]:
         except json.JSONDecodeError as error:
             yield line, raw, reject(raw, f"is not valid JSON: {error.msg} (character {error.pos + 1})")
         except RecursionError:
-            raise _too_deep(line) from None
+            raise too_deep(line) from None
 
 
 class _Document:
-    """Walks a document of any size, holding about one record of it at a time."""
+    """Walks a document of any size, handing the standard library's decoder one record at a time.
+
+    Streaming parsers such as ijson give no line numbers, respell numbers, and stop at a bad byte or a NaN.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._text, self._at, self._line = stream, "", 0, 1
@@ -142,7 +140,7 @@ class _Document:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except RecursionError:
-                raise _too_deep(self._line) from None
+                raise too_deep(self._line) from None
             except json.JSONDecodeError as error:
                 may_be_cut = error.msg.startswith("Unterminated") or error.pos + len("-Infinity") >= len(self._text)
                 if may_be_cut and self._read_more():
@@ -216,7 +214,7 @@ def _place(paths: list[str], columns: list[str], line: int) -> list[int]:
 
 def _flatten(record: tuple[Any, ...], prefix: str, depth: int, line: int, paths: list[str], texts: list[str]) -> None:
     if depth > MAX_NESTING:
-        raise _too_deep(line)
+        raise too_deep(line)
     for key, value in record:
         if isinstance(value, tuple):
             _flatten(value, f"{prefix}{key}.", depth + 1, line, paths, texts)
@@ -232,11 +230,7 @@ def _as_json(value: Any, depth: int, line: int) -> str:
     if not isinstance(value, list | tuple):
         return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
     if depth > MAX_NESTING:
-        raise _too_deep(line)
+        raise too_deep(line)
     if isinstance(value, list):
         return "[" + ",".join(_as_json(item, depth + 1, line) for item in value) + "]"
     return "{" + ",".join(f"{_as_json(k, depth, line)}:{_as_json(v, depth + 1, line)}" for k, v in value) + "}"
-
-
-def _too_deep(line: int) -> Fault:
-    return Fault(f"is nested more than {MAX_NESTING} levels deep, which is the limit.", line)

@@ -1,8 +1,9 @@
 """What the parsers of CSV, JSON and workbooks have in common, and the limits they keep."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple
 
 MAX_FIELD_CHARACTERS = 16_000_000
 MAX_COLUMNS = 2_000
@@ -21,17 +22,20 @@ class Fault(Exception):
         self.is_cut_short = is_cut_short  # more text might have mended it
 
     def describe(self, name: str, lines_before: int = 0) -> str:
+        """The message for the user, with the file and the line."""
         place = name if self.line is None else f"{name} line {self.line + lines_before}"
         return f"{place}: {self.message}"
 
 
 class Rejection(NamedTuple):
+    """A row that cannot be read, in a file that otherwise can."""
+
     raw: str
     reason: str
 
 
-Record = tuple[int, list[str] | Rejection]
-"""A line number, and the cells that start on it. An empty cell is an empty string."""
+Outcome = tuple[int, list[str] | Rejection]
+"""A line number, and the row that starts on it or its rejection. An empty cell is an empty string."""
 
 
 @dataclass
@@ -44,32 +48,34 @@ class Tally:
     undecodable: bytes = b""
     rows: int = 0
     rejected: int = 0
-    first_rejection: tuple[int, str] | None = None
     filled: set[str] = field(default_factory=set)
     fault: Fault | None = None
 
 
-class Layout(Protocol):
-    """How one file is laid out. It is worked out on the driver and sent to the executors."""
+@dataclass(frozen=True, kw_only=True)
+class Layout(ABC):
+    """How to parse one file. It is worked out on the driver and sent to the executors."""
 
-    @property
-    def columns(self) -> tuple[str, ...]: ...
+    encoding: str = "utf-8"
+    columns: tuple[str, ...] = ()
+    unnamed: frozenset[str] = frozenset()  # the columns with a blank header, which exist only if they hold a value
 
-    @property
-    def unnamed(self) -> frozenset[str]:
-        """The columns with a blank header, which exist only if they hold a value."""
-
-    @property
-    def encoding(self) -> str: ...
-
-    def records(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Record]:
+    @abstractmethod
+    def rows(self, stream: BinaryIO, tally: Tally, is_start: bool = True) -> Iterator[Outcome]:
         """Every row of the stream. A parser that meets new columns appends them to the tally's."""
 
 
 def check_width(columns: int, line: int | None = None) -> None:
+    """Refuse a table with too many columns."""
     if columns > MAX_COLUMNS:
         raise Fault(f"has more than {MAX_COLUMNS:,} columns, which is the limit.", line)
 
 
 def too_long(line: int) -> Fault:
+    """The refusal of a line or field past the limit."""
     return Fault(f"a line or field is longer than {MAX_FIELD_CHARACTERS:,} characters, which is the limit.", line)
+
+
+def too_deep(line: int | None = None) -> Fault:
+    """The refusal of a value nested past the limit."""
+    return Fault(f"is nested more than {MAX_NESTING} levels deep, which is the limit.", line)
