@@ -6,7 +6,7 @@ from dedupe_spark.config.input import InputConfig
 from dedupe_spark.errors import InputError
 from dedupe_spark.reading import open_input
 from dedupe_spark.reading.names import match_key
-from dedupe_spark.reading.parsing import Tally
+from dedupe_spark.reading.parsing import Layout, Tally
 from dedupe_spark.reading.pieces import cut, parse_piece
 
 
@@ -16,6 +16,7 @@ class Parsed(NamedTuple):
     lines: list[int]
     rejected: list[tuple[int, str, str]]
     warnings: list[str]
+    layout: Layout
 
 
 def parse(path, content=None, piece_bytes=1 << 40, **settings):
@@ -25,7 +26,7 @@ def parse(path, content=None, piece_bytes=1 << 40, **settings):
     (text,) = opened._files
     slots = [match_key(name) for name in text.layout.columns]
     kept = [slots.index(match_key(name)) for name in opened.columns or text.layout.columns]
-    parsed, lines_before = Parsed(opened.columns, [], [], [], opened._warnings), 0
+    parsed, lines_before = Parsed(opened.columns, [], [], [], opened._warnings, text.layout), 0
     for piece in cut(text, piece_bytes):
         tally = Tally(list(text.layout.columns))
         for batch in parse_piece(0, piece, piece.open, slots, tally):
