@@ -77,7 +77,10 @@ def _split(text: str) -> Iterator[Row]:
     lines = io.StringIO(text, newline="").readlines()
     # Rows that people edit are ragged, so only the lines down to the header are evidence of the dialect.
     header_line = next((number for number, line in enumerate(lines, 1) if "verdict" in line.lower()), 1)
-    dialect, skipped = sniff_dialect(lines[:header_line])
+    try:
+        dialect, skipped = sniff_dialect(lines[:header_line])
+    except Fault:  # its advice, input.delimiter, does not apply to this file
+        raise Fault("its header mixes delimiters. Separate the columns with commas.") from None
     return dialect.numbered_rows(lines, skipped)
 
 

@@ -78,6 +78,23 @@ def test_a_queue_edited_in_a_spreadsheet_is_read(tmp_path, encoding):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("sep=;\nleft_id;right_id;verdict\n1;2;distinct\n", 3),
+        ('"sep=|"\r\nleft_id|right_id|verdict\r\n1|2|distinct\r\n', 3),
+        ("left_id, right_id, verdict\n1, 2, distinct\n", 2),
+        (";;\n\nleft_id;right_id;verdict\n1;2;distinct\n", 4),
+        ("score;left_id;right_id;verdict;note\n0,9;1;2;distinct\n0,8;3;4\n0,7;5;6\n", 2),
+    ],
+)
+def test_a_file_is_split_as_its_header_is(tmp_path, text, line):
+    (tmp_path / "queue.csv").write_text(text)
+    (found,) = read_decisions(tmp_path / "queue.csv", None)
+    assert (found.left.id, found.right.id, found.verdict) == ("1", "2", "distinct")
+    assert found.origin.endswith(f"queue.csv line {line}")
+
+
 def test_a_pandas_table_is_read():
     table = pd.DataFrame({"left_id": [1, 3], "right_id": [2, 4], "verdict": ["distinct", None], "decided_at": NOW})
     assert read_decisions(table, None) == given("1 2 distinct 2026-06-01T02:00+02:00")
@@ -92,6 +109,7 @@ def test_a_pandas_table_is_read():
         ("left_id,right_id,verdict\n1,,distinct\n", "line 2: right_id is empty"),
         ("left_id,right_id,verdict,decided_at\n1,2,distinct,3/4/26\n", "line 2: decided_at is '3/4/26'"),
         ('left_id,right_id,verdict\n"1,2,distinct\n3,4,distinct\n', "not valid CSV"),
+        ("left_id,right_id;verdict\n", "header mixes delimiters"),
         ("PK\x03\x04", "not a CSV file"),
     ],
 )

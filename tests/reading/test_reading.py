@@ -94,6 +94,14 @@ def test_what_the_start_of_a_large_file_does_not_show_is_still_read(load, tmp_pa
     }
 
 
+def test_a_key_found_late_leaves_earlier_columns_their_names(load, tmp_path):
+    lines = f'{{"id": "r", "name": "{"x" * 100}"}}\n' * 12_000 + '{"title": "café", "id": "last"}\n[]'
+    loaded = load(*save(tmp_path, {"a.jsonl": lines.encode("cp1252")}), columns={"title": ["title", "name"]})
+    assert loaded.rows.columns == ["id", "title", "title_2", ORIGIN]
+    assert loaded.rows.where("id = 'last'").collect() == [("last", None, "café", "a.jsonl line 12001")]
+    assert (loaded.rejected_count, len(loaded.warnings)) == (1, 2)
+
+
 def test_faults_that_only_an_executor_meets_are_input_errors(load, tmp_path, remote, monkeypatch):
     monkeypatch.setattr(text_reader, "PIECE_BYTES", 700_000)
     text = "id,title\n" + "".join(f"r{number},{'x' * 100}\n" for number in range(20_000))
