@@ -1,14 +1,15 @@
 """Parse JSON Lines and JSON documents into flat rows of text. `{"a": {"b": 1}}` has the column `a.b`."""
 
 import contextlib
+import functools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TextIO
 
 from dedupe_spark.reading.decoding import UNDECODABLE, as_text, check_decoding, read_lines, reject
-from dedupe_spark.reading.names import match_key, unique_names
+from dedupe_spark.reading.names import match_key, union_of, unique_names
 from dedupe_spark.reading.parsing import (
     MAX_FIELD_CHARACTERS,
     MAX_NESTING,
@@ -47,7 +48,7 @@ class JsonLayout(Layout):
             values = _line_values(read_lines(stream, self.encoding, tally))
         else:
             values = _Document(as_text(stream, self.encoding)).values(self.is_wrapped)
-        shapes: dict[tuple[str, ...], list[int]] = {}
+        place = functools.lru_cache(_REMEMBERED_SHAPES)(functools.partial(_place, tally.columns))
         for line, raw, value in values:
             if not raw.isascii() and (rejection := check_decoding(raw, self.encoding, tally)):
                 yield line, rejection
@@ -56,7 +57,10 @@ class JsonLayout(Layout):
             elif not isinstance(value, tuple):
                 yield line, reject(raw, "is not a JSON object")
             else:
-                yield line, _cells(value, raw, line, tally.columns, shapes)
+                try:
+                    yield line, _cells(value, raw, tally.columns, place)
+                except Fault as fault:
+                    raise Fault(fault.message, line) from None
 
 
 def sniff_json(text: str, encoding: str, is_lines: bool, notes: list[str]) -> JsonLayout:
@@ -88,10 +92,7 @@ def _line_values(lines: Iterator[str]) -> Iterator[tuple[int, str, Any]]:
 
 
 class _Document:
-    """Walks a document of any size, handing the standard library's decoder one record at a time.
-
-    Streaming parsers such as ijson give no line numbers, respell numbers, and stop at a bad byte or a NaN.
-    """
+    """Walks a document of any size, handing the standard library's decoder one record at a time."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._text, self._at, self._line = stream, "", 0, 1
@@ -183,54 +184,48 @@ class _Document:
         return Fault(f"{cause} ({problem.removesuffix(' at')}).", self._line, is_cut_short)
 
 
-def _cells(
-    record: tuple[Any, ...], raw: str, line: int, columns: list[str], shapes: dict[tuple[str, ...], list[int]]
-) -> list[str] | Rejection:
+def _cells(record: Any, raw: str, columns: list[str], place: Callable[..., list[int]]) -> list[str] | Rejection:
     paths: list[str] = []
     texts: list[str] = []
-    _flatten(record, "", 1, line, paths, texts)
+    _flatten(record, "", 1, paths, texts)
     if "\\u" in raw and UNDECODABLE.search("".join(paths + texts)):
         return reject(raw, "has half of a surrogate pair, which is no character")
-    if (positions := shapes.get(shape := tuple(paths))) is None:
-        if len(shapes) == _REMEMBERED_SHAPES:
-            shapes.clear()
-        positions = shapes[shape] = _place(paths, columns, line)
+    positions = place(*paths)
     cells = [""] * len(columns)
     for position, text in zip(positions, texts, strict=True):
         cells[position] = text
     return cells
 
 
-def _place(paths: list[str], columns: list[str], line: int) -> list[int]:
-    check_width(len(paths), line)
-    positions = {match_key(name): position for position, name in enumerate(columns)}
+def _place(columns: list[str], *paths: str) -> list[int]:
+    """The position of each path among the columns, to which the new ones are added."""
+    check_width(len(paths))
     names = unique_names(paths)
-    for name in names:
-        if positions.setdefault(match_key(name), len(columns)) == len(columns):
-            columns.append(name)
-    check_width(len(columns), line)
+    columns[:] = union_of([columns, names])
+    check_width(len(columns))
+    positions = {match_key(name): position for position, name in enumerate(columns)}
     return [positions[match_key(name)] for name in names]
 
 
-def _flatten(record: tuple[Any, ...], prefix: str, depth: int, line: int, paths: list[str], texts: list[str]) -> None:
+def _flatten(record: tuple[Any, ...], prefix: str, depth: int, paths: list[str], texts: list[str]) -> None:
     if depth > MAX_NESTING:
-        raise too_deep(line)
+        raise too_deep()
     for key, value in record:
         if isinstance(value, tuple):
-            _flatten(value, f"{prefix}{key}.", depth + 1, line, paths, texts)
+            _flatten(value, f"{prefix}{key}.", depth + 1, paths, texts)
             continue
         paths.append(prefix + key)
         if isinstance(value, str):
             texts.append("" if value == "NaN" and isinstance(value, _Number) else value)
         else:
-            texts.append("" if value is None else _as_json(value, depth + 1, line))
+            texts.append("" if value is None else _as_json(value, depth + 1))
 
 
-def _as_json(value: Any, depth: int, line: int) -> str:
+def _as_json(value: Any, depth: int) -> str:
     if not isinstance(value, list | tuple):
         return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
     if depth > MAX_NESTING:
-        raise too_deep(line)
+        raise too_deep()
     if isinstance(value, list):
-        return "[" + ",".join(_as_json(item, depth + 1, line) for item in value) + "]"
-    return "{" + ",".join(f"{_as_json(k, depth, line)}:{_as_json(v, depth + 1, line)}" for k, v in value) + "}"
+        return "[" + ",".join(_as_json(item, depth + 1) for item in value) + "]"
+    return "{" + ",".join(f"{_as_json(key, depth)}:{_as_json(item, depth + 1)}" for key, item in value) + "}"

@@ -24,7 +24,7 @@ _BATCH_ROWS = 8192
 _BATCH_BYTES = 8 << 20
 _WINDOW_BYTES = 1 << 18
 
-_Rejections = list[tuple[int, str, str]]  # line, raw text and reason
+_Rejections = list[dict[str, object]]  # as rows of a batch
 
 
 def cut(text: TextFile, piece_bytes: int) -> list[TextFile]:
@@ -74,17 +74,17 @@ def parse_piece(index: int, piece: TextFile, open_stream: Opener, slots: list[st
                 tally.rows += len(lines)
                 tally.rejected += len(rejections)
                 if rejections:
-                    by_field = map(pa.array, zip(*rejections, strict=True))
-                    yield _batch(schema, index, dict(zip(("line", "raw", "reason"), by_field, strict=True)))
+                    yield pa.RecordBatch.from_pylist([{"piece": index, **each} for each in rejections], schema)
                 flat = pa.array(cells, pa.string())
                 flat = pc.if_else(pc.equal(flat, ""), None, flat)
-                columns = {"line": pa.array(lines, pa.int64())}
+                columns = dict.fromkeys(schema.names, pa.nulls(len(lines), pa.string()))
+                columns |= {"piece": np.full(len(lines), index, np.int32), "line": lines}
                 for position, name in enumerate(piece.names):
                     values = columns[cell_names[match_key(name)]] = flat.take(np.arange(position, len(flat), width))
                     if values.null_count < len(values):
                         tally.filled.add(layout.columns[position])
                 if lines:
-                    yield _batch(schema, index, columns)
+                    yield pa.RecordBatch.from_pydict(columns, schema)
     except Fault as fault:
         tally.fault = fault
     except EOFError:
@@ -102,7 +102,7 @@ def _in_batches(rows: Iterator[Outcome], width: int) -> Iterator[tuple[list[int]
     for line, row in rows:
         size += len("".join(row)) + 8 * len(row)
         if isinstance(row, Rejection):
-            rejections.append((line, *row))
+            rejections.append({"line": line, **row._asdict()})
         else:
             lines.append(line)
             cells += row if len(row) == width else row[:width]  # a new column is read on the next attempt
@@ -110,10 +110,3 @@ def _in_batches(rows: Iterator[Outcome], width: int) -> Iterator[tuple[list[int]
             yield lines, cells, rejections
             lines, cells, rejections, size = [], [], [], 0
     yield lines, cells, rejections
-
-
-def _batch(schema: pa.Schema, index: int, columns: dict[str, pa.Array]) -> pa.RecordBatch:
-    size = len(columns["line"])
-    columns["piece"] = pa.array(np.full(size, index, np.int32))
-    arrays = [columns[each.name] if each.name in columns else pa.nulls(size, each.type) for each in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)

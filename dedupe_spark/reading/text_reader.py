@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from pyspark import AccumulatorParam
+from pyspark.accumulators import AddingAccumulatorParam
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -24,17 +25,6 @@ _SMALLEST_PIECE_BYTES = 4 << 20
 _USUAL_REJECTED_SHARE = 0.1
 
 _Parsed = list[tuple[TextFile, Tally]]  # the pieces of one file
-
-
-class _ByPiece(AccumulatorParam[dict[int, Tally]]):
-    """Gathers the tallies by piece, so a task that runs twice counts once."""
-
-    def zero(self, value: dict[int, Tally]) -> dict[int, Tally]:
-        return {}
-
-    def addInPlace(self, value1: dict[int, Tally], value2: dict[int, Tally]) -> dict[int, Tally]:
-        value1.update(value2)
-        return value1
 
 
 def read_text_files(
@@ -73,19 +63,20 @@ def _parse(
     spark: SparkSession, pieces: list[TextFile], slots: list[str], materialise: Materialise, name: str
 ) -> tuple[DataFrame, list[_Parsed]]:
     """The stored batches, and each piece's tally, which comes back with its task and so costs no second job."""
-    tallies = spark.sparkContext.accumulator(dict[int, Tally](), _ByPiece())
+    reports: Any = spark.sparkContext.accumulator((), AddingAccumulatorParam[Any](()))
 
     def parse(index: int, piece: TextFile, open_stream: Opener) -> Batches:
         tally = Tally(list(piece.layout.columns))
         yield from parse_piece(index, piece, open_stream, slots, tally)
-        tallies.add({index: tally})
+        reports.add(((index, tally),))
 
     stored = materialise(map_ranges(spark, pieces, parse, batch_schema(slots)), name)
+    tallies = dict(reports.value)  # a task that ran twice counts once
     files: dict[str, _Parsed] = {}
     for index, piece in enumerate(pieces):
-        if index not in tallies.value:
+        if index not in tallies:
             raise InputError(f"{piece.file.name}: Spark read nothing from it. Did it change during the run?")
-        files.setdefault(piece.file.path, []).append((piece, tallies.value[index]))
+        files.setdefault(piece.file.path, []).append((piece, tallies[index]))
     return stored, list(files.values())
 
 
