@@ -46,6 +46,11 @@ def test_random_tables_in_random_dialects_come_back(path, table, delimiter, quot
     assert parsed.rows == [[cell or None for cell in row] for row in rows]
 
 
+def test_utf16_without_a_mark_is_known_wherever_its_sample_ends(path):
+    rows = [["1", "mug"]] * 339 + [["2", "ab😀"]]  # the emoji straddles byte 4,096
+    assert parse(path, delimited([["id", "title"], *rows], lineterminator="\n").encode("utf-16-le")).rows == rows
+
+
 def test_a_row_knows_its_line(path):
     assert parse(path, 'Title\n\nid,title,size\na,"x\ny",S\n\nb,z,M\n').lines == [4, 7]
 
@@ -79,6 +84,8 @@ def test_unreadable_rows_are_rejected_with_their_line(path):
         ("address;id\n1 High St, Leeds, UK;a\n", {}, ["address", "id"], [["1 High St, Leeds, UK", "a"]]),
         ("id\tpath\na\tHome|Kitchen|Pots\n", {}, ["id", "path"], [["a", "Home|Kitchen|Pots"]]),
         ("id,size\n1,12”×8”\n".encode("cp1252"), {}, ["id", "size"], [["1", "12”×8”"]]),
+        ("id,price\n1,£5\n".encode("cp1252"), {}, ["id", "price"], [["1", "£5"]]),
+        ("Stock\n\nid,path\na,Home|Pots|Big\n", {}, ["id", "path"], [["a", "Home|Pots|Big"]]),
         ('id, title\n1, "a, b"\n', {}, ["id", "title"], [["1", "a, b"]]),
         ('id,title\n1,"Big" mug\n', {}, ["id", "title"], [["1", '"Big" mug']]),
         ('id,path\n1,"C:\\"\n', {}, ["id", "path"], [["1", "C:\\"]]),

@@ -41,11 +41,13 @@ def test_a_json_array_longer_than_the_buffer_is_streamed(tmp_path):
         ("a.json", '{"new": [{"id": 1}], "old": [{"id": 2}]}', '"new" and "old"'),
         ("a.jsonl", '{"a":' * 65 + "1" + "}" * 65, "64 levels"),
         ("a.jsonl", '{"a":' + "[" * 100_000, "64 levels"),
+        ("a.json", '[{"id": 1},\n{"a":' + "[" * 64 + "]" * 64 + "}]", "line 2: is nested"),
+        ("a.jsonl", "".join(f'{{"k{number}": 1}}\n' for number in range(2001)), "line 2001: .* 2,000 columns"),
         ("a.xlsx", AS_TEXT["book.xlsx"][:2000], "truncated"),
         ("a.xlsx", workbook(A=[HEADER, *ROWS], B=[HEADER, *ROWS]), "input.sheet to one of 'A', 'B'"),
         ("a.parquet", "id,title\n", "not parquet"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_damaged_or_ambiguous_file_is_refused(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
