@@ -8,7 +8,8 @@ fields:
 other_columns: ignore
 
 keys:
-  - exact: [url]
+  # A careers page is the address of many jobs, at one office or several. An advert with no place is too sparse to say.
+  - {exact: [url], unless: {title: {below: 0.5}, place: {at_least: 0}, description_cosine: {below: 0.6}}}
   # Two employers can share a title and a place, so the texts must agree too.
   - {normalised: [title, place], confirm: {description_cosine: 0.8}}
 

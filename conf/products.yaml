@@ -12,7 +12,7 @@ other_columns: ignore
 
 keys:
   - exact: [sku]
-  - normalised: [title]
+  - {normalised: [title], unless: {brand: {at_least: 0.5, below: 1}, brand_token_set: {below: 1}}}   # look-alike brands
 
 candidates: {similar: [brand, title]}
 
@@ -27,11 +27,15 @@ rules:
     reason: one title adds a word that may name an accessory or an edition
   - review: {added_number: 1, similarity: 0.5}
     reason: one title adds a number, a letter or a pack count
-  - duplicate: {title_added_words: {at_most: 0}, title_shared_words: 3}
-    reason: the same words, but for order, spacing or a typo
+  - review: {brand: {below: 1}, brand_token_set: {below: 1}, similarity: 0.5}
+    reason: the brands are spelt differently, and may be two that look alike
+  - duplicate: {title: 1, title_shared_words: 3}
+    reason: the same words, but for order or spacing
+  - duplicate: {title_added_words: {at_most: 0}, title_shared_words: 3, score: 0.5}
+    reason: the same words, but for a typo
   - duplicate: {title_added_words: {at_most: 0}, title_ratio: 0.85, title: 1}
     reason: the same short title, but for spacing
-  - duplicate: {title_replaced_words: {at_most: 0}, title_added_words: {at_most: 1}, title_shared_words: 4}
+  - duplicate: {title_replaced_words: {at_most: 0}, title_added_words: {at_most: 1}, title_shared_words: 4, score: 0.2}
     reason: a long title with one more word
   - duplicate: {title_shared_words: 4, added: {below: 0.35}, score: 0.5}
     reason: the titles differ only in words that are common in this table

@@ -92,7 +92,7 @@ def deduplicate(
     decisions = collect_with_zones(decisions) if isinstance(decisions, DataFrame) else decisions
     settings, given, state = load_config(config), read_decisions(decisions, Storage(spark)), _state_of(previous, spark)
     tuned = read_model(model)
-    prepared = with_model(prepare(checkpoint(dataframe), settings, progress), tuned)
+    prepared = with_model(prepare(checkpoint(dataframe), settings, progress, tuned), tuned)
 
     def store(tables: Mapping[str, Rows]) -> dict[str, Stored]:
         return {

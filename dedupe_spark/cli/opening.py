@@ -16,6 +16,7 @@ from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.pipeline.preparation import Prepared, prepare
 from dedupe_spark.progress import Progress
 from dedupe_spark.reading import Input, open_input
+from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.environment import check_environment
 from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.spark.session import job_session, start_session
@@ -76,11 +77,16 @@ def _warm_up(spark: SparkSession) -> None:
 
 
 def read_and_prepare(
-    spark: SparkSession, source: Input, config: Config, materialise: Materialise, progress: Progress
+    spark: SparkSession,
+    source: Input,
+    config: Config,
+    materialise: Materialise,
+    progress: Progress,
+    tuned: TunedModel | None = None,
 ) -> Prepared:
     with progress.stage("read") as counts:
         loaded = source.read(spark, materialise)
         counts["unreadable_rows"] = loaded.rejected_count
     progress.warn(*loaded.warnings)
     with reported_as(InputError, "Could not read the input"):  # Parquet is first opened here
-        return prepare(loaded, config, progress)
+        return prepare(loaded, config, progress, tuned)

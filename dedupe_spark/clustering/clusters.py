@@ -47,7 +47,7 @@ def cluster_labels(
 
     @cache
     def comparer() -> Comparer:
-        return Comparer(records, config, matcher.frequencies)
+        return matcher.comparer(records)
 
     def judge(one: Array, other: Array) -> Array:
         if config.consistency == "off" or not len(one):

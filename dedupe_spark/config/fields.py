@@ -12,15 +12,21 @@ from dedupe_spark.config.base import Section
 from dedupe_spark.config.input import OneOrMore
 
 FieldType = Literal[
-    "title", "text", "name", "address", "category", "code", "phone", "email", "url", "host", "identifier",
-    "date", "period", "price", "number", "coordinates", "extent", "embedding", "vector", "ignore",
+    "title", "organisation", "text", "name", "person", "given_name", "family_name", "sex", "address",
+    "category", "code", "gtin", "phone", "email", "url", "host", "identifier", "date", "time", "period",
+    "price", "number", "coordinates", "extent", "embedding", "vector", "ignore",
 ]  # fmt: skip
-WORDED = ("title", "text", "name", "address", "category")
-SPELLED = ("code", "phone", "email", "url", "date")  # one token, compared character by character
+Role = Literal["identifies", "shared", "listing"]
+TITLES = ("title", "organisation")
+PERSONAL = ("person", "given_name", "family_name")  # of the person whom a record is about
+NAMES = ("name", *PERSONAL)
+WORDED = (*TITLES, "text", *NAMES, "address", "category")
+SPELLED = ("code", "gtin", "phone", "email", "url", "date", "time")  # one token
 VECTORED = ("embedding", "vector")
 _ONLY_FOR = {
     **dict.fromkeys(("synonyms", "minor_words", "generic_words", "language"), WORDED),
     **dict.fromkeys(("model", "endpoint", "api_key_env", "batch_size"), ("embedding",)),
+    "far_km": ("coordinates",),
 }
 _COLUMN_COUNTS = {"extent": (1, 4), "period": (1, 2), "vector": (1,)}
 
@@ -41,6 +47,8 @@ class FieldConfig(Section):
 
     type: FieldType
     columns: OneOrMore = ()  # joined by spaces; by default, the column with the field's name
+    role: Role | None = None
+    far_km: float | None = Field(None, gt=0, allow_inf_nan=False)  # from this distance, two points share nothing
     pattern: Pattern | None = None  # only its first match counts
     keep_order: bool | None = None  # by default, only an address does
     stop_words: tuple[str, ...] = ()
@@ -90,6 +98,8 @@ class FieldConfig(Section):
                 raise ValueError(f"{key} applies only to a field of type {' or '.join(types)}")
         if self.columns and len(self.columns) not in (counts := _COLUMN_COUNTS.get(self.type, (len(self.columns),))):
             raise ValueError(f"the type {self.type} takes {' or '.join(map(str, counts))} columns")
+        if self.role == "identifies" and self.type not in (*WORDED, *SPELLED, "host", "identifier"):
+            raise ValueError(f"the role identifies does not apply to a field of type {self.type}")
         if self.type == "embedding" and not self.model:
             raise ValueError("an embedding needs a model, such as `model: Xenova/all-MiniLM-L6-v2`")
         if self.api_key_env and not self.endpoint:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from dedupe_spark.config.base import OneOf, Section
-from dedupe_spark.config.fields import Condition, FieldConfig
+from dedupe_spark.config.fields import TITLES, Condition, FieldConfig
 from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.merging import Merge
 from dedupe_spark.config.outputs import OutputConfig
@@ -19,6 +19,7 @@ class BlockPart(Section):
     field: str
     word: Literal["first", "longest"] | None = None
     letters: PositiveInt | None = None
+    cell_km: float | None = Field(None, gt=0, allow_inf_nan=False)  # of coordinates: their square of a grid
 
     @model_validator(mode="before")
     @classmethod
@@ -95,6 +96,7 @@ class Key(OneOf):
     exact: OneOrMore = ()
     normalised: OneOrMore = ()
     confirm: dict[str, Bound] = Field(default_factory=dict)
+    unless: dict[str, Bound] = Field(default_factory=dict)  # one pair that meets these sets its value aside
 
     @classmethod
     def choices(cls) -> list[str]:
@@ -103,6 +105,12 @@ class Key(OneOf):
     @property
     def fields(self) -> tuple[str, ...]:
         return self.exact or self.normalised
+
+    @model_validator(mode="after")
+    def _is_tested_before_scoring(self) -> Self:
+        if late := {"score", "margin"}.intersection(self.unless):
+            raise ValueError(f"unless cannot test {min(late)}, as keys are settled before any pair is scored")
+        return self
 
     @property
     def rung(self) -> str:
@@ -144,6 +152,7 @@ class Config(Section):
 
     fields: dict[str, FieldConfig] = Field(default_factory=dict)
     other_columns: Literal["infer", "ignore"] = "infer"
+    people: Literal["persons", "households"] = "persons"
     word_lists: WordLists = WordLists()
     tags: OneOrMore = ()  # columns that are tested only for equality
     exclude: tuple[Annotated[dict[str, Condition], Field(min_length=1)], ...] = ()
@@ -166,7 +175,14 @@ class Config(Section):
 
     @property
     def main_title(self) -> str | None:
-        return next((name for name, field in self.fields.items() if field.type == "title"), None)
+        return next((name for name, field in self.fields.items() if field.type in TITLES), None)
+
+    def of_type(self, *types: str) -> list[str]:
+        """The compared fields of these types, by name, so that no result depends on the order of the columns."""
+        return sorted(name for name, field in self.compared.items() if field.type in types)
+
+    def with_role(self, role: str | None) -> list[str]:
+        return sorted(name for name, field in self.compared.items() if field.role == role)
 
     @property
     def compared_columns(self) -> list[str]:
@@ -181,8 +197,8 @@ class Config(Section):
 
     @property
     def named_signals(self) -> list[str]:
-        """The signals that rules and confirmed keys test."""
-        bounds = [*(rule.bounds for rule in self.rules or ()), *(key.confirm for key in self.keys or ())]
+        """The signals that rules and keys test."""
+        bounds = [*(rule.bounds for rule in self.rules or ()), *(key.confirm | key.unless for key in self.keys or ())]
         return list(dict.fromkeys(signal for tested in bounds for signal in tested))
 
     def columns_of(self, field: str) -> tuple[str, ...]:

@@ -83,7 +83,7 @@ def read_set(folder: Path) -> LabelledSet:
     settings = pd.read_csv(index, index_col="set").to_dict("index").get(folder.name, {}) if index.exists() else {}
     return LabelledSet(
         folder.name,
-        read("records").merge(read("truth"), on="id"),
+        read("records").merge(read("truth")[["id", "entity"]], on="id"),
         one_per_source=settings.get("one_per_source") == "yes",
         cross_source=settings.get("count") == "cross-source",
         pairs=read("pairs") if settings.get("count") == "labelled-pairs" else None,

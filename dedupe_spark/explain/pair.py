@@ -18,7 +18,7 @@ from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.explain.wording import rule_of
 from dedupe_spark.features.table import value_name
 from dedupe_spark.records.key import RecordKey
-from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal, Signals, agreement_signal, signal_names
+from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, agreement_signal, signal_names
 from dedupe_spark.scoring.verdicts import BARRED, Outcome, Verdict, holds, outcomes_of, rules_of
 
 _MOST_CHARACTERS = 10_000
@@ -124,7 +124,7 @@ def _known(signals: Signals, config: Config) -> dict[str, float]:
     return {
         name: round(value, 4)
         for name, value in values.items()
-        if not np.isnan(value) and (value or name not in CONFLICTS)
+        if not np.isnan(value) and (value or name not in OBJECTIONS)
     }
 
 

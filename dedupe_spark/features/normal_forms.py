@@ -1,18 +1,21 @@
 """Each field's normal form under its settings, and the other forms that some signals need."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, contiguous, hash_strings, to_numpy
-from dedupe_spark.config.fields import FieldConfig
+from dedupe_spark.arrays import Array, contiguous, hash_strings, map_distinct, to_numpy
+from dedupe_spark.config.fields import TITLES, FieldConfig
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.raw import embedded_name
-from dedupe_spark.values import vectors, word_sets
+from dedupe_spark.values import names, vectors, word_sets
+from dedupe_spark.values.contacts import country_codes
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.normalise import Spelling, normalise
+from dedupe_spark.values.organisations import split_legal_forms
 from dedupe_spark.values.words import drop_phrases
 
 
@@ -28,21 +31,32 @@ def normal_form(texts: pa.Array, name: str, config: Config) -> pa.Array:
     return normalise(texts, field.type, spelling)
 
 
-def of_fields(texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
-    forms = {}
+def of_fields(
+    texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], config: Config
+) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
+    """The normal forms, and their details: a legal form, a sex or a country code, which a value may leave out."""
+    forms, details, lexicon = {}, {}, load_lexicon(config.word_lists)
     for name, field in config.compared.items():
         if field.type == "vector":  # a digest, which is all that telling copies apart needs
             digests = pa.array(hash_strings(texts[name]), mask=to_numpy(embedded[name].is_null()))
             forms[name] = digests.cast(pa.string())
         else:
             forms[name] = normal_form(texts[name], name, config)
+        if field.type in ("organisation", "person"):
+            forms[name], details[name] = split_legal_forms(forms[name], lexicon)
+        elif field.type == "phone":
+            details[name] = country_codes(texts[name])
+        if config.people == "households" and field.type in ("person", "family_name"):
+            forms[name] = map_distinct(forms[name], partial(names.household_name, kind=field.type, lexicon=lexicon))
+        elif field.type == "person":
+            details[name] = pc.coalesce(details[name], names.sexes_by_honorific(texts[name], lexicon))
     for name, field in config.compared.items():
-        if field.type == "title" and name not in config.within:
+        if field.type in TITLES and name not in config.within:
             for place in config.within:  # among the tours of Porto, the word "Porto" says nothing
                 forms[name] = word_sets.without_words_of(forms[name], forms[place])
         if field.language:
             forms[name] = word_sets.stemmed(forms[name], field.language)
-    return forms
+    return forms, details
 
 
 def vectors_of(raw: pa.Table, name: str, texts: pa.Array, field: FieldConfig) -> pa.Array:

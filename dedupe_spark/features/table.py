@@ -26,6 +26,7 @@ from dedupe_spark.features.raw import raw_name, raw_values
 from dedupe_spark.features.tags import tag_hashes, tag_name
 from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.lexicon import load_lexicon
+from dedupe_spark.values.points import grid_cells
 from dedupe_spark.values.tokens import Tokens, tokenise
 
 NO_KEY = np.uint64(0)
@@ -33,6 +34,10 @@ NO_KEY = np.uint64(0)
 
 def value_name(field: str) -> str:
     return f"value:{field}"
+
+
+def detail_name(field: str) -> str:
+    return f"detail:{field}"
 
 
 def key_name(key: Key) -> str:
@@ -58,7 +63,7 @@ def generic_fields(config: Config) -> list[str]:
 def watched_keys(config: Config) -> list[Key]:
     """The keys, and the main title even if it is none: a value too common in any of them is set aside."""
     title = [Key(normalised=(config.main_title,))] if config.main_title else []
-    return list(dict.fromkeys([*(config.keys or ()), *title]))
+    return list({str(key): key.model_copy(update={"unless": {}}) for key in (*(config.keys or ()), *title)}.values())
 
 
 def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
@@ -70,9 +75,10 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
         for name, field in config.compared.items()
         if field.type in VECTORED
     }
-    normal = normal_forms.of_fields(texts, vectors, config)
+    normal, details = normal_forms.of_fields(texts, vectors, config)
     columns = {name: raw[name] for name in ("record_hash", "id", "source")}
     columns |= {value_name(name): column for name, column in normal.items()}
+    columns |= {detail_name(name): column for name, column in details.items()}
     columns |= {vector_name(name): column for name, column in vectors.items()}
     for name in _measured_fields(config, "cosine"):
         columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
@@ -125,7 +131,7 @@ def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[
     """By field, the values that are not blank and yet are no date, amount or the like. They count as unknown."""
     found, included = {}, ~to_numpy(records["excluded"]) if config.exclude else True
     for name, field in config.compared.items():
-        if field.type not in (*WORDED, "code", "email", "embedding"):
+        if field.type not in (*WORDED, "code", "gtin", "sex", "email", "embedding"):
             texts = raw_values(raw, config, name).filter(to_numpy(records[value_name(name)].is_null()) & included)
             blank = is_blank(texts, load_lexicon(config.word_lists), field.placeholders)
             if len(texts := texts.filter(~blank & matches(texts, r"[1-9\pL]"))):
@@ -133,9 +139,15 @@ def unreadable_values(raw: pa.Table, records: pa.Table, config: Config) -> dict[
     return found
 
 
+def details_of(records: pa.Table, field: str) -> pa.Array:
+    """A field's legal forms, sexes or country codes. The first release stored none."""
+    is_there = detail_name(field) in records.column_names
+    return contiguous(records[detail_name(field)]) if is_there else pa.nulls(len(records), pa.string())
+
+
 def token_fields(config: Config) -> list[str]:
     """The fields that hold tokens. Long text comes last, so that a token counts in its short field first."""
-    names = [name for name, field in config.compared.items() if field.type in (*WORDED, *SPELLED)]
+    names = config.of_type(*WORDED, *SPELLED)
     return sorted(names, key=lambda name: (config.fields[name].type == "text", name != config.main_title))
 
 
@@ -148,6 +160,9 @@ def block_buckets(records: pa.Table, block: tuple[BlockPart, ...]) -> Array:
     parts = []
     for part in block:
         values = contiguous(records[value_name(part.field)])
+        if part.cell_km:
+            parts.append(grid_cells(values, part.cell_km))
+            continue
         if part.word:
             values = _one_word(values, longest=part.word == "longest")
         parts.append(hash_strings(pc.utf8_slice_codeunits(values, 0, part.letters) if part.letters else values))
@@ -199,9 +214,11 @@ def _unique_sources(sources: pa.Array, config: Config) -> Array:
 def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
     """Equal for records that matching cannot tell apart, so that one can stand for the rest. 0 if empty."""
     content, filled = np.zeros(len(columns["generic"]), np.uint64), False
-    for name in config.compared:
+    for name in sorted(config.compared):  # it breaks ties, which the order of the columns must not
         hashes = hash_strings(columns[value_name(name)])
         content, filled = combine(content, hashes), filled | (hashes != 0)
+        if detail_name(name) in columns:
+            content = combine(content, hash_strings(columns[detail_name(name)]))
     for key in config.keys or ():
         content = combine(content, columns[key_name(key)])
     for name in _measured_fields(config, "cosine"):

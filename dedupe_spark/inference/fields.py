@@ -7,13 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.arrays import hash_strings
-from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import PERSONAL, SPELLED, TITLES, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.inference.column_types import FEW_ROWS, Guess, Profile, guess_type
+from dedupe_spark.inference.column_types import Guess, guess_type
+from dedupe_spark.inference.headers import Hint
+from dedupe_spark.inference.naming import choose_naming
 from dedupe_spark.inference.notes import Notes, inline
+from dedupe_spark.inference.profile import FEW_ROWS, MOST, Profile
 from dedupe_spark.inference.references import find_column, named_fields
+from dedupe_spark.inference.roles import learn_roles, may_be_a_timetable
 from dedupe_spark.values.amounts import detect_decimal
 from dedupe_spark.values.dates import detect_day_first
 from dedupe_spark.values.normalise import Spelling, normalise
@@ -21,7 +25,10 @@ from dedupe_spark.values.normalise import Spelling, normalise
 _MOST_SIZES = 20
 
 
-def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -> dict[str, FieldConfig]:
+def infer_fields(
+    config: Config, columns: Mapping[str, Profile], notes: Notes, pinned: Mapping[str, FieldConfig] | None = None
+) -> dict[str, FieldConfig]:
+    """The config's fields and the inferred ones. `pinned` are a tuned model's, which outrank inference."""
     # An embedding, or a field that picks a pattern out of a column, does not stand in for the column's own words.
     whole = [name for name, field in config.fields.items() if field.type != "embedding" and not field.pattern]
     taken = {column for name in whole for column in config.columns_of(name)}
@@ -42,7 +49,7 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
     for name in needed:
         if name in guesses and guesses[name].type == "ignore":
             guesses[name] = Guess("category" if columns[name].mean_words > 2 else "code", "the config relies on it")
-    _choose_title(guesses, columns, fields)
+    choose_naming(guesses, columns, config.fields)
     _ignore_origins(guesses, columns, set(needed))
     for column, guess in guesses.items():
         name = needed.get(column, column)
@@ -50,10 +57,20 @@ def infer_fields(config: Config, columns: Mapping[str, Profile], notes: Notes) -
         notes.explain(f"fields.{name}", guess.why)
         if guess.is_recording_time:
             notes.recording_times.add(name)
-        if not guess.is_sure:
-            other = "date" if guess.is_recording_time else "code"
-            notes.warn(f"guessed that {column!r} is {guess.why}", f"fields: {inline({name: other})}")
-    return {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
+    inferred = [name for name in fields if name not in config.fields]
+    if pinned is not None:
+        own = {name: field for name, field in pinned.items() if name not in config.fields}
+        fields = config.fields | _as_pinned({name: fields[name] for name in inferred}, own, columns, notes)
+    elif not any(field.type in PERSONAL for field in fields.values()):
+        _joined_address(fields, columns, [name for name in inferred if name not in needed.values()])
+    fields = {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
+    if pinned is None:
+        fields = _with_roles(config.model_copy(update={"fields": fields}), columns, inferred, notes)
+    for name, guess in guesses.items():
+        if guess.otherwise and pinned is None and name in fields and fields[name].type == "ignore":
+            guessed = f"guessed that {name!r}, which holds {columns[name].examples}, is {guess.why}"
+            notes.warn(guessed, f"fields: {inline({name: guess.otherwise})}")
+    return fields
 
 
 def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
@@ -69,42 +86,66 @@ def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
 
 
 def _coordinate_columns(columns: Mapping[str, Profile]) -> tuple[str, ...]:
-    degrees = [column for column in columns.values() if column.could_be_degrees]
-    named = [column for column in degrees if column.hints_at("latitude") or column.hints_at("longitude")]
+    degrees = [column for column in columns.values() if column.could_be_degrees and not column.is_constant]
+    named = [column for column in degrees if column.hints_at(Hint.LATITUDE) or column.hints_at(Hint.LONGITUDE)]
     if len(pair := named if len(named) == 2 else degrees) != 2:
         return ()
     latitude, longitude = sorted(
-        pair, key=lambda column: (np.mean(np.abs(column.amounts) > 90) > 0.01, not column.hints_at("latitude"))
+        pair, key=lambda column: (np.mean(np.abs(column.amounts) > 90) > 0.01, not column.hints_at(Hint.LATITUDE))
     )
     return (latitude.name, longitude.name) if np.mean(np.abs(latitude.amounts) <= 90) > 0.95 else ()
 
 
-def _choose_title(guesses: dict[str, Guess], columns: Mapping[str, Profile], fields: Mapping[str, FieldConfig]) -> None:
-    """The column that names the thing is the fullest and most varied one with words."""
-    if any(field.type == "title" for field in fields.values()):
-        return
+def _joined_address(fields: dict[str, FieldConfig], columns: Mapping[str, Profile], inferred: list[str]) -> None:
+    """Make one address of a street and the columns for its number and unit. Only together do they tell doors apart."""
+    own = [columns[name] for name in sorted(inferred) if name in columns and columns[name].distinct > 1]
+    numbers = [column.name for column in own if column.hints_at(Hint.HOUSE_NUMBER)]
+    units = [column.name for column in own if column.hints_at(Hint.SECOND_LINE, Hint.UNIT)]
+    streets = [each.name for each in own if fields[each.name].type == "address" and each.name not in (*numbers, *units)]
+    if len(streets) == 1 and not numbers and columns[streets[0]].share(r"\d") < 0.3:
+        short = [each for each in own if fields[each.name].type == "code" and each.share(r"^\d{1,3} ?\pL?$") > MOST]
+        numbers = [
+            each.name
+            for each in short
+            if each.name not in units and (len(short) == 1 or each.hints_at(Hint.BARE_NUMBER))
+        ]
+    if len(streets) == 1 and (numbers or units):
+        fields[streets[0]] = FieldConfig(type="address", columns=(*numbers, *streets, *units))
+        for name in (*numbers, *units):
+            del fields[name]
 
-    def merit(name: str) -> float:
-        column = columns[name]
-        hint = 0.25 * column.hints_at("title") - 0.5 * column.hints_at("category")
-        variety = column.variety if len(column.sample) >= FEW_ROWS else 0.5
-        return column.filled**2 * (variety**0.25 + 0.1 * np.log(min(column.mean_words, 10) + 1e-9)) + hint
 
-    labels = sorted((name for name, guess in guesses.items() if guess.type == "category"), key=merit, reverse=True)
-    people = [name for name, guess in guesses.items() if guess.type == "name"]
-    has_people = bool(people) or any(field.type == "name" for field in fields.values())
-    # Beside people's names, a short label is a surname, a town or a job.
-    labels = [
-        name for name in labels if not has_people or columns[name].mean_words > 2.5 or columns[name].hints_at("title")
-    ]
-    if labels and (not has_people or merit(labels[0]) > 0.8 * max(map(merit, people), default=0)):
-        guesses[labels[0]] = Guess("title", "the words that name each record")
-    elif not has_people and not any(field.type == "address" for field in fields.values()):
-        texts = [name for name, guess in guesses.items() if guess.type == "text"]
-        if all(guess.type == "ignore" for guess in guesses.values()):  # a table of copies of one row
-            texts = [name for name in guesses if columns[name].distinct == 1 and columns[name].mean_words > 0]
-        if texts:
-            guesses[texts[0]] = Guess("title", "the only words that describe each record")
+def _with_roles(
+    config: Config, columns: Mapping[str, Profile], inferred: list[str], notes: Notes
+) -> dict[str, FieldConfig]:
+    # A timestamp is ignored as bookkeeping, unless it proves to be the time of an event.
+    on_trial = [name for name in notes.recording_times if config.main_title and may_be_a_timetable(columns[name])]
+    as_times = {name: _with_spelling(name, FieldConfig(type="time"), config, columns, Notes()) for name in on_trial}
+    trial = config.model_copy(update={"fields": config.fields | as_times})
+    fields = dict(config.fields)
+    for name, learned in learn_roles(trial, columns, inferred).items():
+        if name not in on_trial or learned.settings.get("type") == "time":
+            fields[name] = fields[name].model_copy(update=learned.settings)
+            if name in on_trial:
+                fields[name] = _with_spelling(name, fields[name], config, columns, notes)
+            notes.explain(f"fields.{name}", learned.why)
+            notes.recording_times.discard(name)
+    return fields
+
+
+def _as_pinned(
+    fields: Mapping[str, FieldConfig], pinned: Mapping[str, FieldConfig], columns: Mapping[str, Profile], notes: Notes
+) -> dict[str, FieldConfig]:
+    """Inferred fields as a tuned model had them. The first release's models do not say which columns make a place."""
+    found = {name: FieldConfig(type="ignore") for name in fields if name in columns}
+    for name, field in pinned.items():
+        read = field.columns or (fields[name].columns if name in fields and name not in columns else ())
+        if all(column in columns for column in read or (name,)):
+            found[name] = field.model_copy(update={"columns": read})
+    for name, field in found.items():
+        if name not in fields or field.type != fields[name].type:
+            notes.explain(f"fields.{name}", "as the model has it")
+    return found
 
 
 def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], needed: set[str]) -> None:
@@ -112,7 +153,7 @@ def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], n
 
     So do a size and a year, but there are fewer sizes, and years are known by their range.
     """
-    title = next((columns[name] for name, guess in guesses.items() if guess.type == "title"), None)
+    title = next((columns[name] for name, guess in guesses.items() if guess.type in TITLES), None)
     for name, guess in guesses.items() if title else ():
         column = columns[name]
         is_few_codes = guess.type == "code" and column.variety < 0.05 and column.distinct > _MOST_SIZES
@@ -123,7 +164,9 @@ def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], n
             order = order[(titles[order] != 0) & (values[order] != 0)]
             agree = (values[order[1:]] == values[order[:-1]])[titles[order[1:]] == titles[order[:-1]]]
             if len(agree) >= FEW_ROWS and agree.mean() < 0.5:
-                guesses[name] = Guess("ignore", "where a row came from, as it differs under one title", is_sure=False)
+                guesses[name] = Guess(
+                    "ignore", "where a row came from, as it differs under one title", otherwise="code"
+                )
 
 
 def _with_spelling(
@@ -131,15 +174,21 @@ def _with_spelling(
 ) -> FieldConfig:
     read = field.columns or (name,)
     values = pa.concat_arrays([columns[column].values for column in (read if field.type == "period" else read[:1])])
+    examples = columns[read[0]].examples
     if field.type in ("price", "number") and field.decimal is None:
         if (decimal := config.input.decimal or detect_decimal(values)) is None:
-            notes.warn(f"guessed that a point marks the decimals in {name!r}", "input: {decimal: ','}")
+            notes.warn(
+                f"guessed that a point marks the decimals in {name!r}, which holds {examples}", "input: {decimal: ','}"
+            )
         return field.model_copy(update={"decimal": "," if decimal == "," else None})
-    if field.type in ("date", "period") and field.day_first is None:
+    if field.type in ("date", "time", "period") and field.day_first is None:
         if (
             day_first := detect_day_first(values) if config.input.day_first is None else config.input.day_first
         ) is None:
-            notes.warn(f"guessed that the day comes before the month in {name!r}", "input: {day_first: false}")
+            notes.warn(
+                f"guessed that the day comes before the month in {name!r}, which holds {examples}",
+                "input: {day_first: false}",
+            )
         return field.model_copy(update={"day_first": day_first is not False})
     return field
 

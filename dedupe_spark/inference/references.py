@@ -46,7 +46,9 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
         }
     )
     # The other columns have no type yet, so any signal that some type would give them passes for now.
-    possible = [{name: FieldConfig(type=kind) for name in columns} | fields for kind in ("title", "coordinates")]
+    possible = [
+        {name: FieldConfig(type=kind) for name in columns} | fields for kind in ("title", "coordinates", "date")
+    ]
     _check_signals(
         config,
         {name for guess in possible for name in signal_names(Config(fields=guess, tags=tuple(columns)))},
@@ -66,9 +68,11 @@ def check_resolved(config: Config) -> None:
             )
     for name in config.candidates.nearest or ():
         _require_type(config, "candidates.nearest", name, VECTORED)
+    for part in (part for block in config.candidates.blocks or () for part in block if part.cell_km):
+        _require_type(config, "candidates.blocks", part.field, ("coordinates",))
     if wanted := config.candidates.fingerprint:
-        for part, types in {"title": WORDED, "extent": ("extent",), "period": ("period",)}.items():
-            _require_type(config, f"candidates.fingerprint.{part}", getattr(wanted, part), types)
+        for what, types in {"title": WORDED, "extent": ("extent",), "period": ("period",)}.items():
+            _require_type(config, f"candidates.fingerprint.{what}", getattr(wanted, what), types)
     _check_signals(config, set(signal_names(config)), loosely=False)
 
 
@@ -94,6 +98,7 @@ def _check_signals(config: Config, known: set[str], *, loosely: bool) -> None:
     accepted = set(map(match_key, known)) if loosely else known
     tested = {f"rules.{number}": rule.bounds for number, rule in enumerate(config.rules or ())}
     tested |= {f"keys.{number}.confirm": key.confirm for number, key in enumerate(config.keys or ())}
+    tested |= {f"keys.{number}.unless": key.unless for number, key in enumerate(config.keys or ())}
     for place, bounds in tested.items():
         for signal in bounds:
             if (match_key(signal) if loosely else signal) not in accepted:

@@ -1,18 +1,20 @@
 """Fill in whatever a config leaves open. Resolving a resolved config changes nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
 from dedupe_spark.arrays import contiguous
-from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED
+from dedupe_spark.config.fields import NAMES, SPELLED, TITLES, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.merging import Preference
-from dedupe_spark.config.models import BlockPart, Bound, Candidates, Config, Rule
-from dedupe_spark.inference.column_types import Profile
+from dedupe_spark.config.models import BlockPart, Candidates, Config
+from dedupe_spark.errors import ConfigError
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
+from dedupe_spark.inference.profile import Profile
 from dedupe_spark.inference.references import check_resolved
+from dedupe_spark.inference.rules import infer_rules
 from dedupe_spark.values.dates import detect_day_first
 from dedupe_spark.values.lexicon import load_lexicon
 
@@ -20,37 +22,39 @@ _DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
 _ONE_PER_SOURCE_THRESHOLD = 0.3
 SAMPLE_ROWS = 20_000
-_VETOES = {
-    "size_conflict": "the titles give different sizes",
-    "number_conflict": "the titles give different numbers",
-    "code_conflict": "the titles give different model codes",
-    "variant_conflict": "the titles name different variants",
-}
-# Where coordinates can bear a short name out, the score is left to weigh them.
-_SHORT_TITLES = Rule(
-    review={"evidence": Bound(below=1), "replaced": Bound(at_least=0.01), "score": Bound(at_least=0.2)},
-    reason="the titles differ in a word, and too little else is shared",
-)
-_TITLE_VETOES = tuple(Rule(distinct={signal: Bound(at_least=1)}, reason=why) for signal, why in _VETOES.items())
-INFERRED_RULES = (*_TITLE_VETOES, _SHORT_TITLES)
 
 
-def resolve_config(config: Config, sample: pa.Table, table_rows: int) -> tuple[Config, Notes]:
-    """From a config bound to the table's columns, and some of its rows as text."""
+def resolve_config(
+    config: Config, sample: pa.Table, table_rows: int, pinned: Mapping[str, FieldConfig] | None = None
+) -> tuple[Config, Notes]:
+    """From a config bound to the table's columns, and some of its rows as text. `pinned` are a tuned model's fields."""
     notes, lexicon = Notes(), load_lexicon(config.word_lists)
     columns = {name: Profile(name, contiguous(sample[name]), table_rows, lexicon) for name in sample.column_names}
-    config = config.model_copy(update={"fields": infer_fields(config, columns, notes)})
+    config = config.model_copy(update={"fields": infer_fields(config, columns, notes, pinned)})
+    config = _for_households(config, notes) if config.people == "households" else config
     require_comparable(config, columns, notes)
     check_resolved(config)
     wanted = config.candidates
     if config.keys is None:
         config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
-    return _with_merge(_with_rules(config, notes), columns, notes), notes
+    return _with_merge(_with_rules(config, columns, notes), columns, notes), notes
+
+
+def _for_households(config: Config, notes: Notes) -> Config:
+    """Compare only the family name and the home."""
+    if not config.of_type("address"):
+        raise ConfigError("people: households needs a field of type address. Give the street's column that type.")
+    fields = dict(config.fields)
+    for name, field in config.compared.items():
+        if field.type in ("given_name", "name", "sex", "date", "email") or field.role == "identifies":
+            fields[name] = FieldConfig(type="ignore", columns=field.columns)
+            notes.explain(f"fields.{name}", "differs within a household")
+    return config.model_copy(update={"fields": fields})
 
 
 def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profile], notes: Notes) -> Candidates:
-    keyed = {key.fields[0] for key in config.keys or () if len(key.fields) == 1 and key.exact}
+    keyed = {key.fields[0] for key in config.keys or () if len(key.fields) == 1 and (key.exact or key.unless)}
     identifying = [name for name in identifying_fields(config, columns) if name not in keyed]
     chosen: dict[str, object] = {}
     if wanted.similar is None:
@@ -61,14 +65,18 @@ def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profil
         usual = [
             name
             for name in usable
-            if config.fields[name].type not in ("text", "url")
+            if config.fields[name].type not in ("text", "url") and config.fields[name].role != "listing"
             if columns[config.columns_of(name)[0]].filled >= 0.4 or name == config.main_title
         ]
         chosen["similar"] = tuple(usual or usable)
         notes.explain("candidates.similar", "records with similar words in these are compared")
     if wanted.blocks is None:
         # With `similar` given, a user has said where candidates come from.
-        blocks = () if wanted.similar is not None else tuple((BlockPart(field=name),) for name in identifying)
+        blocks = (
+            ()
+            if wanted.similar is not None
+            else (*((BlockPart(field=name),) for name in identifying), *_nearby(config))
+        )
         chosen["blocks"] = blocks
         notes.explain("candidates.blocks", "and so are records that share one of these" if blocks else "")
     if wanted.nearest is None and (nearest := [n for n, field in config.compared.items() if field.type in VECTORED]):
@@ -77,12 +85,18 @@ def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profil
     return wanted.model_copy(update=chosen)
 
 
-def _with_rules(config: Config, notes: Notes) -> Config:
+def _nearby(config: Config) -> Iterator[tuple[BlockPart, ...]]:
+    """The branches of a chain have the same words, so they meet by their place. Two grids seldom part the same pair."""
+    for name in config.of_type("coordinates"):
+        if (far_km := config.fields[name].far_km) and (title := config.main_title):
+            for share in (0.5, 0.7):
+                yield BlockPart(field=name, cell_km=round(share * far_km, 3)), BlockPart(field=title, word="first")
+
+
+def _with_rules(config: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
     rules = config.rules
     if rules is None:
-        rules = _TITLE_VETOES if config.main_title else ()
-        if rules and not any(field.type == "coordinates" for field in config.fields.values()):
-            rules += (_SHORT_TITLES,)
+        rules = infer_rules(config, columns)
         notes.explain(
             "rules", "these hold whatever the score; `distinct` is a veto" if rules else "no vetoes: the score decides"
         )
@@ -102,7 +116,7 @@ def _with_rules(config: Config, notes: Notes) -> Config:
 def _with_merge(config: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
     prefer, seen_at = config.merge.prefer, config.merge.seen_at
     if prefer is None:
-        named = [name for kind in ("title", "name") for name, field in config.fields.items() if field.type == kind]
+        named = [name for kind in (*TITLES, *NAMES) for name, field in config.fields.items() if field.type == kind]
         quiet = [Preference(least_capitals=config.columns_of(name)[0]) for name in named[:1]]
         prefer = (Preference(most_complete=True), *quiet)
         notes.explain("merge.prefer", "which record of a cluster leads; then the lowest id")

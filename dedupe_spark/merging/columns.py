@@ -41,7 +41,7 @@ class Column:
             for field, settings in self._fields.items()
             for text in (*settings.placeholders, *self._set_aside.get(field, ()))
         ]
-        has_zero_for_none = any(settings.type in ("code", "phone") for settings in self._fields.values())
+        has_zero_for_none = any(settings.type in ("code", "gtin", "phone") for settings in self._fields.values())
         return is_blank(values, self.lexicon, own, or_zeros=has_zero_for_none)
 
     @cached_property

@@ -15,10 +15,12 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import ResolvedDecision
 from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
+from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import SAMPLE_ROWS, resolve_config
 from dedupe_spark.pipeline.matching import Job, Matched, Options
 from dedupe_spark.pipeline.pipeline import match
+from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.in_memory import MemoryShards
 from dedupe_spark.spark.parcels import owner_of, route
 from dedupe_spark.spark.shards import Shards
@@ -28,16 +30,18 @@ from dedupe_spark.spark.shards import Shards
 class MemoryTable:
     record_hashes: np.ndarray  # of each row
     config: Config
+    notes: Notes
     raw: Shards
 
 
-def load_table(records: pd.DataFrame, config: ConfigSource = None) -> MemoryTable:
+def load_table(records: pd.DataFrame, config: ConfigSource = None, tuned: TunedModel | None = None) -> MemoryTable:
     """Do in memory what `prepare` does, for a table of text with unique ids."""
     table = pa.Table.from_pandas(records, pa.schema(dict.fromkeys(records.columns, pa.string())), preserve_index=False)
     table = table.combine_chunks()
     bound = bind_to_columns(load_config(config), table.column_names)
     record_hashes = (mix(hash_strings(table[bound.id].combine_chunks())) >> np.uint64(1)).astype(np.int64)
-    resolved, _ = resolve_config(bound, table.take(np.argsort(record_hashes)[:SAMPLE_ROWS]), len(table))
+    sample = table.take(np.argsort(record_hashes)[:SAMPLE_ROWS])
+    resolved, notes = resolve_config(bound, sample, len(table), tuned.pinned_fields if tuned else None)
     source = table[resolved.source] if resolved.source else pa.nulls(len(table), pa.string())
     raw = pa.table(
         {"record_hash": record_hashes, "id": table[resolved.id], "source": source}
@@ -47,6 +51,7 @@ def load_table(records: pd.DataFrame, config: ConfigSource = None) -> MemoryTabl
     return MemoryTable(
         record_hashes,
         resolved,
+        notes,
         cast(Shards, MemoryShards([], count).scatter(route(RAW, raw, owner_of(record_hashes, count)))),
     )
 

@@ -53,7 +53,8 @@ class Ran:
 
 def run_in_memory(records: pd.DataFrame, path: Path, config: ConfigSource = None, model: ModelSource = None) -> Ran:
     """Match a table of text, and leave in `path` what the analysis commands read."""
-    untuned, tuned = load_table(records, config), read_model(model)
+    tuned = read_model(model)
+    untuned = load_table(records, config, tuned)
     table = replace(untuned, config=apply_model(untuned.config, tuned))
     job = job_for(table, Options(model=tuned.model) if tuned else None)
     matched, folder = match(table.raw, job), Folder(Storage(None), str(path))

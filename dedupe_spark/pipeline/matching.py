@@ -23,6 +23,7 @@ from dedupe_spark.features.keys_stage import Keyed, group_by_keys
 from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.progress import Progress
 from dedupe_spark.scoring import stage as scoring_stage
+from dedupe_spark.scoring.key_checks import Doubt, contradicted_values
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model, default_model
 from dedupe_spark.scoring.stage import Judged
@@ -66,6 +67,7 @@ class Scored:
     pairs: Shards  # those, with people's decisions
     decided: pa.Table | None  # DECIDED
     verdicts: Counter[str]  # how many pairs have each, by a rule or by a person
+    doubts: list[Doubt]
 
     @property
     def matcher(self) -> Matcher:
@@ -113,7 +115,8 @@ def score(
     with job.progress.stage("score") as counts:
         compared = scoring_stage.compare(keyed.records, proposed.pairs, config, normalised.shared_frequencies, model)
         fit = scoring_stage.fit_to_table(compared, config, model, job.records)
-        matcher = keyed.records.share(Matcher(config, normalised.frequencies, model, fit))
+        doubts = scoring_stage.doubts_of_keys(compared, config)
+        matcher = keyed.records.share(Matcher(config, normalised.frequencies, model, fit, contradicted_values(doubts)))
         judged = scoring_stage.judge(compared, matcher, keep_distinct=job.options.keep_distinct)
         compared.pairs.release()
         counts |= {"pairs": sum(judged.by_verdict.values()), **judged.by_verdict}
@@ -123,7 +126,7 @@ def score(
         decided = score_decisions(records, decisions, matcher.value) if decisions else None
         pairs = with_decided(judged.pairs, decided, matcher.value) if decisions else judged.pairs
         verdicts = Counter(judged.by_verdict) + Counter[str](decision.verdict for decision in decisions)
-        return Scored(matcher, records, judged, pairs, decided, verdicts)
+        return Scored(matcher, records, judged, pairs, decided, verdicts, doubts)
 
 
 def components(scored: Scored, job: Job) -> Shards:

@@ -55,7 +55,9 @@ class Prepared:
         )
 
 
-def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt: int = 0) -> Prepared:
+def prepare(
+    source: Loaded | DataFrame, config: Config, progress: Progress, tuned: TunedModel | None = None, salt: int = 0
+) -> Prepared:
     """Identify the rows, complete the config from a sample, and fill the shards. The rows may be read twice."""
     rows, origin = (source.rows, ORIGIN) if isinstance(source, Loaded) else (source, None)
     names = [name for name in rows.columns if name != origin]
@@ -68,7 +70,9 @@ def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt
         counts |= {"records": identified.records.count, "rejected": rejected_count}
     with progress.stage("infer") as counts:
         sample = sample_of(identified.records, SAMPLE_ROWS)
-        resolved, notes = resolve_config(bound, sample, identified.records.count)
+        resolved, notes = resolve_config(
+            bound, sample, identified.records.count, tuned.pinned_fields if tuned else None
+        )
         check_rules(resolved, identified.records.columns)
         compared = ", ".join(f"{name} ({field.type})" for name, field in resolved.compared.items())
         counts["comparing"] = compared or "nothing"
@@ -77,7 +81,7 @@ def prepare(source: Loaded | DataFrame, config: Config, progress: Progress, salt
         records = distribute(identified.records, shards)
     if records is None:  # two ids are the same, or else only their hashes are
         refuse_repeated_ids(identified, resolved)
-        return prepare(source, config, progress, salt + 1)
+        return prepare(source, config, progress, tuned, salt + 1)
     if identified.rejected_count and not resolved.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
     progress.warn(*notes.warnings)

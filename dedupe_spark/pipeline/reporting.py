@@ -30,6 +30,15 @@ def report_of(
         "set_aside": [each._asdict() for each in keyed.set_aside],
         "unreadable": normalised.unreadable,
         "collections": [each._asdict() for each in keyed.collections],
+        "doubted_keys": [
+            {
+                "key": str(each.key),
+                "pairs": each.pairs,
+                "values_set_aside": len(each.set_aside),
+                "examples": each.examples,
+            }
+            for each in matched.scored.doubts
+        ],
         "excluded": normalised.excluded,
         "fit": asdict(matched.scored.matcher.fit),
     }
@@ -83,6 +92,15 @@ def warn_of_values(matched: Matched, progress: Progress) -> None:
         progress.warn(
             f"identifiers that one source gives to several records name collections, and are no keys: such as "
             f"{each.value[:60]!r} in {each.field}. The report lists them under `collections`."
+        )
+    for doubt in matched.scored.doubts:
+        shown = ", ".join(repr(value[:60]) for value in doubt.examples)
+        progress.warn(
+            f"values of the {doubt.key} whose records contradict each other join nothing: {len(doubt.set_aside):,}, "
+            f"such as {shown}."
+            if doubt.set_aside
+            else f"the {doubt.key} joins records that are plainly unlike, under values such as {shown}. To set such "
+            f"values aside, give the key `unless: {{plainly_unlike: 1}}`."
         )
     for entry in matched.normalised.unreadable:
         progress.warn(

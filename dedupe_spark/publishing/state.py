@@ -76,6 +76,7 @@ def matching_details(matcher: Matcher, untuned: Config, shards: int) -> dict[str
         "model": matcher.model.as_json(),
         "fit": asdict(matcher.fit),
         "outcomes": list(map(asdict, outcomes_of(matcher.config))),  # by name, as SCORED has only their positions
+        "contradicted": matcher.contradicted,
         "blocks": shards,
     }
 

@@ -75,9 +75,8 @@ class StoredRun:
     def matcher(self) -> Matcher:
         slots = self.folder.read_small(FREQUENCIES_TABLE)
         frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), self.record_count)
-        return Matcher(
-            self.config, frequencies, Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
-        )
+        model, fit = Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
+        return Matcher(self.config, frequencies, model, fit, self.manifest.get("contradicted", {}))
 
     @cached_property
     def outcomes(self) -> list[Outcome]:

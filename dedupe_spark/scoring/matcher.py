@@ -1,6 +1,6 @@
 """Score and judge pairs of rows of a feature table, with their neighbourhoods."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,8 @@ from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.comparer import Comparer
-from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal, Signals, field_signal
+from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, field_signal
+from dedupe_spark.scoring.signals.keys import Contradicted
 from dedupe_spark.scoring.signals.neighbourhoods import Neighbourhoods, context_signals
 from dedupe_spark.scoring.verdicts import judge
 
@@ -26,6 +27,7 @@ class Matcher:
     frequencies: Frequencies
     model: Model
     fit: TableFit
+    contradicted: Contradicted = field(default_factory=dict)
 
     def decide(self, signals: Signals) -> Array:
         """Add `score` to the signals, and return each pair's outcome."""
@@ -33,7 +35,7 @@ class Matcher:
         return judge(signals, self.config)
 
     def comparer(self, records: pa.Table) -> Comparer:
-        return Comparer(records, self.config, self.frequencies)
+        return Comparer(records, self.config, self.frequencies, self.contradicted)
 
     def in_context(self, signals: Signals, records: pa.Table, left: Array, right: Array) -> Signals:
         """Complete the signals of these rows for `decide`. The records have their neighbourhoods."""
@@ -80,7 +82,7 @@ def published_names(config: Config) -> list[str]:
 def published_map(values: Array, config: Config) -> pa.Array:
     """The column `signals`, from a matrix of the published signals. Unknown ones and absent conflicts are left out."""
     names = published_names(config)
-    shown = ~np.isnan(values) & ~(np.isin(names, CONFLICTS) & (values == 0))
+    shown = ~np.isnan(values) & ~(np.isin(names, OBJECTIONS) & (values == 0))
     offsets = np.concatenate(([0], np.cumsum(shown.sum(axis=1)))).astype(np.int32)
     return pa.MapArray.from_arrays(
         offsets, pa.array(names).take(np.nonzero(shown)[1]), values[shown].astype(float).round(4)

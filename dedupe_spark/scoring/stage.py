@@ -14,6 +14,8 @@ from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.sources import RUNGS
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.features.table import key_name
+from dedupe_spark.scoring.key_checks import DOUBTS, Doubt, add_up_doubts, find_doubts
 from dedupe_spark.scoring.kinds import JUDGED, LINKS, NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import (
     Matcher,
@@ -27,6 +29,7 @@ from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit, unfitted
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
 from dedupe_spark.scoring.verdicts import Verdict, has_verdict, outcomes_of
 from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, WANTED, Kind, declare
@@ -68,6 +71,11 @@ def compare(records: Shards, candidates: Shards, config: Config, frequencies: An
     neighbours = (records + compared.only(_STRENGTHS).deliver()).step(_neighbourhoods).keep()
     theirs = (neighbours + candidates).step(partial(_answer, NEIGHBOURS, _THEIR_NEIGHBOURS)).deliver()
     return Compared(compared, neighbours + theirs)
+
+
+def doubts_of_keys(compared: Compared, config: Config) -> list[Doubt]:
+    """The keys that some of their own records speak against."""
+    return add_up_doubts(compared.pairs.collect(DOUBTS)[DOUBTS], config) if config.keys else []
 
 
 def fit_to_table(compared: Compared, config: Config, model: Model, records: int) -> TableFit:
@@ -115,6 +123,10 @@ def _compare(config: Config, frequencies: Any, model: Model, inbox: Inbox) -> It
     columns = {name: pairs[name] for name in pairs.column_names}
     for side, rows in (("left", left), ("right", right)):
         columns |= {f"{side}_{name}": records[name].take(rows) for name in ("id", "source")}
+    shared = shared_values(records, left, right, config)
+    yield from find_doubts(records, left, shared, signals, config)
+    if any(key.unless for key in config.keys or ()):
+        columns |= dict(zip(map(key_name, config.keys or ()), shared, strict=True))
     yield Parcel(_COMPARED, pa.table(columns | signal_columns(signals)))
 
     # A copy is no rival of the record that stands for it.
@@ -170,6 +182,9 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
     matcher: Matcher = shared.value
     names = published_names(matcher.config)
     for pairs, signals in _in_context(inbox[_COMPARED], inbox):
+        if matcher.contradicted:  # which was not yet known when the pairs were compared
+            values = [to_numpy(pairs[key_name(key)]) for key in matcher.config.keys or ()]
+            signals |= key_signals(values, len(pairs), matcher.config, matcher.contradicted)
         outcomes = matcher.decide(signals)
         judged = pairs.select(["left", "right", "rung", "left_id", "left_source", "right_id", "right_source"])
         judged = judged.append_column("outcome", pa.array(outcomes)).append_column(

@@ -83,7 +83,7 @@ def judge(signals: Signals, config: Config) -> Array:
     outcomes, keys = outcomes_of(config), config.keys or ()
     chosen = np.full(len(signals[Signal.SCORE]), len(outcomes) - 1, np.int16)
     for number, rule in reversed(list(enumerate(rules_of(config), len(keys)))):
-        chosen[_all_hold(rule.bounds, signals)] = number
+        chosen[all_hold(rule.bounds, signals)] = number
     if config.threshold is not None:
         chosen[
             has_verdict(chosen, config, Verdict.DUPLICATE) & (signals[Signal.SCORE] < np.float32(config.threshold))
@@ -91,7 +91,7 @@ def judge(signals: Signals, config: Config) -> Array:
     shared = signals[Signal.KEY].astype(np.int16)
     for number, key in enumerate(keys):
         if key.confirm:
-            shared[(shared < 0) & (signals[agreement_signal(key)] > 0) & _all_hold(key.confirm, signals)] = number
+            shared[(shared < 0) & (signals[agreement_signal(key)] > 0) & all_hold(key.confirm, signals)] = number
     is_exact = np.array([*(key.rung == Rung.EXACT for key in keys), False])[shared]
     is_vetoed = np.array([outcome.is_veto for outcome in outcomes])[chosen]
     chosen = np.where((shared >= 0) & (is_exact | ~is_vetoed), shared, chosen)
@@ -119,13 +119,13 @@ def least_support(config: Config) -> float:
     return (config.threshold or 0.5) if config.consistency == "average" else 1.0
 
 
-def _all_hold(bounds: dict[str, Bound], signals: Signals) -> Array:
+def all_hold(bounds: dict[str, Bound], signals: Signals) -> Array:
     return np.all([holds(bound, signals[name]) for name, bound in bounds.items()], axis=0)
 
 
 def holds(bound: Bound, values: Array) -> Array:
-    # Signals are single precision, and 0.88 must equal 0.88.
     """Whether each value of a signal meets the bound."""
+    # Signals are single precision, and 0.88 must equal 0.88.
     passes = ~np.isnan(values)
     if bound.at_least is not None:
         passes &= values >= np.float32(bound.at_least)

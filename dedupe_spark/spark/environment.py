@@ -6,18 +6,10 @@ from pyspark.sql import SparkSession
 
 from dedupe_spark.errors import ConfigError
 
-_NEEDED = (
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "scipy",
-    "rapidfuzz",
-    "pydantic",
-    "regex",
-    "Stemmer",
-    "tenacity",
-    "dedupe_spark",
-)
+_NEEDED = """
+    numpy pandas pyarrow scipy rapidfuzz pydantic regex Stemmer tenacity nicknames opencc phonenumbers stdnum
+    dedupe_spark
+""".split()
 _MOST_PROBES = 1000
 
 

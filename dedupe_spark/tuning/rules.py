@@ -7,7 +7,7 @@ import numpy as np
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Rule
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.inference.resolve import INFERRED_RULES
+from dedupe_spark.inference.rules import INFERRED_RULES
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.scoring.verdicts import Outcome, Verdict, has_verdict, judge, outcomes_of
 from dedupe_spark.tuning.pool import Pool

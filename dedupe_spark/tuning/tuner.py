@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.applying import apply_model, field_types
+from dedupe_spark.scoring.model.applying import apply_model, field_settings, field_types
 from dedupe_spark.scoring.model.file import VERSION, TunedModel, Weight
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning import rules
@@ -39,6 +39,7 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
     model = TunedModel(
         version=VERSION,
         fields=field_types(config),
+        settings=field_settings(config),
         threshold=0.5,
         labels=len(labels),
         tags=tags,

@@ -30,6 +30,9 @@ _MONTH_NAMES = (
 _MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in (names[:3], *names.split())}
 _FILLER = re.compile(
     r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|st|nd|rd|th|er|of|the|at?|de|[年月日년월일]"
+    r"|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch|(?:lun|mar|mercre|jeu|vendre|same)di|dimanche|lunes|martes"
+    r"|miercoles|jueves|viernes|sabado|domingo|(?:lune|marte|mercole|giove|vener)di|sabato|domenica"
+    r"|(?:maan|dins|woens|donder|vrij|zater|zon)dag"
 )
 # Only abbreviations with one common meaning, as hours east of UTC.
 _ZONES = {"": 0, "z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
@@ -104,7 +107,7 @@ def _each(texts: pa.Array, microseconds_of: Callable[[str], int | None]) -> NDAr
 def _day(text: str, day_first: bool) -> int | None:
     if re.fullmatch(r"1[0-9]{9}(?:[0-9]{3})?", text):  # Unix time, in seconds or milliseconds
         return int(text.ljust(16, "0"))
-    if re.fullmatch(r"[2-6][0-9]{4}(?:\.[0-9]+)?", text):  # a spreadsheet's day number, from 1954 to 2091
+    if re.fullmatch(r"[1-6][0-9]{4}(?:\.[0-9]+)?", text):  # a spreadsheet's day number, from 1927 to 2091
         return round((float(text) - _SPREADSHEET_EPOCH_DAY) * 86_400) * _SECOND
     first, second = _readings(text)
     date = (first or second) if day_first else (second or first)

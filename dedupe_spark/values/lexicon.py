@@ -21,12 +21,16 @@ _A_WORD = (r"\S+", "one word")
 _A_SPELLING = (r"[^\s=]+ = [^\s=]+", "two words with = between them, as in `avenue = ave`")
 _FORMS = {
     **dict.fromkeys(("stop_words", "honorifics", "colours", "qualifiers", "variant_marks", "street_words"), _A_WORD),
-    **dict.fromkeys(("title_spellings", "address_spellings"), _A_SPELLING),
+    **dict.fromkeys(("part_words", "conjunctions", "unit_words"), _A_WORD),
+    **dict.fromkeys(("title_spellings", "address_spellings", "nicknames", "generations"), _A_SPELLING),
+    "sexes": (r"[^\s=]+ = [mf]", "a word, = and m or f, as in `frau = f`"),
+    "numerals": (r"[^\s=]+ = [0-9]{1,9}", "a word, = and its number, as in `xii = 12`"),
+    "legal_forms": (r"[^\s=]+|[^=]+ = [^\s=]+", "a short form, or a spelling, = and its short form"),
     "choices": (r"\S+(?: \S+)+", "two or more words that exclude each other, as in `left right`"),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Lexicon:
     """The lists in the form that their users need. Patterns are matched against text that is split into words."""
 
@@ -42,6 +46,16 @@ class Lexicon:
     tracking_parameter: re.Pattern[str]
     given_name: str
     street_word: str
+    numerals: Mapping[str, str]  # the figure of each
+    numbered_part: str  # with its number in one of two groups
+    in_organisations: Mapping[str, str]
+    legal_forms: Mapping[str, str]  # the short form of each spelling
+    given_names: frozenset[str]
+    nicknames: tuple[tuple[str, ...], ...]  # each with its full name
+    generations: Mapping[str, str]
+    sexes: Mapping[str, str]
+    unit_words: frozenset[str]
+    shared_mailbox: str
 
 
 @cache
@@ -49,10 +63,14 @@ def load_lexicon(changes: WordLists) -> Lexicon:
     """The shipped lists with a config's `word_lists` applied."""
     lists = {name: _entries(name, change) for name, change in changes}
     groups = [lists["colours"], *(entry.split() for entry in lists["choices"])]
+    in_prose = _spellings(lists["title_spellings"]) | dict.fromkeys(lists["stop_words"], "")
+    numerals = _spellings(lists["numerals"])
+    number = rf"[0-9]{{1,3}}|[a-z]|{_any_of(numerals)}"
+    part, ordinal = _any_of(lists["part_words"]), _any_of(word for word in numerals if len(word) > 5)
     return Lexicon(
         placeholders=lists["placeholders"],
         error_page=rf"^{_BEFORE_AN_ERROR}(?:{_any_of(lists['error_pages'])})$",
-        in_prose=_spellings(lists["title_spellings"]) | dict.fromkeys(lists["stop_words"], ""),
+        in_prose=in_prose,
         in_addresses=_spellings(lists["address_spellings"]),
         in_names=dict.fromkeys(lists["honorifics"], ""),
         choice_groups={word: group for group, words in enumerate(groups) for word in words},
@@ -62,6 +80,16 @@ def load_lexicon(changes: WordLists) -> Lexicon:
         tracking_parameter=re.compile(_any_of(lists["tracking_parameters"]), re.I),
         given_name=rf"(?:^| )(?:{_any_of(lists['given_names'])})(?: |$)",
         street_word=rf"(?:^| )(?:{_any_of(lists['street_words'])})(?: |$)",
+        numerals=numerals,
+        numbered_part=rf"(?:^| )(?:(?P<before>{ordinal}) (?:{part})|(?:{part}) (?P<after>{number}))(?: |$)",
+        in_organisations=in_prose | dict.fromkeys(lists["conjunctions"], ""),
+        legal_forms=_legal_forms(lists["legal_forms"]),
+        given_names=frozenset(lists["given_names"]),
+        nicknames=tuple(tuple(entry.split(" = ")) for entry in lists["nicknames"]),
+        generations=_spellings(lists["generations"]),
+        sexes=_spellings(lists["sexes"]),
+        unit_words=frozenset(lists["unit_words"]),
+        shared_mailbox=rf"^(?:{_any_of(lists['shared_mailboxes'])})@",
     )
 
 
@@ -86,7 +114,7 @@ def _entries(name: str, change: ListChange) -> tuple[str, ...]:
 
 def _checked(name: str, entry: str) -> str:
     """A user's entry, spelt as the values that it will be compared with."""
-    if name in ("placeholders", "tracking_parameters"):  # these meet values as they were written
+    if name in ("placeholders", "tracking_parameters", "shared_mailboxes"):  # these meet values as they were written
         folded = entry.strip().lower()
     else:
         words = split_words(pa.array(re.split("[=*]", fold_text(entry))), replacements={}, measures=False)
@@ -100,6 +128,13 @@ def _checked(name: str, entry: str) -> str:
 
 def _spellings(entries: Iterable[str]) -> dict[str, str]:
     return dict(entry.split(" = ") for entry in entries)
+
+
+def _legal_forms(entries: Iterable[str]) -> dict[str, str]:
+    forms = {entry.split(" = ")[0]: entry.split(" = ")[-1] for entry in entries}
+    return {
+        " ".join(spelling): form for spelling, form in forms.items() if re.fullmatch("[a-z]{2,4}", spelling)
+    } | forms
 
 
 def _any_of(entries: Iterable[str]) -> str:

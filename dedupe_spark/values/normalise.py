@@ -12,14 +12,16 @@ from dedupe_spark.arrays import map_distinct
 from dedupe_spark.values import links
 from dedupe_spark.values.amounts import parse_amounts
 from dedupe_spark.values.blanks import is_blank
-from dedupe_spark.values.codes import normal_codes
+from dedupe_spark.values.codes import normal_codes, normal_gtins
 from dedupe_spark.values.contacts import normal_emails, normal_phones
 from dedupe_spark.values.dates import parse_dates
 from dedupe_spark.values.extents import normal_extents
 from dedupe_spark.values.lexicon import Lexicon
+from dedupe_spark.values.names import given_name_first, normal_sexes
 from dedupe_spark.values.periods import normal_periods
 from dedupe_spark.values.points import normal_points
 from dedupe_spark.values.text import fold
+from dedupe_spark.values.times import normal_times
 from dedupe_spark.values.word_sets import with_synonyms
 from dedupe_spark.values.words import drop_phrases, split_words
 
@@ -62,6 +64,15 @@ def _prose(values: pa.Array, spelling: Spelling) -> pa.Array:
     return _words(values, spelling, spelling.lexicon.in_prose, measures=True)
 
 
+def _name(values: pa.Array, spelling: Spelling) -> pa.Array:
+    return _words(values, spelling, spelling.lexicon.in_names, measures=False)
+
+
+def _address(values: pa.Array, spelling: Spelling) -> pa.Array:
+    words = _words(values, spelling, spelling.lexicon.in_addresses, measures=False)
+    return pc.replace_substring_regex(words, r"strasse( |$)", r"str\1")
+
+
 def _link(canonical: Callable[..., str | None], values: pa.Array, spelling: Spelling) -> pa.Array:
     return map_distinct(values, partial(canonical, lexicon=spelling.lexicon))
 
@@ -91,8 +102,15 @@ def _price(values: pa.Array, spelling: Spelling) -> pa.Array:
 
 _NORMALISERS: dict[str, Callable[[pa.Array, Spelling], pa.Array]] = {
     **dict.fromkeys(("title", "text", "category"), _prose),
-    "name": lambda values, spelling: _words(values, spelling, spelling.lexicon.in_names, measures=False),
-    "address": lambda values, spelling: _words(values, spelling, spelling.lexicon.in_addresses, measures=False),
+    "organisation": lambda values, spelling: _words(
+        values, spelling, spelling.lexicon.in_organisations, measures=False
+    ),
+    **dict.fromkeys(("name", "given_name", "family_name"), _name),
+    "person": lambda values, spelling: _name(given_name_first(fold(values), spelling.lexicon), spelling),
+    "sex": lambda values, spelling: normal_sexes(values, spelling.lexicon),
+    "address": _address,
+    "gtin": lambda values, _: normal_gtins(values),
+    "time": lambda values, spelling: normal_times(values, spelling.day_first),
     "code": lambda values, _: normal_codes(values),
     "phone": lambda values, _: normal_phones(values),
     "email": lambda values, _: normal_emails(values),

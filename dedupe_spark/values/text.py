@@ -1,12 +1,14 @@
-"""Remove the differences between spellings that carry no meaning: case, Unicode form, markup and Latin accents."""
+"""Remove the differences of spelling that carry no meaning: case, Unicode form, markup, accents, Han variants."""
 
 import html
 import json
 import unicodedata
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import regex
+from opencc import OpenCC
 
 from dedupe_spark.arrays import contiguous, map_distinct, matches
 
@@ -20,6 +22,7 @@ _VULGAR_FRACTION = regex.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 # Marks on other scripts tell words apart: ガラス is glass and カラス a crow.
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+|(?<![\p{L}\p{M}])\p{M}+")
 _FOREIGN_DIGIT = regex.compile(r"(?![0-9])\p{Nd}")
+_HAN = regex.compile(r"\p{Han}")
 _BEFORE_COMPOSING = str.maketrans({"™": " ", "®": " ", "©": " ", "℠": " ", "″": '"', "´": "'", "º": "°"})
 _PLAIN = str.maketrans(
     {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "æ": "ae", "œ": "oe", "þ": "th", "ё": "е", "×": "x"}
@@ -44,7 +47,13 @@ def fold_text(text: str) -> str:
         text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
         text = unicodedata.normalize("NFKC", _ACCENT.sub("", text)).translate(_PLAIN)
         text = _FOREIGN_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), text)
+        text = _simplifier().convert(text.replace("\0", " ")) if _HAN.search(text) else text
     return " ".join(text.lower().split())
+
+
+@cache
+def _simplifier() -> OpenCC:
+    return OpenCC("t2s")
 
 
 def clipped(text: str, most: int) -> str:

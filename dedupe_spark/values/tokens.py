@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from string import ascii_lowercase
 
 import numpy as np
@@ -16,6 +16,7 @@ from dedupe_spark.arrays import (
     GOLDEN,
     Array,
     hash_strings,
+    is_in,
     map_distinct,
     matches,
     mix,
@@ -29,6 +30,7 @@ from dedupe_spark.arrays import (
     to_numpy,
 )
 from dedupe_spark.values.lexicon import Lexicon
+from dedupe_spark.values.names import given_names
 from dedupe_spark.values.quantities import BASE_UNITS, NUMBER
 from dedupe_spark.values.words import UNSPACED
 
@@ -108,6 +110,23 @@ class Vocabulary:
         ):
             shapes[unusual[matches(strings, pattern)]] = shape
         return shapes
+
+    @cached_property
+    def numerals(self) -> Array:
+        """The number that each token is, in figures, Roman figures or words; or -1."""
+        figures = pa.array(list(self._lexicon.numerals.values()), pa.string())
+        figures = figures.take(pc.index_in(self.strings, pa.array(list(self._lexicon.numerals), pa.string())))
+        is_small = pc.and_(pc.ascii_is_decimal(self.strings), pa.array(self.lengths <= 2))
+        return to_numpy(pc.if_else(is_small, self.strings, figures).cast(pa.int64()), -1)
+
+    @cached_property
+    def without_umlauts(self) -> Array:
+        """A hash of each token with `ae`, `oe` and `ue` as `a`, `o` and `u`: Mueller and Müller have the same."""
+        return hash_strings(pc.replace_substring_regex(self.strings, r"([aou])e(\pL\pL)", r"\1\2"))
+
+    def are_nicknames(self, one: Array, other: Array) -> Array:
+        """Whether either token of each pair is a nickname of the other."""
+        return is_in(self.hashes[one] + self.hashes[other], _nickname_hashes(self._lexicon))
 
     @cached_property
     def measures(self) -> tuple[Array, Array, Array]:
@@ -233,6 +252,12 @@ def tokenise(columns: Sequence[pa.Array], records: int, lexicon: Lexicon) -> Tok
     offsets = offsets_of(np.bincount(owner, minlength=records))
     is_first = _first_in_record(owner, ids, offsets, len(encoded.dictionary))
     return Tokens(Vocabulary(encoded.dictionary, lexicon), offsets, owner, np.concatenate(fields)[order], ids, is_first)
+
+
+@cache
+def _nickname_hashes(lexicon: Lexicon) -> Array:
+    short, full = (mix(hash_strings(pa.array(names))) for names in zip(*given_names(lexicon).nicknames, strict=True))
+    return short + full
 
 
 def _slots(hashes: Array, size: int) -> Array:

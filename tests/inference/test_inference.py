@@ -25,8 +25,17 @@ def types(table, config=None):
 
 
 def test_values_decide_a_columns_type_without_its_name():
-    assert types(anonymous(PEOPLE)) == ["name", "category", "address", "category", "code", "date", "phone", "email"]
-    assert types(anonymous(SHOPS)) == ["title", "address", "category", "phone", "category"]
+    assert types(anonymous(PEOPLE)) == [
+        "given_name",
+        "family_name",
+        "address",
+        "category",
+        "code",
+        "date",
+        "phone",
+        "email",
+    ]
+    assert types(anonymous(SHOPS)) == ["organisation", "address", "category", "phone", "category"]
     assert types(anonymous(LISTINGS)) == ["category", "title", "code", "price"]
 
 

@@ -13,13 +13,15 @@ from dedupe_spark.config.models import Rule
 from dedupe_spark.datasets.labelled_sets import pairwise
 from dedupe_spark.datasets.labelling import answer, label_and_tune
 from dedupe_spark.datasets.listings import generate
+from dedupe_spark.datasets.people import people as invented_people
 from dedupe_spark.decisions.file import read_decisions, read_labels
 from dedupe_spark.decisions.label_sheet import sheet_text
+from dedupe_spark.pipeline.in_memory import load_table
 from dedupe_spark.pipeline.in_memory_run import run_in_memory
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.model.applying import apply_model
 from dedupe_spark.scoring.model.file import read_model
-from tests.pipeline.tables import PRODUCTS
+from tests.pipeline.tables import PRODUCTS, ROOT
 
 
 def shop_listings():
@@ -196,3 +198,22 @@ def test_the_python_call_takes_a_model(spark, shops):
     assert pairwise(clusters, shops.entities)["f1"] > pairwise(shops.ran.clusters, shops.entities)["f1"] + 0.05
     with pytest.raises(ConfigError, match="tuned for other columns"):
         deduplicate(frame.drop("price"), shops.config, model=shops.model)
+
+
+def test_a_models_field_types_outrank_inference():
+    people = pd.read_csv(ROOT / "conf/samples/people.csv", dtype=str)
+    people = people.assign(lat=[f"53.{n}" for n in range(10)], lon=[f"-1.{n}" for n in range(10)])
+    fields = {"first_name": "name", "last_name": "category", "street": "address", "place": "coordinates"}
+    model = read_model({"version": 1, "fields": fields, "threshold": 0.5, "bias": 0, "weights": {}})
+    config = apply_model(load_table(people, tuned=model).config, model)
+    assert {name: field.type for name, field in config.compared.items()} == fields
+    assert (config.fields["place"].columns, config.fields["place"].far_km) == (("lat", "lon"), None)
+    assert config.with_role("shared") == []
+
+
+def test_a_model_keeps_the_roles_that_it_was_tuned_with(tmp_path):
+    rows = invented_people(400, 0.1, seed=2)
+    ran = run_in_memory(rows.drop(columns="entity"), tmp_path)
+    model = read_model(label_and_tune(tmp_path, rows.set_index("id").entity, [60]))
+    again = load_table(rows.drop(columns="entity").head(8), tuned=model).config
+    assert again.with_role("shared") == ran.table.config.with_role("shared") != []

@@ -21,7 +21,7 @@ def normal(text, kind, **changes):
         ("NA", "code", {"placeholders": {"remove": "na"}}, None, "na"),
         ("k.A.", "title", {"placeholders": {"add": "K.A."}}, "k a", None),
         ("4 Chaussée", "address", {"address_spellings": {"add": "Chaussée=ch"}}, "4 chaussee", "4 ch"),
-        ("Herr Otto", "name", {"honorifics": {"add": "Herr"}}, "herr otto", "otto"),
+        ("Pan Otto", "name", {"honorifics": {"add": "Pan"}}, "pan otto", "otto"),
         ("a.org/?ref_a=1", "url", {"tracking_parameters": {"add": "ref_*"}}, "a.org?ref_a=1", "a.org"),
     ],
 )
@@ -43,11 +43,9 @@ def test_a_users_error_page_joins_nothing():
 
 
 def test_inference_goes_by_a_users_street_words():
-    table = table_of([("Oak Stool", f"Kirkkokatu {number}") for number in range(5)], ["title", "where"])
+    table = table_of([("Oak Stool", f"Koulutie {number}") for number in range(5)], ["title", "where"])
     assert load_table(table).config.fields["where"].type != "address"
-    assert (
-        load_table(table, {"word_lists": {"street_words": {"add": "*katu"}}}).config.fields["where"].type == "address"
-    )
+    assert load_table(table, {"word_lists": {"street_words": {"add": "*tie"}}}).config.fields["where"].type == "address"
 
 
 def test_a_table_is_matched_with_every_list_empty():
@@ -57,7 +55,7 @@ def test_a_table_is_matched_with_every_list_empty():
 
 @pytest.mark.parametrize("name", WordLists.model_fields)
 def test_a_shipped_list_is_written_as_a_config_would_write_it(name):
-    assert load_lexicon(WordLists(**{name: {"replace": shipped_entries(name)}})) == shipped_lexicon()
+    assert vars(load_lexicon(WordLists(**{name: {"replace": shipped_entries(name)}}))) == vars(shipped_lexicon())
 
 
 @pytest.mark.parametrize(

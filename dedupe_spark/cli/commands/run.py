@@ -54,7 +54,7 @@ def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
             Output(storage, arguments.output),
             run_id,
             config,
-            prepare=lambda materialise: read_and_prepare(spark, source, config, materialise, progress),
+            prepare=lambda materialise: read_and_prepare(spark, source, config, materialise, progress, tuned),
             write_pages=write_pages,
             progress=progress,
             options=Options(keep_distinct=arguments.keep_pairs == "all", components=arguments.components),

@@ -2,10 +2,11 @@
 
 from itertools import takewhile
 
+from dedupe_spark.config.fields import FieldType
 from dedupe_spark.config.models import Bound, Config, Rule
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.scoring.model.file import TunedModel
+from dedupe_spark.scoring.model.file import FieldSettings, TunedModel
 from dedupe_spark.scoring.model.score import input_names
 
 
@@ -27,7 +28,15 @@ def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | 
     return config
 
 
-def field_types(config: Config) -> dict[str, str]:
+def field_settings(config: Config) -> dict[str, FieldSettings]:
+    found = {
+        name: FieldSettings(columns=each.columns, role=each.role, far_km=each.far_km)
+        for name, each in config.compared.items()
+    }
+    return {name: settings for name, settings in found.items() if settings.model_dump(exclude_defaults=True)}
+
+
+def field_types(config: Config) -> dict[str, FieldType]:
     return {name: field.type for name, field in config.compared.items()}
 
 

@@ -10,13 +10,14 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import Field, FiniteFloat, ValidationError
 
 from dedupe_spark.config.base import Section
+from dedupe_spark.config.fields import FieldConfig, FieldType, Role
 from dedupe_spark.config.models import Probability, Rule
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.scoring.model.correction import Correction, Term
 from dedupe_spark.scoring.model.score import Model, default_model
 
 # Raise this when an older release would misread the file, and keep reading every earlier version.
-VERSION = 1
+VERSION = 2
 
 
 class Weight(Section):
@@ -25,9 +26,18 @@ class Weight(Section):
     spread: Annotated[FiniteFloat, Field(gt=0)]
 
 
+class FieldSettings(Section):
+    """What inference may give a field besides its type."""
+
+    columns: tuple[str, ...] = ()
+    role: Role | None = None
+    far_km: Annotated[FiniteFloat, Field(gt=0)] | None = None
+
+
 class TunedModel(Section):
     version: int
-    fields: dict[str, str]  # the type of each field that was compared
+    fields: dict[str, FieldType]  # of each field that was compared
+    settings: dict[str, FieldSettings] = Field(default_factory=dict)  # version 1 has none
     threshold: Probability
     bias: FiniteFloat
     weights: dict[str, Weight]
@@ -42,6 +52,15 @@ class TunedModel(Section):
     def model(self) -> Model:
         terms = {name: Term(**weight.model_dump()) for name, weight in self.weights.items()}
         return replace(default_model(), correction=Correction(self.bias, terms))
+
+    @property
+    def pinned_fields(self) -> dict[str, FieldConfig]:
+        """The fields as the model was tuned on them, for the columns that a config leaves to inference."""
+        return {
+            name: FieldConfig.model_construct(type=kind, **dict(self.settings.get(name, FieldSettings())))
+            for name, kind in self.fields.items()
+            if kind != "embedding"  # which only a config can give its model
+        }
 
     def as_text(self) -> str:
         return json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1, ensure_ascii=False) + "\n"

@@ -7,7 +7,7 @@ also sees that fit, and gives the score. A model that was tuned on labels then a
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,12 +17,12 @@ import numpy as np
 from scipy.special import logit
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.config.fields import SPELLED
+from dedupe_spark.config.fields import NAMES, SPELLED, TITLES
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.scoring.model.correction import Correction, Term, log_odds
 from dedupe_spark.scoring.model.curves import Gate, Gates
-from dedupe_spark.scoring.model.table_fit import TableFit, fit_table, fitted_inputs, unfitted
+from dedupe_spark.scoring.model.table_fit import TableFit, fit_table, fitted_inputs, sum_counting_shared_once, unfitted
 from dedupe_spark.scoring.signals.declared import (
     CONFLICTS,
     Signal,
@@ -34,6 +34,9 @@ from dedupe_spark.scoring.signals.declared import (
 from dedupe_spark.scoring.signals.neighbourhoods import OF_BOTH_ENDS, WEAKEST
 
 CURVES_FILE = Path(__file__).with_name("curves.json")
+_CERTAIN = 0.99
+_ENOUGH_FOR_A_COPY = 0.6  # of evidence: a word that few other records have
+_POOLS = {"title": TITLES, "name": NAMES, "address": ("address",)}
 _PASSED_ON = (
     Signal.SIMILARITY,
     Signal.CONTAINMENT,
@@ -92,11 +95,16 @@ class Model:
         """The probability that each pair is a match."""
         inputs = all_inputs(signals, fit, config)
         scores = self.in_table.probability(inputs)
+        # The curves never saw enough of these to be sure of them.
+        evidence = signals[Signal.EVIDENCE] + inputs["text_evidence"] + inputs["place_agreement"]
+        needed = np.where(signals[Signal.GENERIC] > 0, 1, _ENOUGH_FOR_A_COPY)
+        is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= needed)
+        scores = np.maximum(scores, np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0)))
         if self.correction:
             scores = self.correction.probability(scores, inputs | own_inputs(signals, scores, config))
         # A title that many records share says nothing, so the other fields must single the record out.
         has_evidence = signals[Signal.EVIDENCE] >= np.where(signals[Signal.GENERIC] > 0, 1, 1e-6)
-        return np.where(has_evidence, scores, 0).round(6).astype(np.float32)
+        return np.where(has_evidence | is_copy, scores, 0).round(6).astype(np.float32)
 
 
 @cache
@@ -110,32 +118,37 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
     """The signals in a form that is the same for every table: fields are pooled by type."""
 
     def of(*types: str, signal: Callable[[str], str] = field_signal) -> Array:
-        names = [name for name, field in config.compared.items() if field.type in types]
+        return rows_of(config.of_type(*types), signal)
+
+    def rows_of(names: list[str], signal: Callable[[str], str]) -> Array:
         rows = [signals[signal(name)] for name in names]
         return np.array([*rows, np.full(len(signals[Signal.SIMILARITY]), np.nan, np.float32)])
+
+    def total(types: Sequence[str], measure: Callable[[Array], Array], signal: Callable[[str], str]) -> Array:
+        names = config.of_type(*types)
+        return sum_counting_shared_once(dict(zip(names, measure(rows_of(names, signal)), strict=False)), config, zero)
 
     def gaps(values: Array) -> Array:
         return np.fmax(1 - values, 0)
 
     zero = np.zeros(len(signals[Signal.SIMILARITY]), np.float32)
     inputs = {name.input_name: signals[name] for name in _PASSED_ON}
-    for kind in ("title", "name", "address"):
-        inputs[f"{kind}_gap"] = gaps(of(kind)).max(axis=0)
-        inputs[f"{kind}_not_contained"] = gaps(of(kind, signal=contained_signal)).max(axis=0)
-        inputs[f"{kind}_agreement"] = np.fmax(of(kind), 0).max(axis=0)
+    for kind, types in _POOLS.items():
+        inputs[f"{kind}_gap"] = gaps(of(*types)).max(axis=0)
+        inputs[f"{kind}_not_contained"] = gaps(of(*types, signal=contained_signal)).max(axis=0)
+        inputs[f"{kind}_agreement"] = np.fmax(of(*types), 0).max(axis=0)
     return inputs | {
         "amount_gap": gaps(of("price", "number")).max(axis=0),
         "amount_agreement": np.fmax(of("price", "number"), 0).max(axis=0),
         "place_gap": gaps(of("coordinates")).max(axis=0),
         "place_agreement": np.fmax(of("coordinates"), 0).max(axis=0),
-        "date_gap": gaps(of("date")).max(axis=0),
-        "date_agreement": np.fmax(of("date"), 0).max(axis=0),
+        "date_gap": gaps(of("date", "time")).max(axis=0),
+        "date_agreement": np.fmax(of("date", "time"), 0).max(axis=0),
         "text_contained": np.fmax(of("text", signal=contained_signal), 0).max(axis=0),
         "text_evidence": np.fmax(of("text", signal=evidence_signal), 0).max(axis=0),
-        # Python's `sum`, as NumPy's adds in another order when a batch holds one pair.
-        "code_gaps": sum(gaps(of(*SPELLED)), zero),
-        "code_evidence": sum(np.fmax(of(*SPELLED, signal=evidence_signal), 0), zero),
-        "category_gaps": sum(gaps(of("category")), zero),
+        "code_gaps": total(SPELLED, gaps, field_signal),
+        "code_evidence": total(SPELLED, lambda bits: np.fmax(bits, 0), evidence_signal),
+        "category_gaps": total(("category",), gaps, field_signal),
     }
 
 
@@ -148,7 +161,7 @@ def context_inputs(signals: Signals) -> Signals:
 
 def all_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
     """Everything that the last set of gates sees."""
-    inputs = pair_inputs(signals, config) | context_inputs(signals) | fitted_inputs(signals, fit)
+    inputs = pair_inputs(signals, config) | context_inputs(signals) | fitted_inputs(signals, fit, config)
     # Where most records have a duplicate, a record's clear favourite is probably it, however unlike they are.
     inputs["expected_partner"] = inputs["beats_rivals"] * inputs["mutual_rate"]
     inputs["expected_favourite"] = np.clip(inputs["stranger_margin_least"], 0, 2) * inputs["mutual_rate"]

@@ -1,6 +1,7 @@
 """What a table's own likely matches say about it: how common they are, how alike, and which fields they agree on."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -59,23 +60,32 @@ def unfitted(config: Config) -> TableFit:
     )
 
 
-def fitted_inputs(signals: Signals, fit: TableFit) -> Signals:
+def fitted_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
     """Each pair as seen against the table's matches."""
     rates = {"match_rate": fit.match_rate, "mutual_rate": fit.mutual_rate}
     inputs: Signals = {name: np.full(len(signals[Signal.SIMILARITY]), rate, np.float32) for name, rate in rates.items()}
     for name, (mean, spread) in fit.typical.items():
         inputs[f"unusual_{Signal(name).input_name}"] = (_scaled(signals, name) - mean) / spread
     grades = {field: _grades(signals[field_signal(field)]) for field in fit.field_weights}
-    weights = np.array([np.array([*fit.field_weights[field], 0], np.float32)[grade] for field, grade in grades.items()])
-    surprises = np.array(
-        [np.array([*fit.field_surprises[field], 0], np.float32)[grade] for field, grade in grades.items()]
+    weights, surprises = (
+        {field: np.array([*by_grade[field], 0], np.float32)[grade] for field, grade in grades.items()}
+        for by_grade in (fit.field_weights, fit.field_surprises)
     )
+    total = partial(sum_counting_shared_once, config=config, zero=np.zeros_like(signals[Signal.SIMILARITY]))
     return inputs | {
-        "fields_for": sum(np.maximum(weights, 0)),
-        "fields_against": sum(np.maximum(-weights, 0)),
-        "greatest_surprise": surprises.max(axis=0),
-        "total_surprise": sum(surprises),
+        "fields_for": total({field: np.maximum(values, 0) for field, values in weights.items()}),
+        "fields_against": total({field: np.maximum(-values, 0) for field, values in weights.items()}),
+        "greatest_surprise": np.max(list(surprises.values()), axis=0),
+        "total_surprise": total(surprises),
     }
+
+
+def sum_counting_shared_once(by_field: Signals, config: Config, zero: Array) -> Array:
+    """Add up figures of at least 0. Of the fields with the role `shared`, only the greatest counts."""
+    shared = config.with_role("shared")
+    greatest = np.max([zero, *(values for field, values in by_field.items() if field in shared)], axis=0)
+    # Python's `sum`, as NumPy's adds in another order when a batch holds one pair.
+    return sum((by_field[field] for field in sorted(by_field) if field not in shared), greatest)
 
 
 def _scaled(signals: Signals, name: str) -> Array:

@@ -1,5 +1,6 @@
 """For pairs of records, find what answers to each token in the other record, in whichever field it stands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -8,12 +9,15 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA, Postfix, Prefix
 
 from dedupe_spark.arrays import GOLDEN, Array, cross, found_in_each_other, rank_in_run, run_starts, spread
+from dedupe_spark.config.fields import NAMES, PERSONAL, TITLES, FieldConfig
 from dedupe_spark.features.frequencies import STEPS_PER_BIT
+from dedupe_spark.values.likeness import is_contraction
 from dedupe_spark.values.quantities import BASE_UNITS
 from dedupe_spark.values.tokens import Shape, Tokens, Vocabulary
 
 _MOST_LEFTOVERS = 24  # of one record; crossing them costs the square
 _LONGEST_JOIN = 3
+_SHORTEST_CONTRACTION = 3
 _SHORTEST_JOINED_NUMBER = 5  # "010 10702" is a spaced code, but "1 5" is not 15
 _CONVERSION_TOLERANCE = 0.03
 _RIVAL = 3 * STEPS_PER_BIT  # a spelling an eighth as common as its neighbour, or more, may be a word of its own
@@ -25,6 +29,32 @@ class Match(IntEnum):
     PART = 2  # an initial, an abbreviation, or a code with a suffix
     TYPO = 3
     SAME = 4
+
+
+@dataclass(frozen=True)
+class FieldTraits:
+    """What alignment needs to know of each field."""
+
+    is_title: Array
+    is_long_text: Array
+    is_personal: Array
+    is_organisation: Array
+    is_of_listing: Array  # only an equal value counts
+    is_swappable: Array  # a name or an address line, of which the table has several
+    families: Array  # only fields of one family have words that are nearly the same, and not by chance
+
+    @classmethod
+    def of(cls, fields: Sequence[FieldConfig]) -> "FieldTraits":
+        types = np.array([field.type for field in fields], str)
+        is_of_listing = np.array([field.role == "listing" for field in fields], bool)
+        is_title, is_text = np.isin(types, TITLES), types == "text"
+        is_name, is_address = np.isin(types, NAMES), types == "address"
+        is_swappable = (is_name & (is_name.sum() > 1)) | (is_address & (is_address.sum() > 1))
+        # A long text may hold a title's code.
+        families = np.select([is_name, is_address, is_title | is_text], [-1, -2, -3], np.arange(len(types)))
+        return cls(
+            is_title, is_text, np.isin(types, PERSONAL), types == "organisation", is_of_listing, is_swappable, families
+        )
 
 
 @dataclass(frozen=True)
@@ -48,8 +78,8 @@ class Alignment:
     likeness: Array
 
 
-def align(tokens: Tokens, left: Array, right: Array, is_long_text: Array, log_counts: Array) -> Alignment:
-    """`is_long_text` has a flag for each field; `log_counts` is each token's `Frequencies.above_established`."""
+def align(tokens: Tokens, left: Array, right: Array, traits: FieldTraits, log_counts: Array) -> Alignment:
+    """Match the tokens of these pairs of records. `log_counts` is each token's `Frequencies.above_established`."""
     one, other = _side(tokens, left), _side(tokens, right)
     vocabulary = tokens.vocabulary
     one_keys, other_keys = (side.pairs * len(vocabulary) + side.ids for side in (one, other))
@@ -61,10 +91,22 @@ def align(tokens: Tokens, left: Array, right: Array, is_long_text: Array, log_co
     for side in (one, other):
         _forgive_bridging_grams(side, vocabulary)
 
-    mine, theirs = (_leftovers(side, vocabulary, is_long_text) for side in (one, other))
+    mine, theirs = (_leftovers(side, vocabulary, traits) for side in (one, other))
     at_mine, at_theirs = cross(one.pairs[mine], other.pairs[theirs], len(left))
     mine, theirs = mine[at_mine], theirs[at_theirs]
+    my_fields, their_fields = one.fields[mine], other.fields[theirs]
+    is_swap = traits.is_swappable[my_fields] & (my_fields != their_fields)
+    unmatched = (one.match[mine] == Match.NONE).view(np.int8) + (other.match[theirs] == Match.NONE)
+    meet = (traits.families[my_fields] == traits.families[their_fields]) & (unmatched >= 2 - is_swap)
+    mine, theirs, is_swap = mine[meet], theirs[meet], is_swap[meet]
     likeness = _likeness(vocabulary, one.ids[mine], other.ids[theirs], log_counts)
+    likeness[is_swap & (likeness < Match.TYPO)] = Match.NONE
+    if traits.is_personal.any():
+        at = np.flatnonzero(traits.is_personal[one.fields[mine]] & traits.is_personal[other.fields[theirs]])
+        likeness[at[vocabulary.are_nicknames(one.ids[mine[at]], other.ids[theirs[at]])]] = Match.TYPO
+    if traits.is_organisation.any():
+        at = np.flatnonzero(traits.is_organisation[one.fields[mine]] & (likeness < Match.TYPO))
+        likeness[at[_are_contractions(vocabulary, one.ids[mine[at]], other.ids[theirs[at]])]] = Match.TYPO
     alike = np.flatnonzero(likeness)
     np.maximum.at(one.match, mine[alike], likeness[alike])
     np.maximum.at(other.match, theirs[alike], likeness[alike])
@@ -114,12 +156,23 @@ def _forgive_bridging_grams(side: Side, vocabulary: Vocabulary) -> None:
         side.match[1:-1][bridges] = Match.SAME
 
 
-def _leftovers(side: Side, vocabulary: Vocabulary, is_long_text: Array) -> Array:
-    positions = np.flatnonzero(side.match == Match.NONE)
+def _leftovers(side: Side, vocabulary: Vocabulary, traits: FieldTraits) -> Array:
+    """The tokens with no equal. Those that may be swapped all stay, so that one more equal takes no match away."""
+    positions = np.flatnonzero((side.match == Match.NONE) | traits.is_swappable[side.fields])
+    positions = positions[~traits.is_of_listing[side.fields[positions]]]
     positions = positions[
-        ~is_long_text[side.fields[positions]] | (vocabulary.shapes[side.ids[positions]] == Shape.CODE)
+        ~traits.is_long_text[side.fields[positions]] | (vocabulary.shapes[side.ids[positions]] == Shape.CODE)
     ]
     return positions[rank_in_run(run_starts(side.pairs[positions])) < _MOST_LEFTOVERS]
+
+
+def _are_contractions(vocabulary: Vocabulary, one: Array, other: Array) -> Array:
+    """As `Intl` is of `International`."""
+    mine, theirs = vocabulary.letter_sets[one], vocabulary.letter_sets[other]
+    found = ((mine & ~theirs) == 0) | ((theirs & ~mine) == 0)
+    found &= np.minimum(vocabulary.lengths[one], vocabulary.lengths[other]) >= _SHORTEST_CONTRACTION
+    found[found] = list(map(is_contraction, vocabulary.objects[one[found]], vocabulary.objects[other[found]]))
+    return found
 
 
 def _likeness(vocabulary: Vocabulary, one: Array, other: Array, log_counts: Array) -> Array:
@@ -130,6 +183,12 @@ def _likeness(vocabulary: Vocabulary, one: Array, other: Array, log_counts: Arra
     hopeful = (fewest_missing == 0) | (similar_length & (np.bitwise_count(mine ^ theirs) <= 3))
     at = np.flatnonzero(hopeful)
     likeness[at] = _spelling_likeness(vocabulary, one[at], other[at], log_counts)
+
+    likeness[at[vocabulary.without_umlauts[one[at]] == vocabulary.without_umlauts[other[at]]]] = Match.SAME
+    numerals, is_figure = vocabulary.numerals, vocabulary.shapes == Shape.NUMBER
+    at = np.flatnonzero((numerals[one] >= 0) & (numerals[other] >= 0))
+    at = at[~(is_figure[one[at]] & is_figure[other[at]])]
+    likeness[at] = np.where(numerals[one[at]] == numerals[other[at]], Match.SAME, Match.NONE)
 
     units, dimensions, sizes = vocabulary.measures
     at = np.flatnonzero((units[one] >= 0) & (units[other] >= 0))
@@ -166,6 +225,7 @@ def _spelling_likeness(vocabulary: Vocabulary, one: Array, other: Array, log_cou
     # A dropped, doubled or swapped letter seldom makes another word; a replaced one often does.
     mine, theirs = vocabulary.letter_sets[one], vocabulary.letter_sets[other]
     replaced = ((mine & ~theirs) != 0) & ((theirs & ~mine) != 0)
+    replaced |= (edits == 1) & (shorter == longer) & (mine != theirs)  # by one that the word has anyway: Bose, Boss
     rarer, commoner = np.minimum(log_counts[one], log_counts[other]), np.maximum(log_counts[one], log_counts[other])
     lopsided = commoner - rarer > _RIVAL
     both_words = (rarer >= 0) & ~lopsided

@@ -5,58 +5,71 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, contiguous, ratio, slices_by_cost, to_numpy
+from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, ratio, slices_by_cost, to_numpy
 from dedupe_spark.config.fields import SPELLED, WORDED
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.features.scope import may_be_compared
-from dedupe_spark.features.table import NO_KEY, key_name, token_fields, tokens_of, value_name
+from dedupe_spark.features.table import details_of, token_fields, tokens_of, value_name
 from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
-from dedupe_spark.scoring.signals.alignment import align
-from dedupe_spark.scoring.signals.conflicts import find_conflicts
+from dedupe_spark.scoring.signals.alignment import FieldTraits, Match, align
+from dedupe_spark.scoring.signals.conflicts import find_conflicts, part_numbers
+from dedupe_spark.scoring.signals.contradictions import Contradictions
 from dedupe_spark.scoring.signals.declared import (
     FieldSignal,
     Signal,
     Signals,
-    agreement_signal,
     contained_signal,
     evidence_signal,
     field_signal,
     optional_signals,
 )
-from dedupe_spark.scoring.signals.overlap import Overlap, Roles
+from dedupe_spark.scoring.signals.keys import Contradicted, details_differ, key_signals, shared_values
+from dedupe_spark.scoring.signals.overlap import Overlap
+from dedupe_spark.values.lexicon import load_lexicon
+from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 
 _WORD_MEASURES = (FieldSignal.SHARED_WORDS, FieldSignal.ADDED_WORDS, FieldSignal.REPLACED_WORDS)
 _TOKENS_AT_ONCE = 100_000
+_SAME_SPOT, _NEARBY = 0.6, 0.45  # the similarities of points that are 5% and 12% of `far_km` apart
+_SAME_TITLE, _MOST_OF_A_TITLE = 0.9, 0.7
 _BY_TYPE: dict[str, Callable[[pa.Array, pa.Array], Array]] = {
     **dict.fromkeys(SPELLED, similarities.spelling_similarity),
     "date": similarities.date_similarity,
     "price": similarities.amount_similarity,
     "number": similarities.amount_similarity,
-    "coordinates": similarities.place_similarity,
+    "time": similarities.time_similarity,
 }
 
 
 class Comparer:
     """Compares rows of one feature table, which it tokenises once."""
 
-    def __init__(self, records: pa.Table, config: Config, frequencies: Frequencies) -> None:
-        self._config, self._records = config, records
+    def __init__(
+        self, records: pa.Table, config: Config, frequencies: Frequencies, contradicted: Contradicted | None = None
+    ) -> None:
+        self._config, self._records, self._contradicted = config, records, contradicted or {}
         self._values = {name: contiguous(records[value_name(name)]) for name in config.compared}
-        self._keys = [to_numpy(records[key_name(key)]) for key in config.keys or ()]
         self._tags = {name: to_numpy(records[tag_name(name)]) for name in config.tags}
         self._generic, self._content = to_numpy(records["generic"]), to_numpy(records["content"])
         self._fields = token_fields(config)
         self._tokens = tokens = tokens_of(records, self._fields, config)
-        types = np.array([config.fields[name].type for name in self._fields], str)
-        self._roles = Roles(types == "title", types == "text")
-        self._has_field = np.zeros((len(records), max(len(types), 1)), bool)
+        self._traits = FieldTraits.of([config.fields[name] for name in self._fields])
+        self._has_field = np.zeros((len(records), max(len(self._fields), 1)), bool)
         self._has_field[tokens.records, tokens.fields] = True
+        # Like a field that the other record lacks, one of the listing counts only where it agrees.
+        self._has_field[:, self._positions(config.with_role("listing"))] = False
+        self._own_values = np.zeros(len(records), np.uint64)
+        for name in sorted(set(config.compared).difference(config.with_role("listing"))):
+            self._own_values = combine(self._own_values, hash_strings(self._values[name]))
+        titles = self._values[config.main_title] if config.main_title else pa.nulls(len(records), pa.string())
+        self._parts = part_numbers(titles, load_lexicon(config.word_lists))
         self._idfs = frequencies.idf(tokens.vocabulary.hashes)
         self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
         self._max_idf = frequencies.bits * STEPS_PER_BIT
         named = config.named_signals
+        self._contradictions = Contradictions(records, config, [*named, *[Signal.PLAINLY_UNLIKE] * bool(config.keys)])
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
         kinds = [*((name, field.type) for name, field in config.compared.items()), *self._optional.values()]
         self._measures = {
@@ -74,18 +87,41 @@ class Comparer:
             {name: values.astype(np.float32) for name, values in self._compare(left[at], right[at]).items()}
             for at in chunks
         ]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        signals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        shared = shared_values(self._records, left, right, self._config)
+        return signals | key_signals(shared, len(left), self._config, self._contradicted)
+
+    def _positions(self, fields: list[str]) -> list[int]:
+        return [self._fields.index(name) for name in fields if name in self._fields]
 
     def _compare(self, left: Array, right: Array) -> Signals:
-        tokens, roles = self._tokens, self._roles
-        alignment = align(tokens, left, right, roles.is_long_text, self._log_counts)
-        one = Overlap(alignment.left, tokens, self._idfs, roles, self._has_field[right])
-        other = Overlap(alignment.right, tokens, self._idfs, roles, self._has_field[left])
-        signals = self._of_records(one, other) | find_conflicts(alignment, tokens.vocabulary, roles.is_title, len(left))
+        tokens, traits = self._tokens, self._traits
+        alignment = align(tokens, left, right, traits, self._log_counts)
+        abroad = {
+            name: details_differ(details_of(self._records, name), left, right) for name in self._config.of_type("phone")
+        }
+        for name, differ in abroad.items():  # equal digits in two countries are two numbers
+            for side in (alignment.left, alignment.right):
+                side.match[differ[side.pairs] & (side.fields == self._fields.index(name))] = Match.NONE
+        one = Overlap(alignment.left, tokens, self._idfs, traits, self._has_field[right])
+        other = Overlap(alignment.right, tokens, self._idfs, traits, self._has_field[left])
+        signals = self._of_records(one, other) | find_conflicts(
+            alignment, tokens.vocabulary, traits.is_title, len(left)
+        )
         for name in self._config.compared:
             signals |= self._of_field(name, left, right, one, other)
+        for name, differ in abroad.items():
+            signals[field_signal(name)][differ] = 0
         signals[Signal.SAME_CONTENT] = self._content[left] == self._content[right]
-        signals[Signal.GENERIC] = generic = self._generic[left] | self._generic[right]
+        signals[Signal.EQUAL_VALUES] = self._own_values[left] == self._own_values[right]
+        for name in self._config.of_type("phone", "organisation", "person"):
+            signals[Signal.EQUAL_VALUES] &= ~details_differ(details_of(self._records, name), left, right)
+        parts = self._parts[left], self._parts[right]
+        signals[Signal.NUMBER_CONFLICT][(parts[0] != parts[1]) & (parts[0] != 0) & (parts[1] != 0)] = 1
+        signals |= self._contradictions.compare(left, right, signals)
+        signals[Signal.NEARBY_NAMESAKES] = is_nearby = self._are_nearby_namesakes(signals, len(left))
+        # The name of a chain is common, and still names one thing on one spot.
+        signals[Signal.GENERIC] = generic = (self._generic[left] | self._generic[right]) & ~is_nearby
         if (title := self._config.main_title) is not None:
             title_bits = np.minimum(one.field_shared[0], other.field_shared[0]) / self._max_idf
             signals[Signal.EVIDENCE] = np.maximum(signals[Signal.EVIDENCE] - generic * title_bits, 0)
@@ -97,20 +133,24 @@ class Comparer:
             signals[Signal.SAME_SOURCE] = self._same_source(left, right)
         if self._config.within or self._config.exclude:
             signals[Signal.BARRED] = ~may_be_compared(self._records, left, right)
-        return signals | tag_signals(self._tags, left, right) | self._of_keys(left, right)
+        return signals | tag_signals(self._tags, left, right)
 
-    def _of_keys(self, left: Array, right: Array) -> Signals:
-        """Which keys the two share."""
-        signals: Signals = {Signal.KEY: np.full(len(left), -1)}
-        keys = self._config.keys or ()
-        for position in sorted(range(len(keys)), key=lambda position: (bool(keys[position].exact), -position)):
-            hashes = self._keys[position]
-            agrees = (hashes[left] == hashes[right]) & (hashes[left] != NO_KEY)
-            if keys[position].confirm:
-                signals[agreement_signal(keys[position])] = agrees
-            else:
-                signals[Signal.KEY][agrees] = position
-        return signals
+    def _are_nearby_namesakes(self, signals: Signals, pairs: int) -> Array:
+        config = self._config
+        places = [name for name in config.of_type("coordinates") if config.fields[name].far_km]
+        if not (places and config.main_title):
+            return np.zeros(pairs, bool)
+        place, title = signals[field_signal(places[0])], signals[field_signal(config.main_title)]
+        is_shortened = (signals[contained_signal(config.main_title)] >= _SAME_TITLE) & (title >= _MOST_OF_A_TITLE)
+        are_namesakes = ((title >= _SAME_TITLE) & (place >= _NEARBY)) | (is_shortened & (place >= _SAME_SPOT))
+        for name in config.of_type("address"):
+            are_namesakes &= (place >= _SAME_SPOT) | ~(signals[contained_signal(name)] < 0.5)
+        return are_namesakes
+
+    def _evidence(self, side: Overlap) -> Array:
+        """All that the fields of a household or a book can do is single out that household or book."""
+        together = side.counted_by_field[self._positions(self._config.with_role("shared"))].sum(axis=0)
+        return side.shared / self._max_idf - np.maximum(together / self._max_idf - 1, 0)
 
     def _of_records(self, one: Overlap, other: Overlap) -> Signals:
         def ends(measure: str, unit: float = self._max_idf) -> tuple[Array, Array]:
@@ -121,7 +161,7 @@ class Comparer:
         signals: Signals = {
             Signal.SIMILARITY: np.sqrt(covered[0] * covered[1]),
             Signal.CONTAINMENT: np.maximum(*covered),
-            Signal.EVIDENCE: ends("shared")[0],
+            Signal.EVIDENCE: np.minimum(self._evidence(one), self._evidence(other)),
             Signal.SHARED_CODE: ends("code_shared")[1],
             Signal.QUALIFIER: np.minimum(ends("qualifiers_missed", 1)[1], 1),
             Signal.ADDED_NUMBER: np.minimum(ends("numbers_missed", 1)[1], 1),
@@ -148,6 +188,9 @@ class Comparer:
             signals[contained_signal(name)] = most
         elif kind in measures.OF_TYPES:
             signals[field_signal(name)] = self._measures[name, kind](left, right)
+        elif kind == "coordinates":
+            far_km = self._config.fields[name].far_km or similarities.FAR_KM
+            signals[field_signal(name)] = similarities.place_similarity(values.take(left), values.take(right), far_km)
         else:
             signals[field_signal(name)] = _BY_TYPE[kind](values.take(left), values.take(right))
         if kind in SPELLED:
@@ -158,6 +201,8 @@ class Comparer:
                 == 0
             )
             signals[field_signal(name)] = np.maximum(signals[field_signal(name)], 0.9 * moved)
+        if self._config.fields[name].role == "listing":
+            signals[field_signal(name)] = np.where(signals[field_signal(name)] == 1, 1, np.nan)
         if kind in ("text", *SPELLED):
             signals[evidence_signal(name)] = np.minimum(one.field_shared[at], other.field_shared[at]) / self._max_idf
         for signal, (field, measure) in self._optional.items():
@@ -168,6 +213,8 @@ class Comparer:
                 signals[signal] = np.where(np.isnan(signals[field_signal(name)]), np.nan, counts)
             elif measure in measures.OF_WORDS:
                 signals[signal] = self._measures[name, measure](left, right)
+            elif measure == FieldSignal.DAYS:
+                signals[signal] = minutes_apart(values.take(left), values.take(right)) / MINUTES_A_DAY
             elif measure == FieldSignal.KM:
                 signals[signal] = similarities.kilometres(values.take(left), values.take(right))
             else:

@@ -1,10 +1,13 @@
 """Contradictions between two titles: each names a size, count, model code or variant that the other replaces."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array
+from dedupe_spark.arrays import Array, hash_strings, map_distinct
 from dedupe_spark.scoring.signals.alignment import Alignment, Match, Side
 from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal
+from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.tokens import Shape, Vocabulary
 
 
@@ -12,7 +15,8 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
     """A 0 or 1 for each pair and kind of conflict. Only like contradicts like: a size that one side lacks does not."""
     left, right = alignment.left, alignment.right
     mine, theirs = alignment.left_leftovers, alignment.right_leftovers
-    special = (vocabulary.shapes[left.ids[mine]] > Shape.WORD) & (vocabulary.shapes[right.ids[theirs]] > Shape.WORD)
+    is_special = (vocabulary.shapes > Shape.WORD) | (vocabulary.numerals >= 0)
+    special = is_special[left.ids[mine]] & is_special[right.ids[theirs]]
     mine, theirs, likeness = mine[special], theirs[special], alignment.likeness[special]
     opposed = is_title[left.fields[mine]] & (left.fields[mine] == right.fields[theirs])
     opposed &= (left.match[mine] < Match.PART) & (right.match[theirs] < Match.PART)
@@ -37,9 +41,10 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
     same_group = both(Shape.CHOICE) & (groups[one] == groups[other])
     near_codes = both(Shape.CODE) & (likeness == Match.NEAR)
     other_suffix = near_codes & (vocabulary.stems[one] == vocabulary.stems[other])
+    both_numerals = (vocabulary.numerals[one] >= 0) & (vocabulary.numerals[other] >= 0)
     found = (
         both(Shape.QUANTITY) & (dimensions[one] == dimensions[other]),
-        both(Shape.NUMBER) & same_place,
+        (both(Shape.NUMBER) | both_numerals) & same_place,
         (both(Shape.CODE) & ((letters[one] == letters[other]) | one_sign_apart))
         | (near_codes & ~other_suffix)
         | spaced_code(one, before[0], other)
@@ -52,6 +57,12 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
         name: (np.bincount(left.pairs[mine[mask]], minlength=pairs) > 0).astype(float)
         for name, mask in zip((*CONFLICTS, Signal.SUFFIX_CONFLICT), found, strict=True)
     }
+
+
+def part_numbers(titles: pa.Array, lexicon: Lexicon) -> Array:
+    """A hash of the number or letter beside a word such as "part"; 0 if there is none."""
+    written = pc.binary_join_element_wise(*pc.extract_regex(titles, lexicon.numbered_part).flatten(), "")
+    return hash_strings(map_distinct(written, lambda number: lexicon.numerals.get(number, number).lstrip("0")))
 
 
 def _neighbour(side: Side, positions: Array, step: int) -> Array:

@@ -35,6 +35,20 @@ class Signal(StrEnum):
     VARIANT_CONFLICT = "variant_conflict"  # 1 if they name different variants: vitamin A and D
     COLOUR_CONFLICT = "colour_conflict"  # 1 if they name different colours
 
+    # Computed only if a rule or a key names them.
+    GIVEN_NAME_CONFLICT = (
+        "given_name_conflict"  # 1 if each person has a given name that the other lacks, or another sex
+    )
+    FAMILY_NAME_CONFLICT = "family_name_conflict"  # The same for family names
+    GENERATION_CONFLICT = "generation_conflict"  # 1 for Jr and Sr
+    SAME_PERSONAL_NAME = "same_personal_name"  # 1 if given and family names both agree
+    ORGANISATION_CONFLICT = "organisation_conflict"  # 1 if two legal names differ in a word or in their form
+    ADDRESS_CONFLICT = "address_conflict"  # 1 for another house, unit or street; 0.5 if just one gives a unit
+    IDENTIFIER_CONFLICT = "identifier_conflict"  # 1 if a field that identifies differs; 0.5 for dates that are close
+    SHARED_IDENTIFIERS = "shared_identifiers"  # How many identifiers, dates and contacts are equal; 0.5 for a slip
+    DISTANCE_CONFLICT = "distance_conflict"  # 1 if two points are at least their field's `far_km` apart
+    PLAINLY_UNLIKE = "plainly_unlike"  # 1 if the fields that name the thing say that these are two things
+
     # Of the pair alone. BOTH is the lower of the two records' figures, and EITHER the higher.
     SUFFIX_CONFLICT = "_suffix_conflict"  # 1 if two codes differ only after their last digit: RX410-BK, RX410-BL
     CODE_IN_PART = "_code_in_part"  # The IDF of the rarest code that begins or ends one of the other's
@@ -50,6 +64,8 @@ class Signal(StrEnum):
     MARKS_MISSED_BOTH = "_marks_missed_both"  # How many of the title's numbers and letters the other lacks
     MARKS_MISSED_EITHER = "_marks_missed_either"  # The same
     SAME_CONTENT = "_same_content"  # 1 if matching cannot tell the two apart
+    EQUAL_VALUES = "_equal_values"  # 1 if every value is equal, but for those of the listing
+    NEARBY_NAMESAKES = "_nearby_namesakes"  # 1 if they have one title and lie on the same spot
     GENERIC = "_generic"  # 1 if either title was set aside
     BARRED = "_barred"  # 1 if `within` or `exclude` forbids the pair
     KEY = "_key"  # The position of the strongest shared key that needs no confirming, or -1
@@ -89,6 +105,7 @@ class FieldSignal(StrEnum):
     """
 
     KM = "km"  # The distance between coordinates
+    DAYS = "days"  # The time between two dates or times
     SHARED_WORDS = "shared_words"  # How many words they have in common
     ADDED_WORDS = "added_words"  # How many are unmatched, on the side with more
     REPLACED_WORDS = "replaced_words"  # The same, on the side with fewer
@@ -107,8 +124,13 @@ CONFLICTS = (
     Signal.VARIANT_CONFLICT,
     Signal.COLOUR_CONFLICT,
 )
+# Those that say nothing when they are 0, and so are then not shown.
+OBJECTIONS = (
+    *(signal for signal in Signal if signal.is_public and signal.endswith("_conflict")),
+    Signal.PLAINLY_UNLIKE,
+)
 _PUBLIC = tuple(signal.value for signal in Signal if signal.is_public)
-_OF_WORDS = tuple(signal for signal in FieldSignal if signal is not FieldSignal.KM)
+_OF_WORDS = tuple(signal for signal in FieldSignal if signal not in (FieldSignal.KM, FieldSignal.DAYS))
 
 
 def field_signal(field: str) -> str:
@@ -137,7 +159,8 @@ def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
     signals = {}
     for name, field in config.compared.items():
         scorers = (FieldSignal.KM,) if field.type == "coordinates" else tuple(similarities.STRING_SCORERS)
-        for measure in (*scorers, *(_OF_WORDS if field.type in WORDED else ())):
+        of_type = _OF_WORDS if field.type in WORDED else (FieldSignal.DAYS,) * (field.type in ("date", "time"))
+        for measure in (*scorers, *of_type):
             signals[f"{name}_{measure}"] = name, measure
     return {name: source for name, source in signals.items() if name not in config.compared}
 

@@ -15,7 +15,7 @@ from dedupe_spark.values import extents, periods, vectors, word_sets
 from dedupe_spark.values.lexicon import load_lexicon
 
 Measure = Callable[[Array, Array], Array]  # of pairs of rows
-OF_TYPES = ("extent", "period", "identifier", "host", "embedding", "vector")
+OF_TYPES = ("extent", "period", "identifier", "host", "sex", "embedding", "vector")
 OF_WORDS = (
     FieldSignal.OVERLAP,
     FieldSignal.UNDATED_OVERLAP,

@@ -1,40 +1,31 @@
 """Sum an alignment up: how much rare material two records share, and how much each has that the other lacks."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.scoring.signals.alignment import Match, Side
+from dedupe_spark.scoring.signals.alignment import FieldTraits, Match, Side
 from dedupe_spark.values.tokens import Shape, Tokens
 
 _TENTHS = np.array([0, 5, 7, 9, 10])  # of a token's weight, for each grade of match; whole numbers sum exactly
 _SHORTEST_TELLING_CODE = 4  # and one more for a bare number, which would otherwise be a year
 
 
-@dataclass(frozen=True)
-class Roles:
-    """A flag for each field."""
-
-    is_title: Array
-    is_long_text: Array
-
-
 class Overlap:
-    """One side's view of each pair. Weights are rarities, and a field that the other record lacks is no evidence."""
+    """One side's view of each pair. Weights are IDFs, and a field that the other record lacks is no evidence."""
 
-    def __init__(self, side: Side, tokens: Tokens, idfs: Array, roles: Roles, other_has_field: Array) -> None:
+    def __init__(self, side: Side, tokens: Tokens, idfs: Array, traits: FieldTraits, other_has_field: Array) -> None:
         self._side, (self._pairs, self._fields) = side, other_has_field.shape
         vocabulary = tokens.vocabulary
         weights, credit, shapes = idfs[side.ids], _TENTHS[side.match], vocabulary.shapes[side.ids]
         cells = side.pairs * self._fields + side.fields
         comparable = other_has_field.ravel()[cells]
-        counted = tokens.is_first[side.entries] & ~roles.is_long_text[side.fields]
+        counted = tokens.is_first[side.entries] & ~traits.is_long_text[side.fields]
         shared = weights * credit * counted
         missed = weights * (10 - credit) * (counted & comparable)
 
         self.field_total = self._by_field(cells, weights)
         self.field_shared = self._by_field(cells, weights * credit) / 10
+        self.counted_by_field = self._by_field(cells, shared) / 10
         self.shared, self.missed = self._sum(shared) / 10, self._sum(missed) / 10
         self.shared_squares, self.missed_squares = self._sum(shared * weights), self._sum(missed * weights)
         self.rarest_shared = self._greatest(np.flatnonzero(shared), shared) / 10
@@ -44,7 +35,7 @@ class Overlap:
         self.field_missed_tokens = self._by_field(cells[lost], None)
         self.field_tokens = self._by_field(cells, None)
 
-        in_title = roles.is_title[side.fields]
+        in_title = traits.is_title[side.fields]
         lost = lost[in_title[lost]]
         absent = lost[side.match[lost] < Match.PART]
         self.rarest_title_word_missed = self._greatest(lost, weights)

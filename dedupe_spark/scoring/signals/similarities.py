@@ -9,9 +9,12 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA, JaroWinkler, Levenshtein
 
 from dedupe_spark.arrays import Array, to_numpy
+from dedupe_spark.values.points import degrees_of
+from dedupe_spark.values.times import minutes_apart
 
 _EARTH_DIAMETER_KM = 12742.0
-_FAR_KM = 100.0
+FAR_KM = 100.0
+_HALF_ALIKE_MINUTES = 60
 _LONGEST_COMPARED = 1000  # characters; these scorers take time by the square of the length
 
 # Each rapidfuzz scorer that a rule may name, and its value for equal strings.
@@ -65,15 +68,20 @@ def amount_similarity(left: pa.Array, right: pa.Array) -> Array:
 
 def kilometres(left: pa.Array, right: pa.Array) -> Array:
     """The great-circle distance between `latitude longitude` points."""
-    (north, east), (other_north, other_east) = _radians(left), _radians(right)
+    (north, east), (other_north, other_east) = (np.radians(degrees_of(side)) for side in (left, right))
     across = np.cos(north) * np.cos(other_north) * np.sin((east - other_east) / 2) ** 2
     haversine = np.minimum(np.sin((north - other_north) / 2) ** 2 + across, 1)
     return np.where(_both(left, right), _EARTH_DIAMETER_KM * np.arcsin(np.sqrt(haversine)), np.nan)
 
 
-def place_similarity(left: pa.Array, right: pa.Array) -> Array:
-    """1 on the spot, a half at 9 km, and 0 from 100 km."""
-    return np.maximum(1 - np.log1p(kilometres(left, right)) / np.log1p(_FAR_KM), 0)
+def place_similarity(left: pa.Array, right: pa.Array, far_km: float = FAR_KM) -> Array:
+    """1 on the spot, a half at 9% of `far_km`, and 0 from there on."""
+    return np.maximum(1 - np.log1p(kilometres(left, right) * (FAR_KM / far_km)) / np.log1p(FAR_KM), 0)
+
+
+def time_similarity(left: pa.Array, right: pa.Array) -> Array:
+    """1 at the same time, 0.5 at an hour apart, and nearly 0 at a day apart."""
+    return 1 / (1 + minutes_apart(left, right) / _HALF_ALIKE_MINUTES)
 
 
 def _both(left: pa.Array, right: pa.Array) -> Array:
@@ -82,8 +90,3 @@ def _both(left: pa.Array, right: pa.Array) -> Array:
 
 def _strings(values: pa.Array, rows: Array) -> Array:
     return to_numpy(pc.utf8_slice_codeunits(values.filter(rows), 0, _LONGEST_COMPARED))
-
-
-def _radians(points: pa.Array) -> Array:
-    degrees = pc.split_pattern(points.fill_null("0 0"), " ").flatten().cast(pa.float64())
-    return np.radians(to_numpy(degrees)).reshape(-1, 2).T

@@ -1,0 +1,119 @@
+"""The signals that say that two records are two things, however much else they share."""
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array, contiguous, matches, to_numpy
+from dedupe_spark.config.fields import NAMES, PERSONAL, TITLES, WORDED
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.table import value_name
+from dedupe_spark.scoring.signals import parties
+from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
+from dedupe_spark.scoring.signals.distinct_pairs import DistinctRows
+from dedupe_spark.values import addresses
+from dedupe_spark.values.addresses import Address
+from dedupe_spark.values.lexicon import load_lexicon
+from dedupe_spark.values.likeness import unmatched
+from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
+
+ONE_SLIP = 0.6  # the similarity of two codes or dates that are one slip apart
+_UNLIKE, _NEARLY_EQUAL = 0.5, 0.95
+_A_DECADE = 3650 * MINUTES_A_DAY
+_SERIAL_DIGITS = 2  # numbers that were issued in turn differ only in these last ones
+
+
+class Contradictions:
+    """Computes the wanted ones for rows of one feature table."""
+
+    def __init__(self, records: pa.Table, config: Config, wanted: Collection[str]) -> None:
+        self._records, self._config, self._wanted = records, config, wanted
+        self._lexicon = load_lexicon(config.word_lists)
+
+    def compare(self, left: Array, right: Array, signals: Signals) -> Signals:
+        """`signals` has each field's similarity."""
+        wanted, found = self._wanted, Signals()
+        has_people = bool(self._config.of_type(*PERSONAL))
+        if any(name in wanted for name in parties.SIGNALS) or (has_people and Signal.PLAINLY_UNLIKE in wanted):
+            found |= self._parties.compare(left, right)
+        measures = {
+            Signal.ADDRESS_CONFLICT: lambda: (rows.compare(left, right, _addresses_differ) for rows in self._addresses),
+            Signal.IDENTIFIER_CONFLICT: lambda: self._identifiers_differ(left, right, signals),
+            Signal.DISTANCE_CONFLICT: lambda: (each == 0 for each in self._of(signals, "coordinates")),
+            Signal.PLAINLY_UNLIKE: lambda: self._are_unlike(signals, found),
+        }
+        for name, measure in measures.items():
+            if name in wanted:
+                found[name] = np.max([np.zeros(len(left)), *measure()], axis=0)
+        if Signal.SHARED_IDENTIFIERS in wanted:
+            found[Signal.SHARED_IDENTIFIERS] = sum(self._equal_identifiers(left, signals), np.zeros(len(left)))
+        return found
+
+    @cached_property
+    def _parties(self) -> parties.Parties:
+        return parties.Parties(self._records, self._config)
+
+    @cached_property
+    def _addresses(self) -> list[DistinctRows]:
+        def parse(address: str | None) -> Address:
+            return addresses.parts_of(address or "", self._lexicon)
+
+        return [
+            DistinctRows([self._values(name)], len(self._records), parse) for name in self._config.of_type("address")
+        ]
+
+    def _values(self, field: str) -> pa.Array:
+        return contiguous(self._records[value_name(field)])
+
+    def _of(self, signals: Signals, *types: str) -> list[Array]:
+        return [signals[field_signal(name)] for name in self._config.of_type(*types)]
+
+    def _identifiers_differ(self, left: Array, right: Array, signals: Signals) -> Iterable[Array]:
+        for name in self._config.with_role("identifies"):
+            similarity, kind = signals[field_signal(name)], self._config.fields[name].type
+            values = self._values(name).take(left), self._values(name).take(right)
+            conflict = (similarity < np.float32(ONE_SLIP)).astype(float)
+            if kind == "date":
+                conflict[(similarity > 0) | ~(minutes_apart(*values) >= _A_DECADE)] /= 2
+            elif kind not in (*WORDED, "time"):
+                at = np.flatnonzero(np.isclose(similarity, ONE_SLIP))
+                conflict[at] = ~are_mistyped(*(side.take(at) for side in values))
+            yield conflict
+
+    def _equal_identifiers(self, left: Array, signals: Signals) -> Iterable[Array]:
+        for name, field in self._config.compared.items():
+            is_identifier = field.role == "identifies" and field.type not in WORDED
+            if is_identifier or (field.type in ("date", "email", "phone") and field.role is None):
+                similarity = signals[field_signal(name)]
+                worth = (similarity == 1) + 0.5 * np.isclose(similarity, ONE_SLIP) * (field.type != "phone")
+                yield worth * ~matches(self._values(name).take(left), self._lexicon.shared_mailbox)
+
+    def _are_unlike(self, signals: Signals, found: Signals) -> Iterable[Array]:
+        """One naming field shares under half its words, and no title or name makes up for it by being equal."""
+        if Signal.GIVEN_NAME_CONFLICT in found:
+            yield found[Signal.GIVEN_NAME_CONFLICT]
+        config = self._config
+        naming = [name for name in config.of_type(*TITLES, *NAMES) if config.fields[name].role is None]
+        if shares := [signals[contained_signal(name)] for name in naming]:
+            deciding = [signals[contained_signal(title)]] if (title := config.main_title) else shares
+            yield (np.fmin.reduce(shares) < _UNLIKE) & (np.fmax.reduce(deciding) < _NEARLY_EQUAL)
+
+
+def are_mistyped(left: pa.Array, right: pa.Array) -> Array:
+    """Of codes that are one slip apart, those that are not simply the next in a series. A DOI is never typed."""
+
+    def is_mistyped(one: str, other: str) -> bool:
+        is_next = len(one) == len(other) and one[:-_SERIAL_DIGITS] == other[:-_SERIAL_DIGITS]
+        return not (is_next or one.startswith("10."))
+
+    return np.array(list(map(is_mistyped, to_numpy(left), to_numpy(right))), bool)
+
+
+def _addresses_differ(one: Address, other: Address) -> float:
+    mine, theirs = ({*each.numbers, *each.units} for each in (one, other))
+    is_turned_round = one.units and other.units and one.units != other.units
+    if (mine - theirs and theirs - mine) or is_turned_round or all(unmatched(one.words, other.words)):
+        return 1
+    return 0.5 * bool(mine != theirs and one.numbers + one.words and other.numbers + other.words)

@@ -1,0 +1,94 @@
+"""Whether two records name different people or different organisations."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dedupe_spark.arrays import Array
+from dedupe_spark.config.fields import NAMES
+from dedupe_spark.config.models import Config
+from dedupe_spark.features.table import details_of, value_name
+from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.signals.distinct_pairs import DistinctRows
+from dedupe_spark.values import names
+from dedupe_spark.values.lexicon import load_lexicon
+from dedupe_spark.values.likeness import is_slip_or_abbreviation, is_slip_or_short, unmatched
+from dedupe_spark.values.organisations import ANY_FORM
+
+SIGNALS = (
+    Signal.GIVEN_NAME_CONFLICT,
+    Signal.FAMILY_NAME_CONFLICT,
+    Signal.GENERATION_CONFLICT,
+    Signal.SAME_PERSONAL_NAME,
+    Signal.ORGANISATION_CONFLICT,
+)
+_REMEMBERED_PAIRS = 1 << 18
+
+
+class _Party(NamedTuple):
+    words: list[str]  # of all its names, so that one in the wrong column is still found
+    given: set[str]
+    family: set[str]
+    generation: str | None
+    legal_form: str | None
+    sex: str | None
+
+
+class Parties:
+    """The person or organisation that each row of a feature table is about."""
+
+    def __init__(self, records: pa.Table, config: Config) -> None:
+        self._lexicon = load_lexicon(config.word_lists)
+        self._are_people = bool(config.of_type("person", "given_name", "family_name"))
+        fields = config.of_type(*NAMES) if self._are_people else config.of_type("organisation")[:1]
+        self._types = [config.fields[name].type for name in fields]
+        columns = [column for name in fields for column in (records[value_name(name)], details_of(records, name))]
+        columns += [records[value_name(name)] for name in config.of_type("sex")]
+        self._rows = DistinctRows(columns, len(records), self._party)
+        self._may_be_one = lru_cache(_REMEMBERED_PAIRS)(names.given_names(self._lexicon).may_be_one)
+
+    def compare(self, left: Array, right: Array) -> Signals:
+        flags = self._rows.compare(left, right, self._compare).reshape(len(left), len(SIGNALS))
+        return dict(zip(SIGNALS, np.transpose(flags), strict=True))
+
+    def _party(self, *values: str | None) -> _Party:
+        words, given, family, generation = list[str](), set[str](), set[str](), None
+        for kind, value in zip(self._types, values[::2], strict=False):
+            own, found = (value or "").split(), None
+            if self._are_people and not (kind == "given_name" and len(own) == 1):
+                own, found = names.without_generation(own, self._lexicon)
+            parts = names.parts_of(" ".join(own), self._lexicon) if kind == "person" else None
+            given.update(parts.given if parts else own * (kind == "given_name"))
+            family.update(parts.family if parts else own * (kind == "family_name"))
+            words, generation = words + own, generation or found
+        details = list(filter(None, (*values[1 : 2 * len(self._types) : 2], *values[2 * len(self._types) :])))
+        sex = next((each for each in details if each in names.SEXES.values()), None)
+        legal_form = next((each for each in details if each not in names.SEXES.values()), None)
+        return _Party(list(dict.fromkeys(words)), given, family, generation, legal_form, sex)
+
+    def _compare(self, one: _Party, other: _Party) -> tuple[bool, ...]:
+        if not self._are_people or one.legal_form or other.legal_form:
+            return False, False, False, False, self._are_two_organisations(one, other)
+
+        def are_alike(mine: str, theirs: str) -> bool:
+            are_given = mine in one.given and theirs in other.given
+            return self._may_be_one(mine, theirs) if are_given else is_slip_or_short(mine, theirs)
+
+        mine, theirs = unmatched(one.words, other.words, are_alike)
+        given = not (one.given.isdisjoint(mine) or other.given.isdisjoint(theirs))
+        if one.sex and other.sex and one.sex != other.sex:  # unless the sex is the slip
+            given |= not (one.family and other.family and any(len(name) > 1 for name in one.given & other.given))
+        family = not (one.family.isdisjoint(mine) or other.family.isdisjoint(theirs))
+        generation = bool(one.generation and other.generation and one.generation != other.generation)
+        agree = all(part.difference(left) for each, left in ((one, mine), (other, theirs)) for part in each[1:3])
+        return given, family, generation, agree and not (given or family or generation), False
+
+    def _are_two_organisations(self, one: _Party, other: _Party) -> bool:
+        """A name with its legal form is the full one, so a word more or less is another company."""
+        forms = {one.legal_form, other.legal_form}
+        mine, theirs = unmatched(one.words, other.words, is_slip_or_abbreviation)
+        if None in forms:
+            return self._are_people and bool(mine and theirs)
+        return len(forms - {ANY_FORM}) > 1 or bool(mine or theirs)
