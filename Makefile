@@ -16,7 +16,7 @@ APT_INSTALL = as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); $$as_root apt-get up
 MAIN_CRASH_POINTS = [score] or [store] or [report.json] or [LATEST]
 ON_OLDER_SPARK = PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" $(BIN)/pytest
 
-.PHONY: demo help install java lint test pack accuracy bench test-main-crashes test-other-crashes test-cluster \
+.PHONY: demo help install java lint test pack accuracy transfer bench test-main-crashes test-other-crashes test-cluster \
 	test-oldest-spark test-local-cluster test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
 
 demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged table
@@ -44,6 +44,9 @@ pack: $(PACKED) ## The environment for spark-submit --archives; EXTRAS='[embeddi
 
 accuracy: $(INSTALLED) ## Accuracy with no config on the labelled sets in SETS
 	$(BIN)/python -m benchmarks.accuracy $(SETS)
+
+transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; WRITE=1 also refits the shipped score
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.transfer $(SETS) $(if $(WRITE),--write)
 
 bench: $(VENV)/installed-bench ## Speed on ROWS listings, against Splink; CASES=all for every case
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)

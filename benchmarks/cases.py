@@ -1,64 +1,69 @@
-"""A labelled table with its candidate pairs compared once, so that many models can be tried on it in seconds."""
+"""A labelled table with its pairs compared once, so that many models can be tried on it in seconds."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from dedupe_spark.arrays import is_in, positions_in, to_numpy
+from benchmarks.variants import variants_of
+from dedupe_spark.arrays import positions_in, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.clustering.clusters import cluster_labels
-from dedupe_spark.datasets.labelled_sets import LabelledSet, pairwise
+from dedupe_spark.clustering.estimate import Expected
+from dedupe_spark.datasets.labelled_sets import LabelledSet
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.pipeline import matching
 from dedupe_spark.pipeline.in_memory import job_for, load_table
+from dedupe_spark.scoring.habits_stage import learn_habits
 from dedupe_spark.scoring.matcher import Matcher, neighbourhood_columns, with_context
-from dedupe_spark.scoring.model.curves import Gates
 from dedupe_spark.scoring.model.score import Model
+from dedupe_spark.scoring.sampling import is_drawn, share_drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
-from dedupe_spark.scoring.verdicts import Verdict, has_verdict
+from dedupe_spark.scoring.stage import with_partners
+from dedupe_spark.scoring.verdicts import Verdict, chances_of, has_verdict
 
 _ALIKE = 0.45
+_WALKS, _MOST_FURTHER = (2, 3, 6, 12), 20_000
 
 
 class Case:
-    """The first `candidates` pairs are candidates. The rest are two links apart, as clustering meets them."""
+    """The first `candidates` pairs are candidates. The rest are some links apart, as clustering meets them."""
 
     def __init__(self, labelled: LabelledSet, variant: str) -> None:
-        self.name, self.variant = labelled.name, variant
         table = load_table(labelled.records, labelled.config)
-        self.config, rows = table.config, len(table.record_hashes)
-        job = job_for(table)
+        self.name, self.variant, self.config, job = labelled.name, variant, table.config, job_for(table)
         normalised = matching.normalise(table.raw, job)
         keyed = matching.keys(normalised, job)
-        self.frequencies, self.records = normalised.frequencies, keyed.records.collect(FEATURES)[FEATURES]
-        self.entities = labelled.rows.entity.factorize()[0][
-            positions_in(table.record_hashes, self.records["record_hash"])
-        ]
-        found = matching.candidates(normalised, keyed, job).pairs.collect(CANDIDATES)
-        ends = [positions_in(self.records["record_hash"], found.column(CANDIDATES, side)) for side in ("left", "right")]
+        self.frequencies = normalised.frequencies
+        self.records = keyed.records.collect(FEATURES)[FEATURES].sort_by("record_hash").combine_chunks()
+        record_hashes = self.records["record_hash"]
+        self.labelled = replace(labelled, rows=labelled.rows.iloc[positions_in(table.record_hashes, record_hashes)])
+        found = matching.candidates(normalised, keyed, job).pairs
+        paired = with_partners(keyed.records, found)
+        self.habits = learn_habits(paired, self.config, normalised.shared_frequencies, len(record_hashes))
+        ends = [positions_in(record_hashes, found.collect(CANDIDATES)[CANDIDATES][side]) for side in ("left", "right")]
         keys = np.unique(ends[0] << 32 | ends[1])
-        self.candidates = len(keys)
-        comparer = Comparer(self.records, self.config, self.frequencies)
-        direct = comparer.compare(keys >> 32, keys & 0xFFFFFFFF)
-        further = self._two_links_apart(keys, direct[Signal.SIMILARITY] > _ALIKE)
-        indirect = comparer.compare(further >> 32, further & 0xFFFFFFFF)
+        comparer, self.candidates = Comparer(self.records, self.config, self.frequencies, self.habits), len(keys)
+        direct = comparer.compare(*np.divmod(keys, 1 << 32))
+        further = self._further_apart(keys, direct[Signal.SIMILARITY] > _ALIKE)
+        indirect = comparer.compare(*np.divmod(further, 1 << 32))
         self.signals = {name: np.concatenate((direct[name], indirect[name])) for name in direct}
         self.left, self.right = np.divmod(np.concatenate((keys, further)), 1 << 32)
-        self.truth = self.entities[self.left] == self.entities[self.right]
-        content = to_numpy(self.records["content"])
-        self._stand_ins = np.arange(rows)
-        copies = np.flatnonzero((content[self.left] == content[self.right])[: self.candidates])
+        self.truth, self.is_labelled = self._labels()
+        self._stand_ins, copies = np.arange(len(record_hashes)), np.flatnonzero(direct[Signal.SAME_CONTENT])
         self._stand_ins[self.right[copies]] = self.left[copies]
 
-    def in_context(self, alone: Gates) -> tuple[Signals, pa.Table]:
-        """The signals with their context, and the records with their neighbourhoods."""
-        strength = Model(alone, alone, alone).strength(self.signals, self.config)
+    def with_neighbourhoods(self, strength: np.ndarray) -> pa.Table:
+        """The records, given the strength of each pair."""
         unlike = np.flatnonzero(self.signals[Signal.SAME_CONTENT][: self.candidates] == 0)
         ends, other_ends = (
-            np.concatenate((one[unlike], other[unlike]))
-            for one, other in ((self.left, self.right), (self.right, self.left))
+            np.append(a[unlike], b[unlike]) for a, b in ((self.left, self.right), (self.right, self.left))
         )
         record_hashes, sources = to_numpy(self.records["record_hash"]), to_numpy(self.records["unique_source"])
         neighbours = strongest_partners(
@@ -67,30 +72,70 @@ class Case:
         records = self.records
         for name, column in neighbourhood_columns(neighbours).items():
             records = records.append_column(name, column)
-        signals = self.signals | {Signal.STRENGTH: strength}
-        return with_context(signals, records, self._stand_ins[self.left], self._stand_ins[self.right]), records
+        return records
 
-    def of_candidates(self, signals: Signals) -> Signals:
-        return {name: values[: self.candidates] for name, values in signals.items()}
+    def in_context(self, pairs: np.ndarray, strength: np.ndarray, records: pa.Table) -> Signals:
+        """The signals of the pairs at these positions."""
+        signals = {name: values[pairs] for name, values in (self.signals | {Signal.STRENGTH: strength}).items()}
+        return with_context(signals, records, self._stand_ins[self.left[pairs]], self._stand_ins[self.right[pairs]])
+
+    def sample(self) -> tuple[np.ndarray, float]:
+        """The pairs that a run fits the table to, and how many records they are of."""
+        share, record_hashes = share_drawn(len(self.records)), to_numpy(self.records["record_hash"])
+        return np.flatnonzero(is_drawn(record_hashes[self.left[: self.candidates]], share)), share * len(self.records)
 
     def evaluate(self, model: Model) -> dict[str, float]:
-        signals, records = self.in_context(model.alone)
-        signals = self.of_candidates(signals)
-        matcher = Matcher(self.config, self.frequencies, model, model.fit(signals, len(records), self.config))
-        outcomes = matcher.decide(signals)
-        self.scores = signals[Signal.SCORE]
-        links = np.flatnonzero(has_verdict(outcomes, self.config, Verdict.DUPLICATE))
-        self.labels = cluster_labels(
-            records, self.left[links], self.right[links], outcomes[links], self.scores[links], matcher
+        """The accuracy of the clusters, the run's own estimate of it, and how many pairs scored near 0.9 are true."""
+        config, strength, (sample, sampled) = self.config, model.strength(self.signals, self.config), self.sample()
+        records = self.with_neighbourhoods(strength)
+        signals = self.in_context(np.arange(self.candidates), strength, records)
+        fit = model.base.fit({name: values[sample] for name, values in signals.items()}, sampled, config)
+        matcher = Matcher(config, self.frequencies, self.habits, model, fit)
+        outcomes, scores = matcher.decide(signals), signals[Signal.SCORE]
+        links = np.flatnonzero(has_verdict(outcomes, config, Verdict.DUPLICATE))
+        labels = cluster_labels(records, self.left[links], self.right[links], outcomes[links], scores[links], matcher)
+        kept, chances = (
+            np.flatnonzero(~has_verdict(outcomes, config, Verdict.DISTINCT)),
+            chances_of(outcomes, scores, config),
         )
-        return pairwise(self.labels, self.entities)
+        together = kept[labels[self.left[kept]] == labels[self.right[kept]]]
+        expected = Expected.of(labels, self.left[together], chances[together])
+        near = self.truth[: self.candidates][(np.abs(scores - 0.9) <= 0.05) & self.is_labelled[: self.candidates]]
+        return self.labelled.score(labels) | {
+            "estimated_precision": expected.precision,
+            "estimated_recall": expected.recall(chances.sum()),
+            "true_near_0.9": near.mean() if len(near) else np.nan,
+        }
 
-    def _two_links_apart(self, keys: np.ndarray, alike: np.ndarray) -> np.ndarray:
-        sources = to_numpy(self.records["unique_source"])
-        graph = sparse.coo_array(
-            (np.ones(alike.sum()), np.divmod(keys[alike], 1 << 32)), shape=(len(sources),) * 2
-        ).tocsr()
-        left, right = sparse.triu((graph + graph.T) @ (graph + graph.T), 1).coords
-        further = left.astype(np.int64) << 32 | right
-        further = further[~is_in(further, keys) & ((sources[left] != sources[right]) | (sources[left] == 0))]
-        return np.random.default_rng(0).permutation(np.sort(further))[: len(keys) // 3]
+    def _labels(self) -> tuple[np.ndarray, np.ndarray]:
+        rows, keys = self.labelled.rows, self.left << 32 | self.right
+        if (pairs := self.labelled.pairs) is not None:
+            ends = np.sort([pd.Index(rows.id).get_indexer(pairs[side]) for side in ("left_id", "right_id")], axis=0)
+            known = ends[0] << 32 | ends[1]
+            return np.isin(keys, known[pairs.is_match.to_numpy(bool)]), np.isin(keys, known)
+        entities = rows.entity.factorize()[0]
+        sources = rows.source.factorize()[0] if self.labelled.cross_source else np.arange(len(rows))
+        return entities[self.left] == entities[self.right], sources[self.left] != sources[self.right]
+
+    def _further_apart(self, keys: np.ndarray, alike: np.ndarray) -> np.ndarray:
+        """The ends of random walks over the alike candidates."""
+        sources, rng = to_numpy(self.records["unique_source"]), np.random.default_rng(0)
+        graph = sparse.coo_array((np.ones(alike.sum()), np.divmod(keys[alike], 1 << 32)), shape=(len(sources),) * 2)
+        graph = (graph + graph.T).tocsr()
+        degrees, found = np.diff(graph.indptr), []
+        starts = ends = np.tile(np.flatnonzero(degrees), 2)
+        for step in range(1, max(_WALKS) + 1):
+            ends = graph.indices[graph.indptr[ends] + rng.integers(0, degrees[ends])].astype(np.int64)
+            usable = (starts != ends) & ((sources[starts] != sources[ends]) | (sources[starts] == 0)) & (step in _WALKS)
+            found.append((np.minimum(starts, ends) << 32 | np.maximum(starts, ends))[usable])
+        further = rng.permutation(np.setdiff1d(np.concatenate(found), keys))
+        return np.sort(further[: min(len(keys) // 2, _MOST_FURTHER)])
+
+
+def cache_cases(labelled: LabelledSet, cache: Path) -> Path:
+    """The file with the set's cases, which is written if it is not there."""
+    if not (path := cache / f"{labelled.name}.pickle").exists():
+        cases = [Case(each, variant) for variant, each in variants_of(labelled)]
+        cache.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(cases, pickle.HIGHEST_PROTOCOL))
+    return path

@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.sources import Rung
+from dedupe_spark.clustering.agreement import Agreement
 from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.matcher import Matcher, with_context
 from dedupe_spark.scoring.pair_rows import says
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal
-from dedupe_spark.scoring.verdicts import Verdict, least_support, outcomes_of, support
+from dedupe_spark.scoring.verdicts import Verdict, outcomes_of, support
 
 
 class Decided(NamedTuple):
@@ -60,9 +61,9 @@ def cluster_labels(
     nobody = np.zeros(0, np.int64)
     sources = np.unique(np.append(np.uint64(0), to_numpy(records["unique_source"])), return_inverse=True)[1][1:] - 1
     if decided is None:
-        return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, least_support(config))
+        return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, Agreement.of(config))
     constraints = Constraints(sources, decided.left[~decided.is_duplicate], decided.right[~decided.is_duplicate])
-    labels = consistent_clusters(links, constraints, judge, least_support(config))
+    labels = consistent_clusters(links, constraints, judge, Agreement.of(config))
     return _joined_by_people(labels, links, decided, constraints)
 
 
@@ -73,7 +74,7 @@ def _joined_by_people(labels: Array, links: Links, decided: Decided, constraints
     left = np.concatenate((decided.left[joins], links.left[held]))
     right = np.concatenate((decided.right[joins], links.right[held]))
     forced = Links(left, right, np.ones(len(left)), decided=len(joins), keyed=int(held.sum()))
-    return consistent_clusters(forced, constraints, lambda one, _: np.ones(len(one)), 1.0)
+    return consistent_clusters(forced, constraints, lambda one, _: np.ones(len(one)), Agreement(1.0))
 
 
 def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, config: Config) -> pa.Table:

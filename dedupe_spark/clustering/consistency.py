@@ -10,12 +10,12 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from dedupe_spark.arrays import Array, is_in, rank_in_run, run_starts, spread
 from dedupe_spark.clustering import large_components
-from dedupe_spark.scoring.verdicts import VETO
+from dedupe_spark.clustering.agreement import Agreement, Cohesion
 
 REPRESENTATIVES = 40  # a larger cluster is checked through the members that joined it first
 _ALL_PAIRS_UP_TO = 24
 
-# For pairs of positions, how far each speaks for a merge, from 0 to 1, or VETO.
+# For pairs of positions, how far each speaks for a merge, from 0 to 1, or a veto.
 Judge = Callable[[Array, Array], Array]
 
 
@@ -51,13 +51,13 @@ def spanning_links(records: int, left: Array, right: Array) -> Array:
     return np.sort(minimum_spanning_tree(ranks).data).astype(np.int64) - 1
 
 
-def consistent_clusters(links: Links, constraints: Constraints, judge: Judge, least_support: float) -> Array:
+def consistent_clusters(links: Links, constraints: Constraints, judge: Judge, agreement: Agreement) -> Array:
     """The lowest position in each record's cluster.
 
-    Two groups join if no constraint or veto stands between them, and their pairs' mean support reaches
-    `least_support`. Records tied by a person or an exact key count as one unit, which its best pair speaks for.
+    Two groups join if no constraint stands between them, and their pairs meet `agreement`. Records tied by a person
+    or an exact key count as one unit.
     """
-    records = len(constraints.sources)
+    records, least_support = len(constraints.sources), agreement.least_support
     components = component_labels(records, links.left, links.right)
     left, right = _pairs_within(components)
     unjudged = ~is_in(_keys(left, right), _keys(links.left, links.right))
@@ -76,7 +76,7 @@ def consistent_clusters(links: Links, constraints: Constraints, judge: Judge, le
     homes, forced = components[links.left], np.arange(len(links.left)) < links.decided + links.keyed
     kept = [np.flatnonzero(~contested[homes] | (is_large[homes] & forced))]
     if len(chosen := np.flatnonzero(in_contest[: len(links.left)])):
-        kept.append(_Merger(constraints, known, least_support).run(links, chosen, judge))
+        kept.append(_Merger(constraints, known, agreement).run(links, chosen, judge))
     if len(chosen := np.flatnonzero(is_large[homes] & ~forced)):
         units = component_labels(records, links.left[forced], links.right[forced])
         groups = large_components.Groups(units, judge, least_support)
@@ -108,11 +108,12 @@ def _pairs_within(components: Array) -> tuple[Array, Array]:
 class _Merger:
     """Kruskal's algorithm with a check at each join. Pairs that the check lacks are judged in waves."""
 
-    def __init__(self, constraints: Constraints, known: dict[int, float], least_support: float) -> None:
-        self.known, self.least_support = known, least_support
+    def __init__(self, constraints: Constraints, known: dict[int, float], agreement: Agreement) -> None:
+        self.known, self.agreement = known, agreement
         self.parents = list(range(len(constraints.sources)))
         self.units = self.parents
         self.members: dict[int, list[int]] = {}
+        self.cohesions: dict[int, Cohesion] = defaultdict(Cohesion)
         # Of the records that a person keeps apart, those that each group holds and those that it must shun.
         self.holds: dict[int, set[int]] = defaultdict(set)
         self.shuns: dict[int, set[int]] = defaultdict(set)
@@ -167,20 +168,16 @@ class _Merger:
                 # A full set of representatives cannot change, so a large group need not hold up its other links.
                 waiting.update(group for group in (one, other) if len(self._members(group)) < REPRESENTATIVES)
                 later.append(link)
-            elif self._supported(mine, theirs, supports):  # type: ignore[arg-type]
-                self._join(one, other)
+            elif self._join_if_agreed(one, other, supports):  # type: ignore[arg-type]
                 joined.append(link[0])
         return later, wanted
 
-    def _supported(self, mine: list[int], theirs: list[int], supports: list[float]) -> bool:
-        if VETO in supports:
-            return False
-        best: dict[tuple[int, int], float] = {}
-        unit_pairs = ((self.units[a], self.units[b]) for a in mine for b in theirs)
-        for units, support in zip(unit_pairs, supports, strict=True):
-            if support >= best.get(units, 0):
-                best[units] = support
-        return sum(best.values()) >= self.least_support * len(best) - 1e-9
+    def _join_if_agreed(self, one: int, other: int, supports: list[float]) -> bool:
+        mine, theirs = ([self.units[member] for member in self._members(group)] for group in (one, other))
+        cohesion = self.cohesions[one].mean_with(self.cohesions[other])
+        if (mean := self.agreement.mean_support(mine, theirs, supports, cohesion)) is not None:
+            self._join(one, other, mean)
+        return mean is not None
 
     def _root(self, record: int) -> int:
         parents = self.parents
@@ -200,10 +197,11 @@ class _Merger:
             return False
         return self._sources(one) & self._sources(other) <= {-1}
 
-    def _join(self, one: int, other: int) -> None:
+    def _join(self, one: int, other: int, mean_support: float = 1) -> None:
         if len(self._members(one)) < len(self._members(other)):
             one, other = other, one
         self.members[one] = (self._members(one) + self._members(other))[:REPRESENTATIVES]
+        self.cohesions[one] = self.cohesions[one].joined(self.cohesions[other], mean_support)
         self.group_sources[one] = self._sources(one) | self._sources(other)
         for marks in (self.holds, self.shuns):
             if other in marks:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, mix, positions_in, to_numpy
 from dedupe_spark.clustering.clusters import Decided, cluster_labels, with_links_of_copies
 from dedupe_spark.clustering.consistency import spanning_links
+from dedupe_spark.clustering.estimate import Expected
 from dedupe_spark.clustering.kinds import COMPONENTS, MEMBERSHIP, PAIR_ROWS, UNDECIDED, WEAKEST_LINKS
 from dedupe_spark.clustering.large_components import LARGE
 from dedupe_spark.config.models import Config
@@ -20,15 +21,22 @@ from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.scoring import pair_rows
 from dedupe_spark.scoring.kinds import DECIDED, JUDGED, NEIGHBOURS
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.scoring.verdicts import CERTAIN, Verdict, chances_of
 from dedupe_spark.spark.kinds import COUNT, RECORD, declare, declare_tally
 from dedupe_spark.spark.parcels import Inbox, Parcel, tally
 from dedupe_spark.spark.shards import Shards
 
 _MEMBERS = declare("component members", record_hash=RECORD, component=RECORD)  # with FEATURES and NEIGHBOURS
 _SIZES = declare("cluster sizes", size=COUNT, clusters=COUNT)
+_EXPECTED = [each.name for each in fields(Expected)]
 _TALLY = declare_tally(
-    "consistency tally", "links_cut", "review_pairs", "stray_links", "large_components", "in_large_components"
+    "consistency tally",
+    "links_cut",
+    "review_pairs",
+    "stray_links",
+    "large_components",
+    "in_large_components",
+    *_EXPECTED,
 )
 _PAIR_KINDS = (JUDGED, DECIDED)
 
@@ -37,6 +45,7 @@ _PAIR_KINDS = (JUDGED, DECIDED)
 class Clustered:
     tables: Shards  # MEMBERSHIP, WEAKEST_LINKS, PAIR_ROWS and UNDECIDED
     sizes: dict[int, int]  # how many clusters there are of each size from two
+    expected: Expected
     links_cut: int
     review_pairs: int
     large_components: int
@@ -71,7 +80,8 @@ def make_consistent(
     sizes = Counter[int]()
     for row in found[_SIZES].to_pylist():
         sizes[row["size"]] += row["clusters"]
-    return Clustered(tables, dict(sorted(sizes.items())), **counts)
+    expected = Expected(*map(counts.pop, _EXPECTED))
+    return Clustered(tables, dict(sorted(sizes.items())), expected, **counts)
 
 
 def _gather(inbox: Inbox) -> Iterator[Parcel]:
@@ -117,6 +127,9 @@ def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]
         scores = to_numpy(pairs["score"])
         labels = cluster_labels(members, left[links], right[links], outcomes[links], scores[links], matcher, decided)
         together = within & (labels[left] == labels[right])
+        inside = np.flatnonzero(together & ~overruled & ~pair_rows.says(outcomes, config, Verdict.DISTINCT))
+        chances = np.where(by_person, CERTAIN, chances_of(outcomes * ~by_person, scores, config))
+        yield tally(_TALLY, **asdict(Expected.of(labels, left[inside], chances[inside])))
         cut = np.flatnonzero(is_link & ~together & ~overruled)
         is_taken = _share_a_source(labels, to_numpy(members["unique_source"]), left[cut], right[cut])
         outcomes[cut] = np.where(is_taken, *map(pair_rows.all_outcomes(config).index, (pair_rows.TAKEN, pair_rows.CUT)))

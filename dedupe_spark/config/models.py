@@ -130,14 +130,25 @@ class Rule(OneOf):
     series: dict[str, Bound] = Field(default_factory=dict)
     distinct: dict[str, Bound] = Field(default_factory=dict)
     reason: str | None = None
+    soft: bool = False  # of a veto: the other pairs between two large groups can outvote it
 
     @classmethod
     def choices(cls) -> list[str]:
         return ["duplicate", "review", "series", "distinct"]
 
+    @model_validator(mode="after")
+    def _only_a_veto_is_soft(self) -> Self:
+        if self.soft and not self.distinct:
+            raise ValueError("only a `distinct` rule can be soft")
+        return self
+
     @property
     def bounds(self) -> dict[str, Bound]:
         return getattr(self, self.choice)
+
+    def is_like(self, other: "Rule") -> bool:
+        """Whether they give any pair the same verdict and reason."""
+        return (self.choice, self.bounds, self.reason) == (other.choice, other.bounds, other.reason)
 
     def __str__(self) -> str:
         return self.reason or _described(self.bounds)
@@ -147,6 +158,7 @@ class Config(Section):
     input: InputConfig = InputConfig()
     id: str | None = None
     source: str | None = None
+    origin: str | None = None  # the column with each record's shop, feed or file
     newest_copy: str | None = None
     one_per_source: bool | tuple[str, ...] = False
 
@@ -193,7 +205,7 @@ class Config(Section):
     def matched_columns(self) -> list[str]:
         """The input columns that matching reads."""
         tested = (column for entry in self.exclude for column in entry)
-        return list(dict.fromkeys([*self.compared_columns, *self.tags, *tested]))
+        return list(dict.fromkeys([*self.compared_columns, *self.tags, *filter(None, [self.origin]), *tested]))
 
     @property
     def named_signals(self) -> list[str]:

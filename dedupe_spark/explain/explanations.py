@@ -1,6 +1,6 @@
 """What `explain` finds. Printed, each explanation is the command's text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dedupe_spark.explain import wording
@@ -74,6 +74,7 @@ class PairExplanation:
     verdict: str  # of the keys and rules, on this pair alone
     rule: str
     checks: list[RuleCheck]
+    parts: dict[str, float] = field(default_factory=dict)  # of the score, in log odds
 
     @property
     def together(self) -> bool:

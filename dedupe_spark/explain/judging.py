@@ -10,7 +10,6 @@ from dedupe_spark.arrays import Array, positions_in
 from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.scoring.matcher import with_context
-from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 
 
@@ -43,7 +42,7 @@ def judge_again(run: RunReader, pairs: Sequence[tuple[int, int]], stand_ins: dic
     left, right, left_context, right_context = (
         positions_in(records["record_hash"], record_hashes.copy()) for record_hashes in (*ends.T, *standing.T)
     )
-    signals = Comparer(records, run.config, matcher.frequencies).compare(left, right)
+    signals = matcher.comparer(records).compare(left, right)
     signals[Signal.STRENGTH] = matcher.model.strength(signals, run.config)
     signals = with_context(signals, records, left_context, right_context)
     return Judged(records, signals, matcher.decide(signals))

@@ -18,6 +18,7 @@ from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.explain.wording import rule_of
 from dedupe_spark.features.table import value_name
 from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.model.parts import parts_of_score
 from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, agreement_signal, signal_names
 from dedupe_spark.scoring.verdicts import BARRED, Outcome, Verdict, holds, outcomes_of, rules_of
 
@@ -67,6 +68,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         verdict=outcome.verdict.value,
         rule=outcome.reason,
         checks=[] if outcome == BARRED else _checks(signals, config),
+        parts=parts_of_score(run.matcher.model, signals, run.matcher.fit, config),
     )
 
 

@@ -15,6 +15,7 @@ _MOST_CHARACTERS = 300  # of one value
 _WIDEST_PADDING = 80
 _WIDTH = 116
 _ORIGINS_SHOWN = 8
+_PARTS_SHOWN = 10
 
 
 def rule_of(outcome: Outcome) -> str:
@@ -81,8 +82,15 @@ def pair_text(found: "PairExplanation") -> str:
         _section("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),
         _section("Values, as written -> normalised", value_rows),
         ["Signals", *textwrap.wrap(signals, _WIDTH, initial_indent="  ", subsequent_indent="  ")],
+        _section("The score's parts, in log odds: above 0 in all is likelier than not", _part_rows(found.parts)),
         ["Rule", f"  {proposed} {found.verdict} ({found.rule}).", *_check_lines(found)],
     )
+
+
+def _part_rows(parts: dict[str, float]) -> list[tuple[str, str]]:
+    shown, rest = list(parts.items())[:_PARTS_SHOWN], list(parts.values())[_PARTS_SHOWN:]
+    shown += [(f"{len(rest)} smaller parts", sum(rest))] if rest else []
+    return [(f"{value:+6.2f}", name) for name, value in shown]
 
 
 def _check_lines(found: "PairExplanation") -> Iterator[str]:

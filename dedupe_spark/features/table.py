@@ -30,6 +30,7 @@ from dedupe_spark.values.points import grid_cells
 from dedupe_spark.values.tokens import Tokens, tokenise
 
 NO_KEY = np.uint64(0)
+ORIGIN = "origin"  # the column with a hash of it
 
 
 def value_name(field: str) -> str:
@@ -85,6 +86,8 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
     for name in generic_fields(config):
         columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], name, config)
     columns |= {tag_name(name): tag_hashes(raw[raw_name(name)], config) for name in config.tags}
+    if config.origin:
+        columns[ORIGIN] = tag_hashes(raw[raw_name(config.origin)], config)
     if config.exclude:
         columns["excluded"] = excluded
     if config.within:

@@ -33,7 +33,7 @@ def infer_fields(
     whole = [name for name, field in config.fields.items() if field.type != "embedding" and not field.pattern]
     taken = {column for name in whole for column in config.columns_of(name)}
     needed = _needed_columns(config, list(columns))
-    bookkeeping = {config.id, config.source, config.newest_copy, config.merge.seen_at}
+    bookkeeping = {config.id, config.source, config.origin, config.newest_copy, config.merge.seen_at}
     open_columns = {
         name: column
         for name, column in columns.items()

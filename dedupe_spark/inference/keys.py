@@ -12,7 +12,7 @@ from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.inference.profile import Profile
 from dedupe_spark.inference.sample_pairs import SamplePairs, neighbours_in_groups
-from dedupe_spark.scoring.model.score import default_model
+from dedupe_spark.scoring.model.curves import released_curves
 from dedupe_spark.scoring.signals.declared import Signal
 
 _ENOUGH_PAIRS = 30
@@ -94,5 +94,6 @@ def _alike_where_equal(config: Config, columns: Mapping[str, Profile], name: str
     if not len(left):
         return np.zeros(0, bool)
     content, pairs = to_numpy(rest.records["content"]), rest.compare(left, right)
-    is_alike = (default_model().strength(pairs.signals, rest.config) > -1) & ~pairs.are_unlike
+    # By a score that never changes, so that a table keeps its keys from release to release.
+    is_alike = (released_curves().strength(pairs.signals, rest.config) > -1) & ~pairs.are_unlike
     return is_alike[(content[left] != 0) & (content[right] != 0)]

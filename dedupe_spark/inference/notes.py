@@ -62,7 +62,7 @@ def _shorthand(document: dict[str, Any]) -> dict[str, Any]:
     if blocks := document.get("candidates", {}).get("blocks"):
         document["candidates"]["blocks"] = [[short(part, "field") for part in block] for block in blocks]
     for entry in [*(document.get("rules") or ()), *(document.get("keys") or ())]:
-        for name in set(entry) - {"reason", "exact", "normalised"}:
+        for name in set(entry) - {"reason", "soft", "exact", "normalised"}:
             entry[name] = {signal: short(bound, "at_least") for signal, bound in entry[name].items()}
     for entry in document.get("exclude", ()):
         entry |= {column: short(condition, "one_of") for column, condition in entry.items()}

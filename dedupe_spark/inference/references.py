@@ -38,6 +38,7 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
         update={
             "id": column(config.id, "id") or usual_id,
             "source": column(config.source, "source"),
+            "origin": column(config.origin, "origin"),
             "newest_copy": column(config.newest_copy, "newest_copy"),
             "fields": fields,
             "tags": tuple(column(name, "tags") for name in config.tags),

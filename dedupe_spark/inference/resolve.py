@@ -10,6 +10,7 @@ from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import BlockPart, Candidates, Config
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.inference.fields import infer_fields, require_comparable
+from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.profile import Profile
@@ -20,7 +21,7 @@ from dedupe_spark.values.lexicon import load_lexicon
 
 _DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
-_ONE_PER_SOURCE_THRESHOLD = 0.3
+_ONE_PER_SOURCE_THRESHOLD = 0.25
 SAMPLE_ROWS = 20_000
 
 
@@ -34,7 +35,7 @@ def resolve_config(
     config = _for_households(config, notes) if config.people == "households" else config
     require_comparable(config, columns, notes)
     check_resolved(config)
-    wanted = config.candidates
+    config, wanted = _with_origin(config, columns, notes), config.candidates
     if config.keys is None:
         config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
@@ -51,6 +52,17 @@ def _for_households(config: Config, notes: Notes) -> Config:
             fields[name] = FieldConfig(type="ignore", columns=field.columns)
             notes.explain(f"fields.{name}", "differs within a household")
     return config.model_copy(update={"fields": fields})
+
+
+def _with_origin(config: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
+    if config.origin or config.one_per_source is True:
+        return config
+    ignored = (name for name in sorted(columns) if name not in config.compared_columns and name != config.id)
+    headed = [name for name in ignored if columns[name].hints_at(Hint.ORIGIN) and config.other_columns == "infer"]
+    varied = (name for name in (config.source, *headed) if name and columns[name].distinct > 1)
+    if origin := next((name for name in varied if columns[name].variety < 1), None):
+        notes.explain("origin", "the score learns whether one of these lists a thing twice")
+    return config.model_copy(update={"origin": origin})
 
 
 def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profile], notes: Notes) -> Candidates:

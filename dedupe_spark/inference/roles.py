@@ -22,7 +22,7 @@ from dedupe_spark.values.times import CLOCK, with_a_year
 
 _ENOUGH_PAIRS, _MANY_PAIRS = 10, 100
 _SHORTEST_IDENTIFIER = 6
-_A_SEASON_DAYS = 3 * 365
+_A_SEASON_DAYS, _A_LIFETIME_DAYS = 3 * 365, 45 * 365
 _LETTERED_POSTCODE = r"(?i)^(?:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\d{4} ?[a-z]{2})$"
 _FAR_IN_NEIGHBOURS = 30  # times the usual distance to the nearest other place
 _FARTHEST_PREMISES_KM, _NEAREST_FAR_KM = 2.0, 1.0
@@ -133,9 +133,11 @@ def _of_time(name: str, column: Profile, sample: SamplePairs, columns: Mapping[s
         return of_listing
     days = parse_dates(with_a_year(column.values[:2000])).astype("datetime64[D]")
     days = days[~np.isnat(days)].astype(int)
-    is_one_season = len(days) and np.ptp(np.quantile(days, [0.05, 0.95])) <= _A_SEASON_DAYS
+    span = np.ptp(np.quantile(days, [0.05, 0.95])) if len(days) else np.nan
+    is_one_season = span <= _A_SEASON_DAYS
     if config.of_type(*PERSONAL) and config.fields[name].type == "date":
         is_birth = column.hints_at(Hint.BIRTH) or (not is_one_season and behaviour.agrees(0.6, 3))
+        is_birth |= span >= _A_LIFETIME_DAYS and not behaviour.seldom_agrees(0.3)  # a clean list has no sure pairs
         if is_birth:
             return Learned({"role": "identifies"}, "birth dates: two that differ by more than a slip are two people")
         return of_listing if behaviour.seldom_agrees(0.3) and not is_birth else None

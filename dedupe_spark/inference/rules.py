@@ -29,11 +29,15 @@ def _review(bounds: Mapping[Signal, Bound | float], reason: str) -> Rule:
     return Rule.model_validate({"review": tested, "reason": reason})
 
 
-_OF_TITLES = (
-    _veto(Signal.SIZE_CONFLICT, "the titles give different sizes"),
-    _veto(Signal.NUMBER_CONFLICT, "the titles give different numbers"),
-    _veto(Signal.CODE_CONFLICT, "the titles give different model codes"),
-    _veto(Signal.VARIANT_CONFLICT, "the titles name different variants"),
+# Soft, as among many titles of one thing some are wrong.
+_OF_TITLES = tuple(
+    _veto(signal, reason).model_copy(update={"soft": True})
+    for signal, reason in (
+        (Signal.SIZE_CONFLICT, "the titles give different sizes"),
+        (Signal.NUMBER_CONFLICT, "the titles give different numbers"),
+        (Signal.CODE_CONFLICT, "the titles give different model codes"),
+        (Signal.VARIANT_CONFLICT, "the titles name different variants"),
+    )
 )
 _IDENTIFIERS = _veto(Signal.IDENTIFIER_CONFLICT, "they differ in a field that identifies them", 0.5)
 _GENERATIONS = _veto(Signal.GENERATION_CONFLICT, "the names are of different generations")
@@ -72,6 +76,11 @@ INFERRED_RULES = (
         _SHORT_TITLES,
     ),
 )
+
+
+def is_inferred(rule: Rule) -> bool:
+    """Also as the first release wrote it, when no veto was soft."""
+    return any(rule.is_like(each) for each in INFERRED_RULES)
 
 
 def infer_rules(config: Config, columns: Mapping[str, Profile]) -> tuple[Rule, ...]:

@@ -13,6 +13,7 @@ from dedupe_spark.lineage.redirects_stage import redirects_of
 from dedupe_spark.merging import stage as merging_stage
 from dedupe_spark.merging.relations_stage import relations_of
 from dedupe_spark.pipeline import reporting
+from dedupe_spark.pipeline.confidence import warn_if_unsure
 from dedupe_spark.pipeline.continuity import Continued, dates_of
 from dedupe_spark.pipeline.matching import Job, Matched
 from dedupe_spark.pipeline.preparation import Prepared
@@ -39,7 +40,7 @@ def store_state(prepared: Prepared, matched: Matched, store: Store, progress: Pr
     """Store what later runs and the analysis commands read, and return the records as stored."""
     scored = matched.scored
     with progress.stage("store"):
-        tables = matching_tables(scored.records, scored.judged.pairs, scored.matcher.frequencies)
+        tables = matching_tables(scored.records, scored.judged.pairs, scored.matcher)
         return store({RECORDS_TABLE: records_to_store(prepared.records), **tables})[RECORDS_TABLE]
 
 
@@ -49,6 +50,7 @@ def merge(
     """Build and store the tables that have a row for a cluster, a record or a pair."""
     records, queue, previous = prepared.records, continued.queue, continued.previous
     reporting.warn_of_values(matched, progress)
+    warn_if_unsure(matched, progress)
     merging = merging_stage.Merging(prepared.config, matched.keyed.set_aside_by_field, datetime.now(UTC))
     with progress.stage("merge") as counts:
         counts["rows"] = _rows_out(records.count, matched.clustered)

@@ -69,7 +69,7 @@ def run_in_memory(records: pd.DataFrame, path: Path, config: ConfigSource = None
     folder.write_small(renamed(rows, stored_name), state.RECORDS_TABLE)
     folder.write_small(pa.table({"source": sources, "record_id": ids, "cluster_id": clusters.astype(str)}), "members")
     folder.write_small(state.decisions_table([]), "decisions")
-    for name, held in state.matching_tables(scored.records, scored.judged.pairs, scored.matcher.frequencies).items():
+    for name, held in state.matching_tables(scored.records, scored.judged.pairs, scored.matcher).items():
         if isinstance(held, ShardTable):
             _write_shards(held, path / name)
         else:

@@ -23,10 +23,11 @@ from dedupe_spark.features.keys_stage import Keyed, group_by_keys
 from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.progress import Progress
 from dedupe_spark.scoring import stage as scoring_stage
+from dedupe_spark.scoring.habits_stage import learn_habits
 from dedupe_spark.scoring.key_checks import Doubt, contradicted_values
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.score import Model, default_model
-from dedupe_spark.scoring.stage import Judged
+from dedupe_spark.scoring.model.score import Model
+from dedupe_spark.scoring.stage import Judged, Scoring
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.workspace import Folder
@@ -38,7 +39,7 @@ class Options:
 
     keep_distinct: bool = False
     components: ComponentMethod = "auto"
-    model: Model = field(default_factory=default_model)
+    model: Model = field(default_factory=Model)
     cache: Folder | None = None  # for what outlives the run
 
 
@@ -113,10 +114,17 @@ def score(
 ) -> Scored:
     config, model = job.config, job.options.model
     with job.progress.stage("score") as counts:
-        compared = scoring_stage.compare(keyed.records, proposed.pairs, config, normalised.shared_frequencies, model)
+        frequencies = normalised.shared_frequencies
+        paired = scoring_stage.with_partners(keyed.records, proposed.pairs)
+        habits = learn_habits(paired, config, frequencies, job.records)
+        compared = scoring_stage.compare(
+            paired, keyed.records, proposed.pairs, Scoring(config, frequencies, habits, model)
+        )
         fit = scoring_stage.fit_to_table(compared, config, model, job.records)
         doubts = scoring_stage.doubts_of_keys(compared, config)
-        matcher = keyed.records.share(Matcher(config, normalised.frequencies, model, fit, contradicted_values(doubts)))
+        matcher = keyed.records.share(
+            Matcher(config, normalised.frequencies, habits, model, fit, contradicted_values(doubts))
+        )
         judged = scoring_stage.judge(compared, matcher, keep_distinct=job.options.keep_distinct)
         compared.pairs.release()
         counts |= {"pairs": sum(judged.by_verdict.values()), **judged.by_verdict}

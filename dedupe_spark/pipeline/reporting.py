@@ -6,6 +6,7 @@ from typing import Any
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering import large_components
 from dedupe_spark.clustering.consistency import REPRESENTATIVES
+from dedupe_spark.pipeline.confidence import estimate_of
 from dedupe_spark.pipeline.continuity import Continued
 from dedupe_spark.pipeline.matching import Matched
 from dedupe_spark.pipeline.preparation import Prepared
@@ -40,6 +41,7 @@ def report_of(
             for each in matched.scored.doubts
         ],
         "excluded": normalised.excluded,
+        "estimate": estimate_of(matched),
         "fit": asdict(matched.scored.matcher.fit),
     }
     if continued.lineage:

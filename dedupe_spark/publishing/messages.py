@@ -10,8 +10,18 @@ def summary(report: dict[str, Any], output: str) -> str:
         f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
         f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
         f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
+        + _estimate(report)
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
         + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
+    )
+
+
+def _estimate(report: dict[str, Any]) -> str:
+    if not (estimate := report.get("estimate")) or not report["clusters"]:
+        return ""
+    doubt = " The table is unlike any that the score knows: see `dedupe-spark label`." if estimate["unfamiliar"] else ""
+    return (
+        f"By its own estimate, precision is {estimate['precision']:.2f} and recall {estimate['recall']:.2f}.{doubt}\n"
     )
 
 

@@ -15,7 +15,6 @@ from dedupe_spark import schemas
 from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import Decision, latest
 from dedupe_spark.errors import InputError
-from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.publishing.stored_shards import shards_to_store, stored_records_schema
 from dedupe_spark.records.key import RecordKey, ends_of
@@ -27,7 +26,7 @@ from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.workspace import Folder, Rows, Stored
 
 # Raise this when an older release would misread the state, and keep reading every earlier version.
-VERSION = 1
+VERSION = 2
 MANIFEST = "state/manifest.json"
 RECORDS_TABLE, FEATURES_TABLE, CANDIDATES_TABLE, FREQUENCIES_TABLE = (
     "state/records",
@@ -35,6 +34,7 @@ RECORDS_TABLE, FEATURES_TABLE, CANDIDATES_TABLE, FREQUENCIES_TABLE = (
     "state/candidates",
     "state/frequencies",
 )
+WORDS_TABLE = "state/words"  # from version 2
 _DEPARTED = schemas.text_columns(("left_source", "left_id", "right_source", "right_id"))
 
 
@@ -54,13 +54,15 @@ class State:
     departed: list[tuple[RecordKey, RecordKey]]  # pairs that an edit parted, and that nobody has joined again
 
 
-def matching_tables(features: Shards, scored: Shards, frequencies: Frequencies) -> dict[str, Rows]:
+def matching_tables(features: Shards, scored: Shards, matcher: Matcher) -> dict[str, Rows]:
     """What `explain`, `audit`, `label` and `tune` need of a run: FEATURES with NEIGHBOURS, SCORED and the counts."""
+    frequencies = matcher.frequencies
     slots = np.flatnonzero(frequencies.log_counts).astype(np.int32)
     return {
         FEATURES_TABLE: shards_to_store(features, FEATURES, NEIGHBOURS),
         CANDIDATES_TABLE: shards_to_store(scored, SCORED),
         FREQUENCIES_TABLE: pa.table({"slot": slots, "log_count": frequencies.log_counts[slots]}),
+        WORDS_TABLE: matcher.habits.as_table(),
     }
 
 

@@ -22,6 +22,7 @@ from dedupe_spark.publishing.state import (
     FREQUENCIES_TABLE,
     MANIFEST,
     RECORDS_TABLE,
+    WORDS_TABLE,
     decision_of,
     read_manifest,
 )
@@ -32,6 +33,7 @@ from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.pair_rows import beside_neighbourhoods, touching
+from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.verdicts import Outcome, outcomes_of
 from dedupe_spark.spark.kinds import Kind
 from dedupe_spark.spark.parcels import owner_of
@@ -76,7 +78,9 @@ class StoredRun:
         slots = self.folder.read_small(FREQUENCIES_TABLE)
         frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), self.record_count)
         model, fit = Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
-        return Matcher(self.config, frequencies, model, fit, self.manifest.get("contradicted", {}))
+        has_words = self.manifest["version"] > 1
+        habits = WordHabits.from_table(self.folder.read_small(WORDS_TABLE)) if has_words else WordHabits.usual()
+        return Matcher(self.config, frequencies, habits, model, fit, self.manifest.get("contradicted", {}))
 
     @cached_property
     def outcomes(self) -> list[Outcome]:

@@ -12,6 +12,7 @@ from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, field_signal
+from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.keys import Contradicted
 from dedupe_spark.scoring.signals.neighbourhoods import Neighbourhoods, context_signals
 from dedupe_spark.scoring.verdicts import judge
@@ -25,6 +26,7 @@ class Matcher:
 
     config: Config
     frequencies: Frequencies
+    habits: WordHabits
     model: Model
     fit: TableFit
     contradicted: Contradicted = field(default_factory=dict)
@@ -35,7 +37,7 @@ class Matcher:
         return judge(signals, self.config)
 
     def comparer(self, records: pa.Table) -> Comparer:
-        return Comparer(records, self.config, self.frequencies, self.contradicted)
+        return Comparer(records, self.config, self.frequencies, self.habits, self.contradicted)
 
     def in_context(self, signals: Signals, records: pa.Table, left: Array, right: Array) -> Signals:
         """Complete the signals of these rows for `decide`. The records have their neighbourhoods."""

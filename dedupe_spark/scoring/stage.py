@@ -4,19 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, from_matrix, mix, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.arrays import from_matrix, order_by, positions_in, run_starts, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.sources import RUNGS
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import key_name
 from dedupe_spark.scoring.key_checks import DOUBTS, Doubt, add_up_doubts, find_doubts
-from dedupe_spark.scoring.kinds import JUDGED, LINKS, NEIGHBOURS, SCORED
+from dedupe_spark.scoring.kinds import JUDGED, LINKS, NEIGHBOURS, PARTNERS, SCORED
 from dedupe_spark.scoring.matcher import (
     Matcher,
     neighbourhood_columns,
@@ -26,27 +26,36 @@ from dedupe_spark.scoring.matcher import (
     with_context,
 )
 from dedupe_spark.scoring.model.score import Model
-from dedupe_spark.scoring.model.table_fit import TableFit, unfitted
+from dedupe_spark.scoring.model.table_fit import TableFit
+from dedupe_spark.scoring.sampling import is_drawn, share_drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
-from dedupe_spark.scoring.verdicts import Verdict, has_verdict, outcomes_of
+from dedupe_spark.scoring.verdicts import Verdict, chances_of, has_verdict, outcomes_of
 from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, WANTED, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 
-_SAMPLED_RECORDS = 20_000
 _PAIRS_AT_ONCE = 50_000
 _SCORE_BINS = 20
 
 
-_PARTNERS = Kind("features of partners", FEATURES.schema)
 _THEIR_NEIGHBOURS = Kind("neighbours of partners", NEIGHBOURS.schema)
 _COMPARED = Kind("compared", CANDIDATES.schema)  # and both ends' ids, and a column for each signal
 _STRENGTHS = declare("strengths", record=RECORD, partner=RECORD, strength=pa.float32(), source=HASH)
 _SAMPLE = declare("sampled pairs", left=RECORD, right=RECORD)  # and their signals
-_TALLY = declare("score tally", rung=pa.int8(), outcome=pa.int16(), bin=pa.int8(), count_all=COUNT)
+_TALLY = declare("score tally", rung=pa.int8(), outcome=pa.int16(), bin=pa.int8(), count_all=COUNT, chance_sum=COUNT)
+
+
+class Scoring(NamedTuple):
+    """What it takes to give a pair its strength."""
+
+    config: Config
+    frequencies: Any  # shared
+    habits: WordHabits
+    model: Model
 
 
 @dataclass(frozen=True)
@@ -62,12 +71,17 @@ class Judged:
     by_verdict: dict[str, int]
     by_reason: dict[str, int]
     histogram: dict[str, list[int]]  # by verdict, the pairs in each equal range of scores
+    expected_matches: int  # the sum of `chances_of`
 
 
-def compare(records: Shards, candidates: Shards, config: Config, frequencies: Any, model: Model) -> Compared:
-    """Compute the signals of each of CANDIDATES from FEATURES, and from those each record's neighbourhood."""
-    partners = (records + candidates).step(partial(_answer, FEATURES, _PARTNERS)).deliver()
-    compared = (records + partners + candidates).step(partial(_compare, config, frequencies, model)).keep()
+def with_partners(records: Shards, candidates: Shards) -> Shards:
+    """CANDIDATES, with their ends in FEATURES and PARTNERS."""
+    return records + (records + candidates).step(partial(_answer, FEATURES, PARTNERS)).deliver() + candidates
+
+
+def compare(paired: Shards, records: Shards, candidates: Shards, scoring: Scoring) -> Compared:
+    """Compute the signals of each pair of `with_partners`, and from those each record's neighbourhood."""
+    compared = paired.step(partial(_compare, scoring)).keep()
     neighbours = (records + compared.only(_STRENGTHS).deliver()).step(_neighbourhoods).keep()
     theirs = (neighbours + candidates).step(partial(_answer, NEIGHBOURS, _THEIR_NEIGHBOURS)).deliver()
     return Compared(compared, neighbours + theirs)
@@ -79,13 +93,13 @@ def doubts_of_keys(compared: Compared, config: Config) -> list[Doubt]:
 
 
 def fit_to_table(compared: Compared, config: Config, model: Model, records: int) -> TableFit:
-    """Fit the score to the pairs of a sample of records. It is drawn by hash, and so is the same in every run."""
-    share = min(_SAMPLED_RECORDS / max(records, 1), 1.0)
+    """Fit the score to the pairs of a sample of records."""
+    share = share_drawn(records)
     sample = (compared.pairs + compared.neighbours).step(partial(_sample, share)).collect(_SAMPLE)
     if _SAMPLE not in sample:
-        return unfitted(config)
+        return model.unfitted(config)
     pairs = sample[_SAMPLE].sort_by([("left", "ascending"), ("right", "ascending")])
-    return model.fit(signals_in(pairs), records * share, config)
+    return model.base.fit(signals_in(pairs), records * share, config)
 
 
 def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:
@@ -94,14 +108,16 @@ def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:
     outcomes = outcomes_of(matcher.value.config)
     by_rung, by_verdict, by_reason = Counter[str](), Counter[str](), Counter[str]()
     histogram: dict[str, list[int]] = {}
-    for row in judged.collect(_TALLY)[_TALLY].to_pylist():
+    for row in (rows := judged.collect(_TALLY)[_TALLY].to_pylist()):
         outcome = outcomes[row["outcome"]]
         histogram.setdefault(outcome.verdict.value, [0] * _SCORE_BINS)[row["bin"]] += row["count_all"]
         by_rung[(outcome.rung or RUNGS[row["rung"]]).value] += row["count_all"]
         by_verdict[outcome.verdict.value] += row["count_all"]
         by_reason[f"{outcome.verdict}: {outcome.reason}"] += row["count_all"]
     rungs, verdicts, reasons = (dict(sorted(counts.items())) for counts in (by_rung, by_verdict, by_reason))
-    return Judged(judged, rungs, verdicts, reasons, dict(sorted(histogram.items())))
+    return Judged(
+        judged, rungs, verdicts, reasons, dict(sorted(histogram.items())), sum(row["chance_sum"] for row in rows)
+    )
 
 
 def _answer(held: Kind, sent: Kind, inbox: Inbox) -> Iterator[Parcel]:
@@ -110,15 +126,16 @@ def _answer(held: Kind, sent: Kind, inbox: Inbox) -> Iterator[Parcel]:
         yield from inbox.answer(sent, inbox[held], to_self=False)
 
 
-def _compare(config: Config, frequencies: Any, model: Model, inbox: Inbox) -> Iterator[Parcel]:
+def _compare(scoring: Scoring, inbox: Inbox) -> Iterator[Parcel]:
     if CANDIDATES not in inbox:
         return
-    records, pairs = inbox.joined(FEATURES, _PARTNERS), inbox[CANDIDATES]
+    config, frequencies, habits, model = scoring
+    records, pairs = inbox.joined(FEATURES, PARTNERS), inbox[CANDIDATES]
     left, right = (positions_in(records["record_hash"], pairs[side]) for side in ("left", "right"))
     order = order_by(left << 32 | right, to_numpy(pairs["rung"]))
     order = order[run_starts(left[order], right[order])]
     pairs, left, right = pairs.take(order), left[order], right[order]
-    signals = Comparer(records, config, frequencies.value).compare(left, right)
+    signals = Comparer(records, config, frequencies.value, habits).compare(left, right)
     signals[Signal.STRENGTH] = strength = model.strength(signals, config)
     columns = {name: pairs[name] for name in pairs.column_names}
     for side, rows in (("left", left), ("right", right)):
@@ -168,12 +185,8 @@ def _in_context(pairs: pa.Table, inbox: Inbox) -> Iterator[tuple[pa.Table, Signa
 def _sample(share: float, inbox: Inbox) -> Iterator[Parcel]:
     if _COMPARED in inbox:
         pairs = inbox[_COMPARED]
-        for some, signals in _in_context(pairs.filter(_drawn(to_numpy(pairs["left"]), share)), inbox):
+        for some, signals in _in_context(pairs.filter(is_drawn(to_numpy(pairs["left"]), share)), inbox):
             yield Parcel(_SAMPLE, pa.table({"left": some["left"], "right": some["right"]} | signal_columns(signals)))
-
-
-def _drawn(record_hashes: Array, share: float) -> Array:
-    return (mix(record_hashes) >> np.uint64(32)) < share * 2**32
 
 
 def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
@@ -193,7 +206,9 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
         bins = np.minimum(signals[Signal.SCORE] * _SCORE_BINS, _SCORE_BINS - 1).astype(np.int8)
         kinds = judged.select(["rung", "outcome"]).append_column("bin", pa.array(bins))
-        yield Parcel(_TALLY, kinds.group_by(kinds.column_names, use_threads=False).aggregate([([], "count_all")]))
+        chances = pa.array(chances_of(outcomes, signals[Signal.SCORE], matcher.config))
+        groups = kinds.append_column("chance", chances).group_by(kinds.column_names, use_threads=False)
+        yield Parcel(_TALLY, groups.aggregate([([], "count_all"), ("chance", "sum")]))
         yield Parcel(SCORED, judged.select(["left", "right", "rung", "outcome", "score"]))
         yield Parcel(
             LINKS, judged.select(["left", "right"]).filter(has_verdict(outcomes, matcher.config, Verdict.DUPLICATE))

@@ -13,6 +13,9 @@ from dedupe_spark.config.models import Bound, Config, Rule
 from dedupe_spark.scoring.signals.declared import Signal, Signals, agreement_signal
 
 VETO = -1.0  # the support of a pair that forbids two groups to join
+SOFT_VETO = -0.5  # and of one that forbids it unless it is outvoted
+CERTAIN = 1000  # chances are whole numbers, which add up alike in any order
+_KEYED = 0.95
 _REVIEW_FROM = 0.2
 
 
@@ -111,7 +114,20 @@ def support(chosen: Array, scores: Array, config: Config) -> Array:
         values = np.where(is_duplicate, np.maximum(scores, least_support(config)), scores)
     else:
         values = is_duplicate
-    return np.where(np.array([outcome.is_veto for outcome in outcomes_of(config)])[chosen], VETO, values).astype(float)
+    vetoes = np.array([VETO * outcome.is_veto for outcome in outcomes_of(config)])
+    if config.consistency == "average":
+        soft = [number for number, rule in enumerate(rules_of(config), len(config.keys or ())) if rule.soft]
+        vetoes[soft] = SOFT_VETO
+    return np.where(vetoes[chosen] < 0, vetoes[chosen], values).astype(float)
+
+
+def chances_of(chosen: Array, scores: Array, config: Config) -> Array:
+    """How likely each pair is to be a match, out of CERTAIN. A key counts as nearly sure, and a veto as hopeless."""
+    outcomes = outcomes_of(config)
+    is_keyed, is_veto = (
+        np.array(flags)[chosen] for flags in ([bool(o.rung) for o in outcomes], [o.is_veto for o in outcomes])
+    )
+    return np.round(CERTAIN * ~is_veto * np.maximum(scores, _KEYED * is_keyed)).astype(np.int64)
 
 
 def least_support(config: Config) -> float:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from dedupe_spark.arrays import Array, mix, to_numpy
-from dedupe_spark.scoring.model.correction import Correction, Term, log_odds
-from dedupe_spark.scoring.model.score import all_inputs, own_inputs
+from dedupe_spark.scoring.model.correction import TAG_PREFIX, Correction, Term, log_odds
+from dedupe_spark.scoring.model.inputs import own_inputs
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning.logistic import Posterior, fit_logistic
 from dedupe_spark.tuning.pool import Pairs, Pool
@@ -20,7 +20,6 @@ _BIAS_PRIOR = 0.5
 _TAG_PRIOR = 5.0  # a tag is no part of the untuned score, so it may tell a great deal...
 _TAG_EVIDENCE = 3.0  # ...but a table has many spare columns, so the labels must show that it does
 _LEAST_SPREAD, _LEAST_SPREAD_OF_FLAGS = 0.05, 0.3
-TAG_PREFIX = "same:"
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,9 @@ def _weights(inputs: Array, offsets: Array, is_match: Array, is_tag: Array) -> A
 
 def _inputs(pairs: Pairs, pool: Pool) -> dict[str, Array]:
     signals, matcher = pairs.signals, pool.matcher
-    return all_inputs(signals, matcher.fit, matcher.config) | own_inputs(signals, signals[Signal.SCORE], matcher.config)
+    return matcher.model.base.inputs(signals, matcher.fit, matcher.config) | own_inputs(
+        signals, signals[Signal.SCORE], matcher.config
+    )
 
 
 def _terms(pool: Pool) -> dict[str, Term]:

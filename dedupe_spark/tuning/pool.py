@@ -10,7 +10,7 @@ from dedupe_spark.features.tags import tag_hashes, tag_name
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.scoring.kinds import SCORED
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.score import default_model
+from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.signals.declared import Signals
 from dedupe_spark.tuning.labels import Labels
 
@@ -47,7 +47,7 @@ def load_pool(run: StoredRun, labels: Labels) -> Pool:
     for name in tags:
         if tag_name(name) not in records.column_names:
             records = records.append_column(tag_name(name), pa.array(tag_hashes(texts[name], config)))
-    matcher = replace(run.matcher, config=config.model_copy(update={"tags": tags}), model=default_model())
+    matcher = replace(run.matcher, config=config.model_copy(update={"tags": tags}), model=Model(run.matcher.model.base))
     comparer = matcher.comparer(records)
 
     def compare(one: Array, other: Array) -> Pairs:

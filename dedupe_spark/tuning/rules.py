@@ -7,7 +7,7 @@ import numpy as np
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Rule
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.inference.rules import INFERRED_RULES
+from dedupe_spark.inference.rules import INFERRED_RULES, is_inferred
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.scoring.verdicts import Outcome, Verdict, has_verdict, judge, outcomes_of
 from dedupe_spark.tuning.pool import Pool
@@ -42,7 +42,7 @@ def disagreements(pool: Pool) -> list[Disagreement]:
 def rules_to_lift(pool: Pool) -> tuple[Rule, ...]:
     """The inferred rules that stop labelled duplicates. The score weighs their signals, and takes over from them."""
     config, stopped = pool.matcher.config, {}
-    for rule in (rule for rule in config.rules or () if rule in INFERRED_RULES):
+    for rule in (rule for rule in config.rules or () if is_inferred(rule)):
         alone = config.model_copy(update={"rules": (rule,)})
         number = len(config.keys or ())
         stopped[str(rule)] = (judge(pool.labelled.signals, alone) == number) & pool.is_match

@@ -6,10 +6,11 @@ from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.applying import apply_model, field_settings, field_types
+from dedupe_spark.scoring.model.correction import TAG_PREFIX
 from dedupe_spark.scoring.model.file import VERSION, TunedModel, Weight
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning import rules
-from dedupe_spark.tuning.fitting import TAG_PREFIX, fit_correction
+from dedupe_spark.tuning.fitting import fit_correction
 from dedupe_spark.tuning.labels import Labels
 from dedupe_spark.tuning.pool import Pool, load_pool
 from dedupe_spark.tuning.sweep import Estimate, choose_threshold, estimate, held_out_view, sweep
@@ -38,6 +39,7 @@ def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -
     tags = tuple(name.removeprefix(TAG_PREFIX) for name in terms if name.startswith(TAG_PREFIX))
     model = TunedModel(
         version=VERSION,
+        base=pool.matcher.model.base.name,
         fields=field_types(config),
         settings=field_settings(config),
         threshold=0.5,

@@ -4,12 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dedupe_spark.clustering.agreement import CLOSEST, Agreement
 from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
 from dedupe_spark.clustering.large_components import LARGE
-from dedupe_spark.scoring.verdicts import VETO
+from dedupe_spark.scoring.verdicts import SOFT_VETO, VETO
 
 
-def clusters(records, links, others=None, *, least=1.0, sources=None, apart=(), keyed=0, unjudged=0.0):
+def clusters(records, links, others=None, *, least=1.0, closest=None, sources=None, apart=(), keyed=0, unjudged=0.0):
     def judge(left, right):
         pairs = (tuple(sorted(pair)) for pair in zip(left.tolist(), right.tolist(), strict=True))
         return np.array([(others or {}).get(pair, unjudged) for pair in pairs], float)
@@ -19,7 +20,7 @@ def clusters(records, links, others=None, *, least=1.0, sources=None, apart=(), 
 
     constraints = Constraints(np.array(sources or [-1] * records), *ends(apart))
     return consistent_clusters(
-        Links(*ends(links), np.ones(len(links)), keyed=keyed), constraints, judge, least
+        Links(*ends(links), np.ones(len(links)), keyed=keyed), constraints, judge, Agreement(least, closest)
     ).tolist()
 
 
@@ -34,6 +35,37 @@ def test_a_pair_that_was_never_a_candidate_is_judged_and_has_not_failed():
 def test_an_average_forgives_a_weak_pair_but_never_a_veto():
     assert clusters(3, [(0, 1), (1, 2)], {(0, 2): 0.2}, least=0.5) == [0, 0, 0]
     assert clusters(3, [(0, 1), (1, 2)], {(0, 2): VETO}, least=0.1) == [0, 0, 2]
+
+
+def test_a_soft_veto_is_outvoted_only_in_a_large_group():
+    def with_one(veto, records):
+        chain = [(at, at + 1) for at in range(records - 1)]
+        return set(clusters(records, chain, {(0, records - 1): veto}, least=0.5, unjudged=0.9))
+
+    assert with_one(SOFT_VETO, 3) == {0, 2}
+    assert with_one(SOFT_VETO, 8) == {0}
+    assert with_one(VETO, 8) == {0, 7}
+
+
+def two_groups(within, far):
+    """Twenty records each. Between the groups, half of each record's pairs are just good enough."""
+    pairs = {
+        (one, other): within if one // 20 == other // 20 else 0.52 if (one + other) % 2 else far
+        for one, other in combinations(range(40), 2)
+    }
+    links = [(at, at + 1) for at in (*range(19), *range(20, 39), 19)]
+    return len(set(clusters(40, links, pairs, least=0.5, closest=CLOSEST)))
+
+
+def test_loose_groups_join_by_their_closest_members_and_tight_ones_do_not():
+    assert two_groups(within=0.6, far=0.1) == 1
+    assert two_groups(within=0.99, far=0.1) == 2
+
+
+def test_a_loose_group_does_not_grow_along_a_chain():
+    chain = [(at, at + 1) for at in range(299)]
+    fading = {(one, other): max(1.1 - 0.15 * (other - one), 0) for one, other in combinations(range(300), 2)}
+    assert np.bincount(clusters(300, chain, fading, least=0.5, closest=CLOSEST)).max() < 12
 
 
 def test_records_with_an_exact_key_are_one_unit_that_its_best_pair_speaks_for():
@@ -69,7 +101,7 @@ def test_it_equals_joining_best_link_first_with_every_pair_known(seed, records, 
 def large(links, judge, records, keyed=0):
     left, right = np.array(links).T
     free = Constraints(np.full(records, -1), left[:0], left[:0])
-    return consistent_clusters(Links(left, right, np.ones(len(left)), keyed=keyed), free, judge, 1.0)
+    return consistent_clusters(Links(left, right, np.ones(len(left)), keyed=keyed), free, judge, Agreement(1.0))
 
 
 def test_a_very_large_clique_costs_a_few_judgements_a_record():

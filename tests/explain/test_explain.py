@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
+from scipy.special import expit
 
 import dedupe_spark
 from dedupe_spark.cli import main
@@ -162,3 +163,11 @@ def test_the_python_result_says_the_same(spark, run):
     assert str(result.explain(20, 21)) == str(explain(run, ["20", "21"]))
     with pytest.raises(dedupe_spark.InputError, match="No record"):
         result.explain("99")
+
+
+@pytest.mark.parametrize("ids", [["1", "2"], ["1", "4"], ["1", "8"]])
+def test_the_parts_of_a_score_add_up_to_it(run, ids):
+    found = explain(run, ids)
+    assert expit(sum(found.parts.values())) == pytest.approx(found.score, abs=0.01)
+    assert len(found.parts) > 5
+    assert list(found.parts)[1] in repr(found)

@@ -100,4 +100,5 @@ def test_agreeing_on_one_more_field_never_lowers_a_pairs_strength(kind, rows):
             not any(word == each or is_slip_or_short(word, each) for word in old for each in own)
             for old, own in zip(overwritten, words[:200].sum(axis=1), strict=True)
         ]
-        assert (after - before)[loses_nothing].min(initial=0) > -1e-3, field
+        has_value = words[f"value:{field}"][:200].map(bool).to_numpy()  # two blanks are no agreement
+        assert (after - before)[loses_nothing & has_value].min(initial=0) > -1e-3, field

@@ -7,7 +7,6 @@ from dedupe_spark.config.models import Bound, Config, Rule
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.scoring.model.file import FieldSettings, TunedModel
-from dedupe_spark.scoring.model.score import input_names
 
 
 def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | None = None) -> Config:
@@ -23,7 +22,7 @@ def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | 
             "threshold": threshold,
         }
     )
-    if unknown := sorted(tuned.weights.keys() - input_names(config)):
+    if unknown := sorted(tuned.weights.keys() - tuned.model.input_names(config)):
         raise ConfigError(f"The model weighs {unknown[0]!r}, which is no input of the score. Tune it again.")
     return config
 
@@ -45,7 +44,7 @@ def _rules_under(tuned: TunedModel, rules: tuple[Rule, ...], threshold: float) -
         Rule(distinct={tag_signal(tag): Bound(at_least=1)}, reason=f"the same {tag}, which duplicates never share")
         for tag in tuned.never_same
     ]
-    kept = [rule for rule in rules if rule not in (*tuned.lifted, *learned)]
+    kept = [rule for rule in rules if not any(map(rule.is_like, (*tuned.lifted, *learned)))]
     opening = len(list(takewhile(lambda rule: rule.distinct, kept)))
     kept[opening:opening] = learned
     if not any(rule.duplicate for rule in kept):

@@ -10,6 +10,7 @@ from dedupe_spark.scoring.signals.declared import Signals
 
 _SUREST = 1e-4  # no score is so near 0 or 1 that labels cannot move it
 _MOST_SPREADS = 3
+TAG_PREFIX = "same:"
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,13 @@ class Correction:
     bias: float
     terms: dict[str, Term]
 
-    def probability(self, scores: Array, inputs: Signals) -> Array:
-        total = log_odds(scores) + self.bias
+    def probability(self, scores: Array, inputs: Signals, most_lift: float) -> Array:
+        """`most_lift` does not bind the tags, of which the uncorrected score knows nothing."""
+        lift, by_tags = np.full(len(scores), self.bias, float), np.zeros(len(scores))
         for name, term in self.terms.items():
+            total = by_tags if name.startswith(TAG_PREFIX) else lift
             total += term.weight * term.scaled(inputs[name])
-        return expit(total)
+        return expit(log_odds(scores) + np.minimum(lift, most_lift) + by_tags)
 
 
 def log_odds(scores: Array) -> Array:

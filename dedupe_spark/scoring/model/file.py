@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -14,7 +13,7 @@ from dedupe_spark.config.fields import FieldConfig, FieldType, Role
 from dedupe_spark.config.models import Probability, Rule
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.scoring.model.correction import Correction, Term
-from dedupe_spark.scoring.model.score import Model, default_model
+from dedupe_spark.scoring.model.score import BaseName, Model, base_named
 
 # Raise this when an older release would misread the file, and keep reading every earlier version.
 VERSION = 2
@@ -36,6 +35,7 @@ class FieldSettings(Section):
 
 class TunedModel(Section):
     version: int
+    base: BaseName = "curves"  # the score that the weights correct; version 1 knows no other
     fields: dict[str, FieldType]  # of each field that was compared
     settings: dict[str, FieldSettings] = Field(default_factory=dict)  # version 1 has none
     threshold: Probability
@@ -51,7 +51,7 @@ class TunedModel(Section):
     @property
     def model(self) -> Model:
         terms = {name: Term(**weight.model_dump()) for name, weight in self.weights.items()}
-        return replace(default_model(), correction=Correction(self.bias, terms))
+        return Model(base_named(self.base), Correction(self.bias, terms))
 
     @property
     def pinned_fields(self) -> dict[str, FieldConfig]:

@@ -1,6 +1,6 @@
 """What a table's own likely matches say about it: how common they are, how alike, and which fields they agree on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -28,6 +28,8 @@ class TableFit:
     field_weights: dict[str, list[float]]
     # ...and minus the log of the share of matches that agree no better.
     field_surprises: dict[str, list[float]]
+    same_origin: float = 0  # the log odds against two records of one origin being a match
+    traits: dict[str, float] = field(default_factory=dict)
 
 
 def fit_table(signals: Signals, probabilities: Array, records: float, config: Config) -> TableFit:
@@ -37,27 +39,28 @@ def fit_table(signals: Signals, probabilities: Array, records: float, config: Co
     as_match, as_other = probabilities**2, (1 - probabilities) ** 2
     matched = min(float((probabilities * signals[Signal.FIRSTS]).sum()), records)
     typical = {}
-    for name, usual in PRIOR_MEANS.items():
-        values, total = _scaled(signals, name), as_match.sum() + PRIOR_COUNT
+    for signal, usual in PRIOR_MEANS.items():
+        values, total = _scaled(signals, signal), as_match.sum() + PRIOR_COUNT
         mean = ((as_match * values).sum() + PRIOR_COUNT * usual) / total
         variance = ((as_match * (values - mean) ** 2).sum() + PRIOR_COUNT * PRIOR_SPREAD**2) / total
-        typical[name.value] = round(float(mean), 4), round(float(np.sqrt(variance)), 4)
+        typical[signal.value] = round(float(mean), 4), round(float(np.sqrt(variance)), 4)
     weights, surprises = {}, {}
-    for field in config.compared:
-        grades = _grades(signals[field_signal(field)])
+    for name in config.compared:
+        grades = _grades(signals[field_signal(name)])
         among_matches, among_others = _shares(grades, as_match), _shares(grades, as_other)
-        weights[field] = np.log(among_matches / among_others).round(4).tolist()
-        surprises[field] = np.abs(np.log(np.cumsum(among_matches))).round(4).tolist()
+        weights[name] = np.log(among_matches / among_others).round(4).tolist()
+        surprises[name] = np.abs(np.log(np.cumsum(among_matches))).round(4).tolist()
     mutual = probabilities[signals[Signal.FIRSTS] == 2]
     return TableFit(_rate(matched, records), _rate(float(mutual.sum()), len(mutual)), typical, weights, surprises)
 
 
-def unfitted(config: Config) -> TableFit:
-    """The fit of a table with no pairs, which is the prior."""
-    nothing = np.zeros(0, np.float32)
-    return fit_table(
-        dict.fromkeys([Signal.FIRSTS, *PRIOR_MEANS, *map(field_signal, config.compared)], nothing), nothing, 0, config
-    )
+def origin_weight(signals: Signals, probabilities: Array) -> float:
+    """How much rarer a shared origin is among sure pairs than among doubtful ones, as a logarithm. At least 0."""
+    is_same, chances = signals[Signal.SAME_ORIGIN], probabilities.astype(float)
+    doubts, sure = chances * (1 - chances), chances**4 * (signals[Signal.FIRSTS] > 0)
+    among_doubts = ((is_same * doubts).sum() + 1e-3) / (doubts.sum() + 1)
+    among_sure = ((is_same * sure).sum() + PRIOR_COUNT * among_doubts) / (sure.sum() + PRIOR_COUNT)
+    return round(max(float(np.log(among_doubts / among_sure)), 0) * bool(is_same.any()), 4)
 
 
 def fitted_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
@@ -66,15 +69,15 @@ def fitted_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
     inputs: Signals = {name: np.full(len(signals[Signal.SIMILARITY]), rate, np.float32) for name, rate in rates.items()}
     for name, (mean, spread) in fit.typical.items():
         inputs[f"unusual_{Signal(name).input_name}"] = (_scaled(signals, name) - mean) / spread
-    grades = {field: _grades(signals[field_signal(field)]) for field in fit.field_weights}
+    grades = {name: _grades(signals[field_signal(name)]) for name in fit.field_weights}
     weights, surprises = (
-        {field: np.array([*by_grade[field], 0], np.float32)[grade] for field, grade in grades.items()}
+        {name: np.array([*by_grade[name], 0], np.float32)[grade] for name, grade in grades.items()}
         for by_grade in (fit.field_weights, fit.field_surprises)
     )
     total = partial(sum_counting_shared_once, config=config, zero=np.zeros_like(signals[Signal.SIMILARITY]))
     return inputs | {
-        "fields_for": total({field: np.maximum(values, 0) for field, values in weights.items()}),
-        "fields_against": total({field: np.maximum(-values, 0) for field, values in weights.items()}),
+        "fields_for": total({name: np.maximum(values, 0) for name, values in weights.items()}),
+        "fields_against": total({name: np.maximum(-values, 0) for name, values in weights.items()}),
         "greatest_surprise": np.max(list(surprises.values()), axis=0),
         "total_surprise": total(surprises),
     }
@@ -83,9 +86,9 @@ def fitted_inputs(signals: Signals, fit: TableFit, config: Config) -> Signals:
 def sum_counting_shared_once(by_field: Signals, config: Config, zero: Array) -> Array:
     """Add up figures of at least 0. Of the fields with the role `shared`, only the greatest counts."""
     shared = config.with_role("shared")
-    greatest = np.max([zero, *(values for field, values in by_field.items() if field in shared)], axis=0)
+    greatest = np.max([zero, *(values for name, values in by_field.items() if name in shared)], axis=0)
     # Python's `sum`, as NumPy's adds in another order when a batch holds one pair.
-    return sum((by_field[field] for field in sorted(by_field) if field not in shared), greatest)
+    return sum((by_field[name] for name in sorted(by_field) if name not in shared), greatest)
 
 
 def _scaled(signals: Signals, name: str) -> Array:

@@ -85,19 +85,25 @@ def align(tokens: Tokens, left: Array, right: Array, traits: FieldTraits, log_co
     one_keys, other_keys = (side.pairs * len(vocabulary) + side.ids for side in (one, other))
     mine, theirs = found_in_each_other(one_keys, other_keys)
     one.match[mine] = other.match[theirs] = Match.SAME
+    elsewhere = _matched_elsewhere(one, other, traits, len(vocabulary))
     one_joins, other_joins = _joins(one, other, vocabulary), _joins(other, one, vocabulary)
     one.match[np.concatenate((one_joins[0], other_joins[1]))] = Match.SAME
     other.match[np.concatenate((one_joins[1], other_joins[0]))] = Match.SAME
     for side in (one, other):
         _forgive_bridging_grams(side, vocabulary)
 
-    mine, theirs = (_leftovers(side, vocabulary, traits) for side in (one, other))
+    is_open = [(side.match == Match.NONE) | moved for side, moved in zip((one, other), elsewhere, strict=True)]
+    mine, theirs = (
+        _leftovers(side, flags, vocabulary, traits) for side, flags in zip((one, other), is_open, strict=True)
+    )
     at_mine, at_theirs = cross(one.pairs[mine], other.pairs[theirs], len(left))
     mine, theirs = mine[at_mine], theirs[at_theirs]
     my_fields, their_fields = one.fields[mine], other.fields[theirs]
     is_swap = traits.is_swappable[my_fields] & (my_fields != their_fields)
-    unmatched = (one.match[mine] == Match.NONE).view(np.int8) + (other.match[theirs] == Match.NONE)
-    meet = (traits.families[my_fields] == traits.families[their_fields]) & (unmatched >= 2 - is_swap)
+    meet = (one.match[mine] == Match.NONE) | (other.match[theirs] == Match.NONE)
+    meet &= (traits.families[my_fields] == traits.families[their_fields]) & (
+        is_swap | (is_open[0][mine] & is_open[1][theirs])
+    )
     mine, theirs, is_swap = mine[meet], theirs[meet], is_swap[meet]
     likeness = _likeness(vocabulary, one.ids[mine], other.ids[theirs], log_counts)
     likeness[is_swap & (likeness < Match.TYPO)] = Match.NONE
@@ -156,9 +162,18 @@ def _forgive_bridging_grams(side: Side, vocabulary: Vocabulary) -> None:
         side.match[1:-1][bridges] = Match.SAME
 
 
-def _leftovers(side: Side, vocabulary: Vocabulary, traits: FieldTraits) -> Array:
+def _matched_elsewhere(one: Side, other: Side, traits: FieldTraits, words: int) -> tuple[Array, Array]:
+    """The title words whose equal stands only in another field. They may still answer to a word of the other title."""
+    flags = [(side.match == Match.SAME) & traits.is_title[side.fields] for side in (one, other)]
+    keys = (side.pairs[at] * words + side.ids[at] for side, at in zip((one, other), flags, strict=True))
+    for at, in_title in zip(flags, found_in_each_other(*keys), strict=True):
+        at[np.flatnonzero(at)[in_title]] = False
+    return flags[0], flags[1]
+
+
+def _leftovers(side: Side, is_open: Array, vocabulary: Vocabulary, traits: FieldTraits) -> Array:
     """The tokens with no equal. Those that may be swapped all stay, so that one more equal takes no match away."""
-    positions = np.flatnonzero((side.match == Match.NONE) | traits.is_swappable[side.fields])
+    positions = np.flatnonzero(is_open | traits.is_swappable[side.fields])
     positions = positions[~traits.is_of_listing[side.fields[positions]]]
     positions = positions[
         ~traits.is_long_text[side.fields[positions]] | (vocabulary.shapes[side.ids[positions]] == Shape.CODE)

@@ -1,19 +1,19 @@
 """Compare pairs of records into the signals that `declared` lists."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, ratio, slices_by_cost, to_numpy
-from dedupe_spark.config.fields import SPELLED, WORDED
+from dedupe_spark.config.fields import NAMES, SPELLED, TITLES, WORDED
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.features.scope import may_be_compared
-from dedupe_spark.features.table import details_of, token_fields, tokens_of, value_name
+from dedupe_spark.features.table import ORIGIN, details_of, token_fields, tokens_of, value_name
 from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
-from dedupe_spark.scoring.signals.alignment import FieldTraits, Match, align
+from dedupe_spark.scoring.signals.alignment import Alignment, FieldTraits, Match, align
 from dedupe_spark.scoring.signals.conflicts import find_conflicts, part_numbers
 from dedupe_spark.scoring.signals.contradictions import Contradictions
 from dedupe_spark.scoring.signals.declared import (
@@ -25,8 +25,10 @@ from dedupe_spark.scoring.signals.declared import (
     field_signal,
     optional_signals,
 )
+from dedupe_spark.scoring.signals.habits import WordHabits, summed
 from dedupe_spark.scoring.signals.keys import Contradicted, details_differ, key_signals, shared_values
 from dedupe_spark.scoring.signals.overlap import Overlap
+from dedupe_spark.scoring.signals.wording import Wording
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 
@@ -47,7 +49,12 @@ class Comparer:
     """Compares rows of one feature table, which it tokenises once."""
 
     def __init__(
-        self, records: pa.Table, config: Config, frequencies: Frequencies, contradicted: Contradicted | None = None
+        self,
+        records: pa.Table,
+        config: Config,
+        frequencies: Frequencies,
+        habits: WordHabits | None = None,
+        contradicted: Contradicted | None = None,
     ) -> None:
         self._config, self._records, self._contradicted = config, records, contradicted or {}
         self._values = {name: contiguous(records[value_name(name)]) for name in config.compared}
@@ -68,6 +75,9 @@ class Comparer:
         self._idfs = frequencies.idf(tokens.vocabulary.hashes)
         self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
         self._max_idf = frequencies.bits * STEPS_PER_BIT
+        naming = config.of_type(*(TITLES if config.main_title else NAMES)) or self._fields[:1]
+        self._wording = Wording(tokens, np.isin(self._fields, naming), frequencies, habits or WordHabits.usual())
+        self._origins = to_numpy(records[ORIGIN]) if config.origin else np.zeros(len(records), np.uint64)
         named = config.named_signals
         self._contradictions = Contradictions(records, config, [*named, *[Signal.PLAINLY_UNLIKE] * bool(config.keys)])
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
@@ -81,37 +91,51 @@ class Comparer:
         self._same_source = measures.equality(contiguous(records["source"])) if asks_source else None
 
     def compare(self, left: Array, right: Array) -> Signals:
-        counts = self._tokens.counts
-        chunks = slices_by_cost(counts[left] + counts[right] + 1, _TOKENS_AT_ONCE) if len(left) else [slice(0, 0)]
         parts = [
             {name: values.astype(np.float32) for name, values in self._compare(left[at], right[at]).items()}
-            for at in chunks
+            for at in self._chunks(left, right)
         ]
         signals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         shared = shared_values(self._records, left, right, self._config)
         return signals | key_signals(shared, len(left), self._config, self._contradicted)
 
+    def tally_words(self, left: Array, right: Array) -> pa.Table:
+        """What these pairs show of their words, for `WordHabits`."""
+        tallies = []
+        for at in self._chunks(left, right):
+            _, one, other = self._overlaps(left[at], right[at])
+            covered = one.covered, other.covered
+            likeness = np.clip((np.maximum(*covered) + np.minimum(*covered) - 0.8) / 0.8, 0, 1) ** 2
+            tallies.append(self._wording.tally(one, other, likeness))
+        return summed(pa.concat_tables(tallies))
+
+    def _chunks(self, left: Array, right: Array) -> Iterable[slice]:
+        counts = self._tokens.counts
+        return slices_by_cost(counts[left] + counts[right] + 1, _TOKENS_AT_ONCE) if len(left) else [slice(0, 0)]
+
     def _positions(self, fields: list[str]) -> list[int]:
         return [self._fields.index(name) for name in fields if name in self._fields]
 
-    def _compare(self, left: Array, right: Array) -> Signals:
+    def _overlaps(self, left: Array, right: Array) -> tuple[Alignment, Overlap, Overlap]:
         tokens, traits = self._tokens, self._traits
         alignment = align(tokens, left, right, traits, self._log_counts)
-        abroad = {
-            name: details_differ(details_of(self._records, name), left, right) for name in self._config.of_type("phone")
-        }
-        for name, differ in abroad.items():  # equal digits in two countries are two numbers
+        for name in self._config.of_type("phone"):  # equal digits in two countries are two numbers
+            differ = details_differ(details_of(self._records, name), left, right)
             for side in (alignment.left, alignment.right):
                 side.match[differ[side.pairs] & (side.fields == self._fields.index(name))] = Match.NONE
         one = Overlap(alignment.left, tokens, self._idfs, traits, self._has_field[right])
-        other = Overlap(alignment.right, tokens, self._idfs, traits, self._has_field[left])
+        return alignment, one, Overlap(alignment.right, tokens, self._idfs, traits, self._has_field[left])
+
+    def _compare(self, left: Array, right: Array) -> Signals:
+        tokens, traits = self._tokens, self._traits
+        alignment, one, other = self._overlaps(left, right)
         signals = self._of_records(one, other) | find_conflicts(
             alignment, tokens.vocabulary, traits.is_title, len(left)
         )
         for name in self._config.compared:
             signals |= self._of_field(name, left, right, one, other)
-        for name, differ in abroad.items():
-            signals[field_signal(name)][differ] = 0
+        signals |= self._wording.compare(one, other)
+        signals[Signal.SAME_ORIGIN] = (self._origins[left] == self._origins[right]) & (self._origins[left] != 0)
         signals[Signal.SAME_CONTENT] = self._content[left] == self._content[right]
         signals[Signal.EQUAL_VALUES] = self._own_values[left] == self._own_values[right]
         for name in self._config.of_type("phone", "organisation", "person"):
@@ -157,7 +181,7 @@ class Comparer:
             mine, theirs = getattr(one, measure) / unit, getattr(other, measure) / unit
             return np.minimum(mine, theirs), np.maximum(mine, theirs)
 
-        covered = [ratio(side.shared_squares, side.shared_squares + side.missed_squares, 0) for side in (one, other)]
+        covered = one.covered, other.covered
         signals: Signals = {
             Signal.SIMILARITY: np.sqrt(covered[0] * covered[1]),
             Signal.CONTAINMENT: np.maximum(*covered),
@@ -201,6 +225,8 @@ class Comparer:
                 == 0
             )
             signals[field_signal(name)] = np.maximum(signals[field_signal(name)], 0.9 * moved)
+        if kind == "phone":
+            signals[field_signal(name)][details_differ(details_of(self._records, name), left, right)] = 0
         if self._config.fields[name].role == "listing":
             signals[field_signal(name)] = np.where(signals[field_signal(name)] == 1, 1, np.nan)
         if kind in ("text", *SPELLED):

@@ -63,6 +63,21 @@ class Signal(StrEnum):
     TITLE_WORDS_MISSED_EITHER = "_title_words_missed_either"  # The same
     MARKS_MISSED_BOTH = "_marks_missed_both"  # How many of the title's numbers and letters the other lacks
     MARKS_MISSED_EITHER = "_marks_missed_either"  # The same
+    NUMBERS_MISSED_BOTH = "_numbers_missed_both"  # The IDF of the numbers and codes that other records repeat
+    NUMBERS_MISSED_EITHER = "_numbers_missed_either"  # The same
+    REPEATED_MISSED_BOTH = "_repeated_missed_both"  # The IDF of the naming words that other records repeat
+    REPEATED_MISSED_EITHER = "_repeated_missed_either"  # The same
+    KEPT_WORDS_MISSED_BOTH = "_kept_words_missed_both"  # How unusual it is for a match to lack these words
+    KEPT_WORDS_MISSED_EITHER = "_kept_words_missed_either"  # The same
+    VARIANT_WORDS_MISSED_BOTH = "_variant_words_missed_both"  # The IDF of those that tell the table's variants apart
+    VARIANT_WORDS_MISSED_EITHER = "_variant_words_missed_either"  # The same
+    NUMBERS_SHARED_LEAST = "_numbers_shared_least"  # The IDF of the numbers and codes that the other has, anywhere
+    NUMBERS_SHARED_MOST = "_numbers_shared_most"  # The same
+    OPENING_COVER_LEAST = "_opening_cover_least"  # The share of the naming words that the other has, early ones most
+    OPENING_COVER_MOST = "_opening_cover_most"  # The same
+    RELIABLE_COVER_LEAST = "_reliable_cover_least"  # The same, of the words that the table's matches keep
+    RELIABLE_COVER_MOST = "_reliable_cover_most"  # The same
+    SAME_ORIGIN = "_same_origin"  # 1 if they come from one shop, feed or file
     SAME_CONTENT = "_same_content"  # 1 if matching cannot tell the two apart
     EQUAL_VALUES = "_equal_values"  # 1 if every value is equal, but for those of the listing
     NEARBY_NAMESAKES = "_nearby_namesakes"  # 1 if they have one title and lie on the same spot
@@ -85,6 +100,8 @@ class Signal(StrEnum):
     SHARED_PARTNERS_MOST = "_shared_most"  # The same
     BRIDGE_LEAST = "_bridge_least"  # How likely their best common partner is
     BRIDGE_MOST = "_bridge_most"  # The same
+    LIFT_LEAST = "_lift_least"  # The lead over the mean of the record's partners
+    LIFT_MOST = "_lift_most"  # The same
     CROWD_LEAST = "_crowd_least"  # How many of its other partners are about as strong
     CROWD_MOST = "_crowd_most"  # The same
 

@@ -34,6 +34,7 @@ class _View(NamedTuple):
     shared: Any
     bridge: Any
     crowd: Any
+    lift: Any
 
 
 # The two signals that each figure of a `_View` gives.
@@ -45,6 +46,7 @@ OF_BOTH_ENDS = (
     (Signal.SHARED_PARTNERS_LEAST, Signal.SHARED_PARTNERS_MOST),
     (Signal.BRIDGE_LEAST, Signal.BRIDGE_MOST),
     (Signal.CROWD_LEAST, Signal.CROWD_MOST),
+    (Signal.LIFT_LEAST, Signal.LIFT_MOST),
 )
 
 
@@ -102,4 +104,5 @@ def _view(
         shared=sum(likely * also_theirs),
         bridge=np.minimum(likely, also_theirs).max(axis=0),
         crowd=((np.abs(others - strength) < 1) & (others > WEAKEST)).sum(axis=0),
+        lift=strength - sum(others) / MOST_NEIGHBOURS,
     )
