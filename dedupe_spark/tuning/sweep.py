@@ -25,6 +25,7 @@ _SURE = 2.0  # in log odds; each tail beyond it has a slope of its own
 _PRIORS = np.array([0.3, 0.1, 0.1, 0.2, 0.2, 1.5])
 _DRAWS = 60
 _WIDEST_TOP = 0.1
+_LEAST_GAIN = 0.0005  # of F1, for which the threshold leaves even odds
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,9 @@ def choose_threshold(estimates: list[Estimate], precision: float | None) -> Esti
     """The best F1, or the lowest threshold that holds the precision."""
     if precision is None:
         best = max(estimates, key=lambda each: (round(each.f1, 6), -abs(each.threshold - 0.5)))
+        # In large groups a lower threshold can join two of them, which no count of candidates shows.
+        if (even := min(estimates, key=lambda each: abs(each.threshold - 0.5))).f1 > best.f1 - _LEAST_GAIN:
+            return even
         # F1 is flat at its top. The low end is best, as consistency cuts wrong links but cannot add missing ones.
         level = (each for each in estimates if round(each.f1, 3) == round(best.f1, 3))
         return next(each for each in level if each.threshold >= best.threshold - _WIDEST_TOP)
