@@ -47,7 +47,8 @@ class Case:
         found = matching.candidates(normalised, keyed, job).pairs
         paired = with_partners(keyed.records, found)
         self.habits = learn_habits(paired, self.config, normalised.shared_frequencies, len(record_hashes))
-        ends = [positions_in(record_hashes, found.collect(CANDIDATES)[CANDIDATES][side]) for side in ("left", "right")]
+        pairs = found.collect(CANDIDATES)[CANDIDATES]
+        ends = [positions_in(record_hashes, pairs[side]) for side in ("left", "right")]
         keys = np.unique(ends[0] << 32 | ends[1])
         comparer, self.candidates = Comparer(self.records, self.config, self.frequencies, self.habits), len(keys)
         direct = comparer.compare(*np.divmod(keys, 1 << 32))

@@ -23,7 +23,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Recipe:
-    directions: Mapping[str, int]  # 1 for an input that may only raise the odds, -1 for only lower, 0 for either
+    directions: Mapping[str, int]  # 1 for an input that may only raise the odds, -1 for only lower
     units: int
     passes: int
     # With an offset for each table, which is then thrown away, the weights learn only what ranks the pairs of a
@@ -38,11 +38,10 @@ def fit_network(examples: Examples, recipe: Recipe, seed: int = 0) -> Network:
     rng, units = np.random.default_rng(seed), recipe.units
     scales = {name: _scale(examples.inputs[name], way) for name, way in recipe.directions.items()}
     design = np.stack([scale.applied(examples.inputs[name]) for name, scale in scales.items()], axis=1, dtype="f4")
-    is_monotone = np.array(list(recipe.directions.values()))[:, None] != 0
     traits = np.flatnonzero([name.startswith("table_") for name in scales])
     floors, ceilings = (bound.astype("f4") for bound in unit_bounds(units))
-    first = rng.normal(0, 0.1, (len(scales), units))
-    first = np.where(is_monotone, np.abs(first) * (rng.random(first.shape) < 0.3), first)
+    first = np.abs(rng.normal(0, 0.1, (len(scales), units)))
+    first *= rng.random(first.shape) < 0.3
     starts = first, rng.normal(0, 0.5, units), np.full(units, 0.15), np.zeros(1), np.zeros(examples.tables.max() + 1)
     weights, biases, outputs, bias, offsets = fitted = [each.astype("f4") for each in starts]
     means, squares = ([np.zeros_like(each) for each in fitted] for _ in range(2))
@@ -69,7 +68,7 @@ def fit_network(examples: Examples, recipe: Recipe, seed: int = 0) -> Network:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             values -= rate * mean / (np.sqrt(square) + 1e-7)
-        np.maximum(weights, 0, out=weights, where=is_monotone)
+        np.maximum(weights, 0, out=weights)
         np.maximum(outputs, 0, out=outputs)
     by_input = dict(zip(scales, _in_steps(weights), strict=True))
     return Network(scales, by_input, _in_steps(biases), _in_steps(outputs), round(float(bias[0]), 3))
@@ -78,7 +77,7 @@ def fit_network(examples: Examples, recipe: Recipe, seed: int = 0) -> Network:
 def _scale(values: np.ndarray, direction: int) -> Scale:
     low, high = np.quantile(values[::7], [0.001, 0.999])
     values = values.clip(low, high if high > low else values.max())
-    spread = (values.std() + 0.1 * np.ptp(values) + 1e-3) * (direction or 1)
+    spread = (values.std() + 0.1 * np.ptp(values) + 1e-3) * direction
     return Scale(*(round(float(each), 4) for each in (values.min(), values.max(), values.mean(), spread)))
 
 

@@ -48,6 +48,8 @@ class Gates:
 @dataclass(frozen=True)
 class Curves:
     name: ClassVar[Literal["curves"]] = "curves"
+    most_without_evidence: ClassVar[float] = 1.0
+    most_lift: ClassVar[float] = np.inf
 
     alone: Gates
     among_rivals: Gates

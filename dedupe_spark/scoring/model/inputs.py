@@ -8,7 +8,7 @@ from dedupe_spark.arrays import Array
 from dedupe_spark.config.fields import NAMES, SPELLED, TITLES
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.scoring.model.correction import log_odds
+from dedupe_spark.scoring.model.correction import TAG_PREFIX, log_odds
 from dedupe_spark.scoring.model.table_fit import sum_counting_shared_once
 from dedupe_spark.scoring.signals import wording
 from dedupe_spark.scoring.signals.declared import (
@@ -108,5 +108,5 @@ def own_inputs(signals: Signals, scores: Array, config: Config) -> Signals:
     for name in config.compared:
         inputs[f"field:{name}"] = signals[field_signal(name)]
         inputs[f"unknown:{name}"] = np.isnan(signals[field_signal(name)])
-    inputs |= {f"same:{name}": signals[tag_signal(name)] for name in config.tags}
+    inputs |= {TAG_PREFIX + name: signals[tag_signal(name)] for name in config.tags}
     return inputs | {"untuned_score": log_odds(scores)}

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping
 
-_RISES, _FALLS, _EITHER = 1, -1, 0
+_RISES, _FALLS = 1, -1
 Inputs = Mapping[str, tuple[int, str]]
 
 
-def _about(meaning: str, *, rising: str = "", falling: str = "", free: str = "") -> dict[str, tuple[int, str]]:
+def _about(meaning: str, *, rising: str = "", falling: str = "") -> dict[str, tuple[int, str]]:
     """A name that ends in `_both` or `_least` stands for its other end too."""
-    names = {
-        name: way for way, listed in ((_RISES, rising), (_FALLS, falling), (_EITHER, free)) for name in listed.split()
-    }
+    names = dict.fromkeys(rising.split(), _RISES) | dict.fromkeys(falling.split(), _FALLS)
     return {
         each: (way, meaning)
         for name, way in names.items()

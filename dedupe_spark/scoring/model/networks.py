@@ -30,6 +30,9 @@ _SUMS = ("missed", "_gaps", "evidence", "numbers_")  # of which the first few co
 @dataclass(frozen=True)
 class Networks:
     name: ClassVar[Literal["networks"]] = "networks"
+    most_without_evidence: ClassVar[float] = 0.45
+    # In log odds. Labels are of doubtful pairs, and say little of the hopeless ones between two groups.
+    most_lift: ClassVar[float] = 3.0
 
     alone: Network
     among_rivals: Network

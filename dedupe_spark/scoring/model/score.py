@@ -18,9 +18,8 @@ from dedupe_spark.scoring.signals.declared import Signal, Signals, evidence_sign
 from dedupe_spark.scoring.signals.neighbourhoods import WEAKEST
 
 BaseName = Literal["curves", "networks"]
-_CERTAIN, _DOUBTFUL = 0.99, 0.45
+_CERTAIN = 0.99
 _TELLING = 0.6  # of evidence: a word that few other records have
-_MOST_LIFT = 3.0  # in log odds; labels are of doubtful pairs, and say little of the hopeless ones between two groups
 
 
 def base_named(name: str) -> Curves | Networks:
@@ -58,14 +57,14 @@ class Model:
         inputs = self.base.inputs(signals, fit, config)
         evidence, is_generic = _evidence(signals, config), signals[Signal.GENERIC] > 0
         is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= np.where(is_generic, 1, _TELLING))
-        doubtful, most_lift = (_DOUBTFUL, _MOST_LIFT) if isinstance(self.base, Networks) else (1, np.inf)
         # No fit saw enough of these to be sure of them.
         floor = np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0))
         # To lead all rivals proves little, if what the two share could be anything.
-        ceiling = np.where(evidence < _TELLING, doubtful, 1).astype(np.float32)
+        ceiling = np.where(evidence < _TELLING, self.base.most_without_evidence, 1).astype(np.float32)
         scores = np.maximum(np.minimum(self.base.probability(inputs), ceiling), floor)
         if self.correction:
-            scores = self.correction.probability(scores, inputs | own_inputs(signals, scores, config), most_lift)
+            inputs |= own_inputs(signals, scores, config)
+            scores = self.correction.probability(scores, inputs, self.base.most_lift)
         # A title that many records share says nothing, so the other fields must single the record out.
         has_evidence = signals[Signal.EVIDENCE] >= np.where(is_generic, 1, 1e-6)
         return np.where(has_evidence | is_copy, scores, 0).round(6).astype(np.float32)

@@ -104,8 +104,7 @@ class Comparer:
         tallies = []
         for at in self._chunks(left, right):
             _, one, other = self._overlaps(left[at], right[at])
-            covered = one.covered, other.covered
-            likeness = np.clip((np.maximum(*covered) + np.minimum(*covered) - 0.8) / 0.8, 0, 1) ** 2
+            likeness = np.clip((one.covered + other.covered - 0.8) / 0.8, 0, 1) ** 2
             tallies.append(self._wording.tally(one, other, likeness))
         return summed(pa.concat_tables(tallies))
 

@@ -4,7 +4,10 @@ A signal is symmetric, and NaN when it is unknown. An IDF is given as a share of
 Rules and stored models name signals by their values, so those never change.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
+
+import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.fields import WORDED
@@ -148,6 +151,14 @@ OBJECTIONS = (
 )
 _PUBLIC = tuple(signal.value for signal in Signal if signal.is_public)
 _OF_WORDS = tuple(signal for signal in FieldSignal if signal not in (FieldSignal.KM, FieldSignal.DAYS))
+
+
+def of_both_ends(names: Iterable[tuple[Signal, Signal]], one: Iterable[Array], other: Iterable[Array]) -> Signals:
+    """Two symmetric signals from each figure that a pair's ends see differently: the lesser and the greater."""
+    signals = Signals()
+    for (least, most), mine, theirs in zip(names, one, other, strict=True):
+        signals[least], signals[most] = np.minimum(mine, theirs), np.maximum(mine, theirs)
+    return signals
 
 
 def field_signal(field: str) -> str:

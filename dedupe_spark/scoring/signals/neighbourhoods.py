@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from dedupe_spark.arrays import Array, order_by, rank_in_run, run_starts
-from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.signals.declared import Signal, Signals, of_both_ends
 
 MOST_NEIGHBOURS = 8
 WEAKEST = -8.0  # in log odds
@@ -77,9 +77,7 @@ def context_signals(
         one = _view(neighbours, record_hashes, sources, left[at], right[at], strength[at])
         other = _view(neighbours, record_hashes, sources, right[at], left[at], strength[at])
         part: Signals = {Signal.FIRSTS: (one.margin > 0).astype(np.float32) + (other.margin > 0)}
-        for (least, most), mine, theirs in zip(OF_BOTH_ENDS, one, other, strict=True):
-            part[least], part[most] = np.minimum(mine, theirs), np.maximum(mine, theirs)
-        parts.append(part)
+        parts.append(part | of_both_ends(OF_BOTH_ENDS, one, other))
     signals = {name: np.concatenate([part[name] for part in parts]).astype(np.float32) for name in parts[0]}
     return signals | {Signal.MARGIN: signals[Signal.MARGIN_LEAST]}
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, ratio
+from dedupe_spark.arrays import Array, rank_in_run, ratio, run_starts
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.scoring.signals import habits
 from dedupe_spark.scoring.signals.alignment import Match
-from dedupe_spark.scoring.signals.declared import Signal, Signals
+from dedupe_spark.scoring.signals.declared import Signal, Signals, of_both_ends
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.overlap import Overlap
 from dedupe_spark.values.tokens import Shape, Tokens
@@ -32,15 +32,11 @@ class Wording:
         kept, swapped = known.of(vocabulary.hashes, self._classes)
         self._surprise, self._reliable = np.round(-_SCALE * np.log1p(-kept)), np.round(self._idfs * kept**2)
         self._telling = np.round(self._idfs * swapped**2)
-        at, cells = np.arange(len(tokens.ids)), tokens.records * len(is_naming) + tokens.fields
-        places = at - np.maximum.accumulate(at * (np.diff(cells, prepend=-1) != 0))
+        places = rank_in_run(run_starts(tokens.records, tokens.fields))
         self._earliness = np.round(_SCALE * np.exp(-places / _FADING)).astype(np.int8)
 
     def compare(self, one: Overlap, other: Overlap) -> Signals:
-        signals = Signals()
-        for (least, most), mine, theirs in zip(_OF_BOTH_ENDS, self._view(one), self._view(other), strict=True):
-            signals[least], signals[most] = np.minimum(mine, theirs), np.maximum(mine, theirs)
-        return signals
+        return of_both_ends(_OF_BOTH_ENDS, self._view(one), self._view(other))
 
     def tally(self, one: Overlap, other: Overlap, likeness: Array) -> pa.Table:
         """What `WordHabits` learns from. `likeness` is how far each pair counts as a match, from 0 to 1."""
