@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 from dedupe_spark.errors import ConfigError, DedupeError, InputError
 
 if TYPE_CHECKING:
-    from dedupe_spark.api import Result, deduplicate
+    from dedupe_spark.api import Result, deduplicate, open_run
 
-__all__ = ["ConfigError", "DedupeError", "InputError", "Result", "deduplicate"]
+__all__ = ["ConfigError", "DedupeError", "InputError", "Result", "deduplicate", "open_run"]
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that a worker which needs one kernel does not load the whole job.
-    if name in ("Result", "deduplicate"):
+    if name in __all__:
         from dedupe_spark import api
 
         return getattr(api, name)

@@ -1,10 +1,11 @@
-"""Deduplicate a DataFrame from Python."""
+"""Deduplicate a DataFrame, update the result, and link a feed to a master list, from Python."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -13,24 +14,32 @@ from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.decisions.file import DecisionSource, read_decisions
 from dedupe_spark.errors import InputError
 from dedupe_spark.explain import Explanation, Sources, explain
-from dedupe_spark.explain.readers import SessionReader
-from dedupe_spark.inference.notes import render
-from dedupe_spark.pipeline.matching import Matched, Options
-from dedupe_spark.pipeline.pipeline import deduplicate_records
+from dedupe_spark.explain.readers import RunReader, SessionReader
+from dedupe_spark.pipeline.changes import Changes
+from dedupe_spark.pipeline.conforming import DeletedWhen
+from dedupe_spark.pipeline.matching import Options
+from dedupe_spark.pipeline.pipeline import Context, deduplicate_records
 from dedupe_spark.pipeline.preparation import prepare, with_model
+from dedupe_spark.pipeline.updating import update_run
 from dedupe_spark.progress import Progress
+from dedupe_spark.publishing.finished import FinishedRun, load_run
 from dedupe_spark.publishing.output import Output
-from dedupe_spark.publishing.state import RECORDS_TABLE, State, load_state
-from dedupe_spark.publishing.stored_shards import stored_name
+from dedupe_spark.publishing.state import State, load_state
+from dedupe_spark.publishing.stored_run import StoredRun, run_folder
 from dedupe_spark.schemas import TABLES
 from dedupe_spark.scoring.model.file import ModelSource, read_model
 from dedupe_spark.spark import jvm
 from dedupe_spark.spark.columns import collect_with_zones
 from dedupe_spark.spark.environment import check_environment
-from dedupe_spark.spark.shards import ShardTable, small_frame
+from dedupe_spark.spark.frames import kept_frame, small_frame
+from dedupe_spark.spark.session import start_session
 from dedupe_spark.spark.work_area import WorkArea
-from dedupe_spark.storage.files import Storage
-from dedupe_spark.storage.workspace import Rows, Stored, work_area_in
+from dedupe_spark.storage.files import Storage, packages_for
+from dedupe_spark.storage.stored import Revised, Rows, Stored, frame_of
+from dedupe_spark.storage.workspace import work_area_in
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Decisions: TypeAlias = DecisionSource | DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -50,30 +59,47 @@ class Result:
     rejected: DataFrame
     report: dict[str, Any]
     config: str
-    _state: State = field(repr=False)
-    _matched: Matched = field(repr=False)
+    _run: FinishedRun = field(repr=False)
+    _work: WorkArea = field(repr=False)
+    _reader: Callable[[], RunReader] = field(repr=False)
 
     def explain(self, id: object, other: object = None, *, source: Sources = None) -> Explanation:
         """Why a record is in its cluster, or why two are together or apart. Print the answer, or read its attributes.
 
         `source` picks between equal ids: one for both, or a list with one for each.
         """
-        records = self._state.records.frame.withColumnRenamed(stored_name("record_hash"), "record_hash")
-        frames = {name: getattr(self, name) for name in TABLES} | {RECORDS_TABLE: records}
-        scored = self._matched.scored
-        run = SessionReader(frames, self._state.columns, scored.matcher, scored.records, scored.judged.pairs)
-        with jvm.workers_on_this_python(scored.records.work.spark):
-            return explain(run, [id] if other is None else [id, other], source)
+        with jvm.workers_on_this_python(self._work.spark):
+            return explain(self._reader(), [id] if other is None else [id, other], source)
+
+    def update(
+        self,
+        changes: DataFrame | None = None,
+        *,
+        deleted: DataFrame | Iterable[object] | None = None,
+        deleted_when: tuple[str, object] | None = None,
+        decisions: _Decisions = None,
+    ) -> "Result":
+        """A new result, with these records inserted or edited and those deleted. Only what they touch is matched again.
+
+        `deleted` is a DataFrame, ids, or pairs of a source and an id. `deleted_when` is a column of the changes, and
+        the value that marks a row as deleted. This result stays as it is, and nothing is published.
+        """
+        if changes is not None:
+            _require_frame("update", changes)
+        marker = deleted_when and DeletedWhen(deleted_when[0], str(deleted_when[1]))
+        with _calling(self._work, decisions) as context:
+            given = Changes(changes, _deleted_frame(self._work, deleted), marker)
+            return _result(update_run(self._run, given, context).run, self._work)
 
 
 def deduplicate(
     dataframe: DataFrame,
     config: ConfigSource = None,
     *,
-    decisions: DecisionSource | DataFrame | None = None,
+    decisions: _Decisions = None,
     model: ModelSource = None,
-    previous: Result | str | os.PathLike[str] | None = None,
-    work_folder: str | os.PathLike[str] | None = None,
+    previous: Result | _Path | None = None,
+    work_folder: _Path | None = None,
 ) -> Result:
     """Find and merge the duplicates. `config` is a mapping or the path of a YAML file; what it leaves out is inferred.
 
@@ -86,41 +112,77 @@ def deduplicate(
 
     Raises `ConfigError` or `InputError` for what the caller can mend.
     """
-    if not jvm.is_dataframe(dataframe):
-        raise TypeError(
-            f"deduplicate takes a Spark DataFrame, not {type(dataframe).__name__}; use spark.createDataFrame"
-        )
-    spark, progress = dataframe.sparkSession, Progress()
+    _require_frame("deduplicate", dataframe)
+    spark, tuned = dataframe.sparkSession, read_model(model)
+    settings, state, work = load_config(config), _state_of(previous, spark), _work_area(spark, work_folder)
+    with _calling(work, decisions) as context:
+        prepared = with_model(prepare(work, dataframe, settings, context.progress, tuned, state), tuned)
+        context = replace(context, options=Options(model=tuned.model)) if tuned else context
+        return _result(deduplicate_records(prepared, context, state).run, work)
+
+
+def open_run(output: _Path, *, work_folder: _Path | None = None) -> Result:
+    """The run that a command has published in this folder, in the active session or else a new local one."""
+    spark = start_session(packages=packages_for(os.fspath(output)))
+    folder = run_folder(os.fspath(output), Storage(spark))
+    return _result(load_run(folder), _work_area(spark, work_folder), partial(StoredRun, folder))
+
+
+@contextmanager
+def _calling(work: WorkArea, decisions: _Decisions) -> Iterator[Context]:
+    """Tables stay in the session."""
+    spark, progress = work.spark, Progress()
     progress.naming = partial(jvm.jobs_named, spark)
-    decisions = collect_with_zones(decisions) if jvm.is_dataframe(decisions) else decisions
-    storage, tuned = Storage(spark), read_model(model)
-    settings, given, state = load_config(config), read_decisions(decisions, storage), _state_of(previous, spark)
-    work = work_area_in(storage, None if work_folder is None else os.fspath(work_folder))
+    given = read_decisions(collect_with_zones(decisions) if jvm.is_dataframe(decisions) else decisions, Storage(spark))
 
     def store(tables: Mapping[str, Rows]) -> dict[str, Stored]:
         return {name: Stored(partial(_as_frame, work, name, rows)) for name, rows in tables.items()}
 
     with jvm.workers_on_this_python(spark):
         check_environment(spark)
-        prepared = with_model(prepare(work, dataframe, settings, progress, tuned, state), tuned)
-        options = Options(model=tuned.model) if tuned else Options()
-        result = deduplicate_records(prepared, options, store, progress, given, state)
-        frames = {name: table.frame for name, table in result.tables.items()}
-    resolved = render(prepared.config, prepared.notes)
-    return Result(**frames, report=result.report, config=resolved, _state=result.state, _matched=result.matched)
+        yield Context(work, store, progress, Options(), given)
+
+
+def _result(run: FinishedRun, work: WorkArea, reader: Callable[[], RunReader] | None = None) -> Result:
+    frames = {name: run.tables[name].frame for name in TABLES}
+    reader = reader or partial(SessionReader.of, run, work)
+    return Result(**frames, report=run.report, config=run.config_text, _run=run, _work=work, _reader=reader)
 
 
 def _as_frame(work: WorkArea, name: str, rows: Rows) -> DataFrame:
     if isinstance(rows, pa.Table):
         return small_frame(work, rows)
-    if isinstance(rows, ShardTable):
-        return rows.to_frame()
-    return work.materialise(rows, name) if name == "redirects" else rows  # or each result would need all before it
+    # Or each result would need all before it.
+    return kept_frame(work, frame_of(rows)) if isinstance(rows, Revised) or name == "redirects" else frame_of(rows)
 
 
-def _state_of(previous: Result | str | os.PathLike[str] | None, spark: SparkSession) -> State | None:
+def _work_area(spark: SparkSession, folder: _Path | None) -> WorkArea:
+    return work_area_in(Storage(spark), None if folder is None else os.fspath(folder))
+
+
+def _require_frame(call: str, given: object) -> None:
+    if not jvm.is_dataframe(given):
+        raise TypeError(f"{call} takes a Spark DataFrame, not {type(given).__name__}; use spark.createDataFrame")
+
+
+def _deleted_frame(work: WorkArea, deleted: DataFrame | Iterable[object] | None) -> DataFrame | None:
+    if deleted is None or jvm.is_dataframe(deleted):
+        return deleted
+    if isinstance(deleted, str | bytes | Mapping) or hasattr(deleted, "columns"):
+        raise TypeError(f"deleted is a Spark DataFrame or a list of ids, not {type(deleted).__name__}")
+    keys = [each if isinstance(each, tuple | list) else (each,) for each in deleted]
+    if not keys:
+        return None
+    if {len(key) for key in keys} not in ({1}, {2}):
+        raise TypeError("deleted must hold only ids, or only pairs of a source and an id")
+    columns = ([None if part is None else str(part) for part in column] for column in zip(*keys, strict=True))
+    names = ["source", "id"][-len(keys[0]) :]
+    return small_frame(work, pa.table([pa.array(column, pa.string()) for column in columns], names))
+
+
+def _state_of(previous: Result | _Path | None, spark: SparkSession) -> State | None:
     if previous is None or isinstance(previous, Result):
-        return previous._state if previous else None
+        return previous._run.state if previous else None
     if not isinstance(previous, str | os.PathLike):
         raise TypeError(f"previous is a Result or an output folder, not {type(previous).__name__}")
     output = Output(Storage(spark), os.fspath(previous))

@@ -130,6 +130,13 @@ def is_in(values: Array, among: Array) -> Array:
     return to_numpy(pc.is_in(pa.array(values), pa.array(among)))
 
 
+def is_among(values: Array, ordered: Array) -> Array:
+    """`is_in` for sorted values. It builds no table, so it suits many small batches."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return ordered.take(np.searchsorted(ordered, values), mode="clip") == values
+
+
 def found_in_each_other(one: Array, other: Array) -> tuple[Array, Array]:
     """The positions in each array of the values that the other holds too.
 

@@ -93,6 +93,12 @@ def review(columns: T.StructType) -> T.StructType:
     return T.StructType([*PAIRS, *schema(left_record=record, right_record=record)])
 
 
+def published(columns: T.StructType, *, has_times: bool) -> dict[str, T.StructType]:
+    """Each of TABLES, for an input with these columns."""
+    fixed = MEMBERS, CLUSTERS, PROVENANCE, PAIRS, review(columns), RELATIONS, CHANGES, REDIRECTS, DECISIONS, REJECTED
+    return dict(zip(TABLES, (merged(columns, has_times=has_times), *fixed), strict=True))
+
+
 def empty(columns: T.StructType) -> pa.Table:
     return to_arrow_schema(columns).empty_table()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, combine, mix, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, mix, to_numpy
 from dedupe_spark.candidates import fingerprints
 from dedupe_spark.candidates.buckets import band_buckets
 from dedupe_spark.candidates.lsh import sketch_records
@@ -82,7 +82,8 @@ def _buckets(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> 
         if source.gives_one_bucket:
             buckets = source.buckets(records)
         elif source.rung is Rung.MINHASH:  # the first band stands for all
-            buckets = band_buckets(sketch_records(records, config, frequencies.value, search)[0], 0, search.rows)
+            sketches, _ = sketch_records(records, config, frequencies.value, search)
+            buckets = band_buckets(as_matrix(sketches["sketch"]), 0, search.rows)
         elif source.rung is Rung.FINGERPRINT and (wanted := config.candidates.fingerprint):
             owners, prints = fingerprints.fingerprint_rows(records, wanted, config, frequencies.value)
             buckets = to_numpy(prints["bucket"])

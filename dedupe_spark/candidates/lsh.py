@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, mix, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, mix, to_numpy
 from dedupe_spark.candidates import buckets, minhash, traits
+from dedupe_spark.candidates.kinds import IDENTITY
 from dedupe_spark.candidates.search import CONFIRMING_ORDERS, FEWEST_HASHES, Search
 from dedupe_spark.candidates.sketches import sketch
 from dedupe_spark.config.models import Config, Key
@@ -19,17 +20,26 @@ _MOST_UNSORTED_PARTNERS = 12_000_000
 
 def sketch_records(
     records: pa.Table, config: Config, frequencies: Frequencies, search: Search
-) -> tuple[Array, list[Array]]:
-    """Each record's sketch, and the traits that the search goes by."""
+) -> tuple[pa.Table, pa.Table]:
+    """The records' SKETCHES, in their order, and their LONE_WORDS."""
     fields = list(config.candidates.similar or ())
     tokens = tokens_of(records, fields, config)
-    found = [trait(tokens, fields.index(str(config.main_title))) for trait in search.traits]
     sketches = sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
     if config.within:  # scrambled by group, so that sketches of two groups agree only by chance
         groups = groups_of(records)
         for place, column in enumerate(sketches.T):
             column ^= (combine(groups, place).astype(np.uint16) << 1) * (column != 0)
-    return sketches, found
+    rows = records.select(list(IDENTITY)).append_column("sketch", from_matrix(sketches))
+    for position, trait in enumerate(search.traits):
+        rows = rows.append_column(f"trait{position}", pa.array(trait(tokens, fields.index(str(config.main_title)))))
+    words = tokens.vocabulary.hashes
+    lone = np.flatnonzero((frequencies.log_count(words) == 0)[tokens.ids] & tokens.is_first)
+    holders = records["record_hash"].take(tokens.records[lone])
+    return rows, pa.table({"record_hash": holders, "word": words[tokens.ids[lone]]})
+
+
+def traits_in(rows: pa.Table, search: Search) -> list[Array]:
+    return [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
 
 
 def confirming_fields(key: Key, config: Config) -> list[str]:
@@ -58,7 +68,7 @@ def similar_pairs(
     """Each record, its best partners from these bands, and how far their sketches agree."""
     sketches = as_matrix(rows["sketch"])
     content, sources = (to_numpy(rows[name]) for name in ("content", "unique_source"))
-    heeded = [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
+    heeded = traits_in(rows, search)
     best, has_unique_sources = np.zeros(len(sketches), np.int16), sources.any()
     found: list[Array] = []
     for band in bands:

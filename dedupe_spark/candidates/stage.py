@@ -21,7 +21,7 @@ from dedupe_spark.arrays import (
     to_numpy,
 )
 from dedupe_spark.candidates import buckets, fingerprints, hyperplanes
-from dedupe_spark.candidates.kinds import CANDIDATES, CROWDED
+from dedupe_spark.candidates.kinds import CANDIDATES, CROWDED, IDENTITY, LONE_WORDS, SKETCHES
 from dedupe_spark.candidates.lsh import (
     confirming_fields,
     confirming_orders,
@@ -31,7 +31,7 @@ from dedupe_spark.candidates.lsh import (
     slice_of,
 )
 from dedupe_spark.candidates.search import Search
-from dedupe_spark.candidates.sources import RUNGS, Rung, first_copies, reaches, sources_of
+from dedupe_spark.candidates.sources import RUNGS, Rung, first_copies, reaches, sources_of, without_copies
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import NO_KEY
@@ -46,12 +46,11 @@ _CROWDED_BAND = 1000
 _LEAST_TEXT_AGREEMENT, _SHARE_OF_BEST_TEXT = 6, 0.5  # the first of 32 hashes
 
 
-_IDENTITY = {"record_hash": RECORD, "content": HASH, "unique_source": HASH}
-_BUCKETS = declare("buckets", **_IDENTITY, order=HASH, bucket=HASH)  # of each rung
-_TEXT_BUCKETS = declare("text buckets", **_IDENTITY, order=HASH, bucket=HASH, sketch=VARIES)  # that a text must confirm
-_SKETCHES = declare("sketches", **_IDENTITY, sketch=VARIES)  # and the traits
-_FINGERPRINTS = declare("fingerprints", **_IDENTITY, bucket=HASH, order=HASH)
-_SIGNATURES = declare("signatures", **_IDENTITY, group=HASH, signature=VARIES)  # of each share of the bands, and field
+_BUCKETS = declare("buckets", **IDENTITY, order=HASH, bucket=HASH)  # of each rung
+_TEXT_BUCKETS = declare("text buckets", **IDENTITY, order=HASH, bucket=HASH, sketch=VARIES)  # that a text must confirm
+_SKETCHES = Kind("sketches for bands", SKETCHES.schema)
+_FINGERPRINTS = declare("fingerprints", **IDENTITY, bucket=HASH, order=HASH)
+_SIGNATURES = declare("signatures", **IDENTITY, group=HASH, signature=VARIES)  # of each share of the bands, and field
 _PARTNERS = declare("minhash partners", record=RECORD, partner=RECORD, agreed=pa.int16())
 _ALIKE_TEXTS = Kind("alike texts", _PARTNERS.schema)
 _NEAREST = Kind("nearest vectors", _PARTNERS.schema)  # of each field
@@ -70,8 +69,16 @@ class _Layout:
     slices: int  # of each band's buckets
 
 
+def sketches_of(records: Shards, config: Config, frequencies: Any, search: Search) -> Shards:
+    """The SKETCHES and LONE_WORDS of FEATURES."""
+    return records.step(partial(_sketch, config, frequencies, search))
+
+
 def find_candidates(records: Shards, config: Config, frequencies: Any, search: Search) -> Shards:
-    """Pair up FEATURES into CANDIDATES, and ask in WANTED for the other end of each. Also gives CROWDED."""
+    """Pair up FEATURES into CANDIDATES, and ask in WANTED for the other end of each. Also gives CROWDED.
+
+    `records` may bring their SKETCHES.
+    """
     layout = _layout_of(frequencies.value.records, records.count, config, search)
     bucketed = records.step(partial(_fill_buckets, config, frequencies, search, layout)).deliver()
     paired = bucketed.step(partial(_pair_up, config, search, layout)).deliver()
@@ -95,15 +102,15 @@ def _send_sketches(rows: pa.Table, search: Search, layout: _Layout) -> Iterator[
         yield from route(_SKETCHES, rows.take(copies & 0xFFFFFFFF), copies >> 32)
 
 
+def _sketch(config: Config, frequencies: Any, search: Search, inbox: Inbox) -> Iterator[Parcel]:
+    return map(Parcel, (SKETCHES, LONE_WORDS), sketch_records(inbox[FEATURES], config, frequencies.value, search))
+
+
 def _fill_buckets(config: Config, frequencies: Any, search: Search, layout: _Layout, inbox: Inbox) -> Iterator[Parcel]:
     records = inbox[FEATURES]
-    sketches, traits = sketch_records(records, config, frequencies.value, search)
-    identity = records.select(list(_IDENTITY))
-    sketched = sketches[:, 0] != 0
-    rows = identity.append_column("sketch", from_matrix(sketches))
-    for position, values in enumerate(traits):
-        rows = rows.append_column(f"trait{position}", pa.array(values))
-    yield from _send_sketches(rows.filter(sketched), search, layout)
+    rows = inbox[SKETCHES] if SKETCHES in inbox else sketch_records(records, config, frequencies.value, search)[0]
+    identity, sketches = records.select(list(IDENTITY)), as_matrix(rows["sketch"])
+    yield from _send_sketches(rows.filter(sketches[:, 0] != 0), search, layout)
 
     likeness = [buckets.likeness_order(sketches, 0)]
     for position, source in enumerate(each for each in sources_of(config) if each.gives_one_bucket):
@@ -152,12 +159,12 @@ def _pair_up(config: Config, search: Search, layout: _Layout, inbox: Inbox) -> I
         yield from _send_allowed(inbox, rows, fingerprints.fingerprint_pairs(rows), Rung.FINGERPRINT)
     for field, share in product(config.candidates.nearest or (), range(layout.groups)):
         if (kind := _SIGNATURES.of(share, field)) in inbox:
-            rows = _without_copies(inbox[kind], to_numpy(inbox[kind]["content"]))
+            rows = without_copies(inbox[kind], to_numpy(inbox[kind]["content"]))
             nearest = hyperplanes.nearest_pairs(rows, range(share, hyperplanes.BANDS, layout.groups), search.keep)
             yield from _send_partners(inbox, _NEAREST.of(field), rows, *nearest)
     if _SKETCHES in inbox:
         rows = pa.concat_tables(inbox.tables.pop(_SKETCHES.name))  # the run's largest table: hold it only once
-        rows = _without_copies(rows, to_numpy(rows["content"]))
+        rows = without_copies(rows, to_numpy(rows["content"]))
         if layout.slices > 1 or inbox.shard == 0:
             first_band = buckets.band_buckets(as_matrix(rows["sketch"]), 0, search.rows)
             yield _crowded(
@@ -214,14 +221,7 @@ def _send_partners(
 
 
 def _one_copy_a_bucket(rows: pa.Table) -> pa.Table:
-    return _without_copies(rows, combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])))
-
-
-def _without_copies(rows: pa.Table, content: Array) -> pa.Table:
-    """The first of each set of copies, in order of hash, which is what breaks ties whatever the partitioning."""
-    record_hashes = to_numpy(rows["record_hash"])
-    kept = np.flatnonzero(first_copies(content, record_hashes) == np.arange(len(record_hashes)))
-    return rows.take(kept[np.argsort(record_hashes[kept])])
+    return without_copies(rows, combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])))
 
 
 def _keep_best(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:

@@ -21,7 +21,7 @@ from dedupe_spark.progress import Progress
 from dedupe_spark.publishing import sinks
 from dedupe_spark.publishing.own_places import own_places
 from dedupe_spark.publishing.state import State
-from dedupe_spark.reading import Input, open_input
+from dedupe_spark.reading import Input, Loaded, open_input
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark import jvm
 from dedupe_spark.spark.environment import check_environment
@@ -32,10 +32,13 @@ from dedupe_spark.storage.files import packages_for
 
 
 def config_from(arguments: argparse.Namespace) -> Config:
-    flags: dict[str, Any] = {name: getattr(arguments, name) for name in ("id", "source", "one_per_source", "threshold")}
-    return load_config(arguments.config).model_copy(
-        update={name: flag for name, flag in flags.items() if flag is not None}
-    )
+    return load_config(arguments.config).model_copy(update=flags_of(arguments))
+
+
+def flags_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The config's keys that flags have set."""
+    flags = {name: getattr(arguments, name, None) for name in ("id", "source", "one_per_source", "threshold")}
+    return {name: flag for name, flag in flags.items() if flag is not None}
 
 
 def open_checked(arguments: argparse.Namespace, config: Config, outputs: Sequence[str] = ()) -> tuple[Input, Config]:
@@ -55,11 +58,13 @@ class Needs(NamedTuple):
     properties: dict[str, str]
 
 
-def needs_of(source: Input, outputs: Sequence[OutputConfig], paths: Sequence[str | None]) -> Needs:
-    """For reading this input, writing these outputs and reaching these other paths."""
+def needs_of(sources: Sequence[Input], outputs: Sequence[OutputConfig], paths: Sequence[str | None]) -> Needs:
+    """For reading these inputs, writing these outputs and reaching these other paths."""
+    for_inputs = (package for source in sources for package in source.packages)
     for_paths = (package for path in paths for package in packages_for(path or ""))
-    packages = [*source.packages, *for_paths, *sinks.packages_for_outputs(outputs)]
-    return Needs(list(dict.fromkeys(packages)), source.spark_settings | sinks.spark_settings_for_outputs(outputs))
+    packages = [*for_inputs, *for_paths, *sinks.packages_for_outputs(outputs)]
+    properties = {key: value for source in sources for key, value in source.spark_settings.items()}
+    return Needs(list(dict.fromkeys(packages)), properties | sinks.spark_settings_for_outputs(outputs))
 
 
 @contextmanager
@@ -101,6 +106,12 @@ def _warm_up(spark: SparkSession) -> None:
         import_module("datasketch")
 
 
+def read_input(work: WorkArea, source: Input, progress: Progress) -> Loaded:
+    loaded = source.read(work.spark, work.materialise)
+    progress.warn(*loaded.warnings)
+    return loaded
+
+
 def read_and_prepare(
     work: WorkArea,
     source: Input,
@@ -110,8 +121,7 @@ def read_and_prepare(
     previous: State | None = None,
 ) -> Prepared:
     with progress.stage("read") as counts:
-        loaded = source.read(work.spark, work.materialise)
+        loaded = read_input(work, source, progress)
         counts["unreadable_rows"] = loaded.rejected_count
-    progress.warn(*loaded.warnings)
     with reported_as(InputError, "Could not read the input"):  # Parquet is first opened here
         return prepare(work, loaded, config, progress, tuned, previous)

@@ -30,38 +30,10 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="P",
             help="the least probability of a match; raise it for fewer wrong merges",
         )
-        place = command.add_mutually_exclusive_group().add_argument
-        place("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
-        place("--remote", type=_connect_address, metavar="URL", help="a Spark Connect server, as sc://HOST:PORT")
-        add("--work-folder", metavar="DIR", help="for working files, where every executor sees it")
-        add(
-            "--driver-memory",
-            type=_memory_size,
-            metavar="SIZE",
-            help="such as 8g; by default, a sixth of this machine's memory",
-        )
-        return command
+        return _spark_flags(command)
 
-    add = reading("run", "run", "deduplicate a table and publish the result").add_argument
-    add("--output", required=True, metavar="DIR")
-    add(
-        "--decisions",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="CSV of people's verdicts: left_id, right_id, verdict; they last; may be repeated",
-    )
-    add("--model", action=_LastFile, metavar="FILE", help="a model that `tune` wrote; it brings its own threshold")
-    add("--force", action="store_true", help="publish even if a gate refuses")
-    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
-    add("--export", choices=["csv"], help="also write each table as one CSV file")
-    add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
-    add(
-        "--components",
-        choices=["auto", "graphframes", "executors", "driver"],
-        default="auto",
-        help="how to find connected components",
-    )
+    _run_flags(reading("run", "run", "deduplicate a table and publish the result; with no input, the stored records"))
+    _update_flags(plain("update", "apply inserts, edits, deletes and decisions to the published run"))
     reading("init", "preview", "print the config that `run` would infer")
     add = reading("check", "preview", "validate a config and estimate the pairs, without running").add_argument
     add(
@@ -82,6 +54,78 @@ def build_parser() -> argparse.ArgumentParser:
     notify.add_argument("output", metavar="DIR")
     notify.add_argument("--run-id", required=True, metavar="ID")
     return parser
+
+
+def _spark_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    add, place = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    place("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
+    place("--remote", type=_connect_address, metavar="URL", help="a Spark Connect server, as sc://HOST:PORT")
+    add("--work-folder", metavar="DIR", help="for working files, where every executor sees it")
+    add(
+        "--driver-memory",
+        type=_memory_size,
+        metavar="SIZE",
+        help="such as 8g; by default, a sixth of this machine's memory",
+    )
+    return parser
+
+
+def _publishing_flags(parser: argparse.ArgumentParser, exported: str) -> argparse.ArgumentParser:
+    add = parser.add_argument
+    add("--output", required=True, metavar="DIR")
+    add(
+        "--decisions",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="CSV of people's verdicts: left_id, right_id, verdict; they last; may be repeated",
+    )
+    add("--export", choices=["csv"], help=f"also write {exported}")
+    add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
+    return parser
+
+
+def _clustering_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    add = _publishing_flags(parser, "each table as one CSV file").add_argument
+    add("--force", action="store_true", help="publish even if a gate refuses")
+    add(
+        "--components",
+        choices=["auto", "graphframes", "executors", "driver"],
+        default="auto",
+        help="how to find connected components",
+    )
+    return parser
+
+
+def _run_flags(parser: argparse.ArgumentParser) -> None:
+    add = _clustering_flags(parser).add_argument
+    add("--model", action=_LastFile, metavar="FILE", help="a model that `tune` wrote; it brings its own threshold")
+    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
+
+
+def _update_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("changes", nargs="*", metavar="CHANGES", help="files, folders or globs of new and edited records")
+    add(
+        "--deleted",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a table of ids, with any sources; may be repeated",
+    )
+    add(
+        "--deleted-when",
+        type=_column_and_value,
+        metavar="COLUMN=VALUE",
+        help="delete the records of such rows of the changes",
+    )
+    add(
+        "--config",
+        action=_LastFile,
+        metavar="FILE",
+        help="YAML, for its input, publish and outputs; by default, the run's",
+    )
+    _spark_flags(_clustering_flags(parser))
 
 
 def _audit_flags(parser: argparse.ArgumentParser) -> None:
@@ -130,6 +174,13 @@ def _probability(text: str) -> float:
     if not 0 <= (value := float(text)) <= 1:
         raise argparse.ArgumentTypeError(f"must be from 0 to 1, not {text}")
     return value
+
+
+def _column_and_value(text: str) -> tuple[str, str]:
+    column, sign, value = text.partition("=")
+    if not (column and sign and value):
+        raise argparse.ArgumentTypeError(f"must be a column and a value, such as op=delete, not {text}")
+    return column, value
 
 
 def _connect_address(text: str) -> str:

@@ -25,10 +25,14 @@ def load_config(source: ConfigSource) -> Config:
         return source or Config()
     if isinstance(source, Mapping):
         return _validated(source, "config")
-    document = _read_yaml(Path(source))
+    return load_yaml(_read(Path(source)), str(source))
+
+
+def load_yaml(content: str | bytes, origin: str) -> Config:
+    document = _parsed(content, origin)
     if document is not None and not isinstance(document, Mapping):
-        raise ConfigError(f"{source}: a config is a mapping of keys such as `id:` and `fields:`")
-    return _validated(document or {}, str(source))
+        raise ConfigError(f"{origin}: a config is a mapping of keys such as `id:` and `fields:`")
+    return _validated(document or {}, origin)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -37,15 +41,20 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known[:40])}."
 
 
-def _read_yaml(path: Path) -> Any:
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             content = stream.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
-            raise ConfigError(f"{path}: a config may be at most 1 MiB")
-        return YAML().load(content)  # YAML 1.2: NO is a word, and a repeated key is an error
     except OSError as error:
         raise unless_outage(error, ConfigError)(f"cannot read the config {path}: {error.strerror}") from None
+    if len(content) > _MOST_BYTES:
+        raise ConfigError(f"{path}: a config may be at most 1 MiB")
+    return content
+
+
+def _parsed(content: str | bytes, path: str) -> Any:
+    try:
+        return YAML().load(content)  # YAML 1.2: NO is a word, and a repeated key is an error
     except DuplicateKeyError as error:
         key = str(error.problem).split('"')[1]
         raise ConfigError(f"{path}, line {error.problem_mark.line + 1}: the key {key!r} is repeated") from None

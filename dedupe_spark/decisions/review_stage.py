@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import DataFrame
 
 from dedupe_spark import schemas
 from dedupe_spark.arrays import Array, contiguous, positions_in, to_numpy
@@ -37,6 +38,11 @@ def review_queue(queue: Shards, pairs: int, records: Records) -> ShardTable | pa
     return ShardTable(
         (placed.only(UNDECIDED) + answered).step(partial(_assemble, records.columns.names)), _REVIEW, schema
     )
+
+
+def in_review_order(queue: DataFrame) -> DataFrame:
+    """Sort the rows of several queues as one."""
+    return queue.orderBy([name for name, _ in _ORDER], ascending=[way == "ascending" for _, way in _ORDER])
 
 
 def _grades(pairs: pa.Table) -> Array:

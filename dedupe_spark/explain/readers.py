@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +15,11 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from dedupe_spark.arrays import Array, is_in, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.publishing.finished import FinishedRun
+from dedupe_spark.publishing.index import CANDIDATES_TABLE, FEATURES_TABLE
+from dedupe_spark.publishing.state import RECORDS_TABLE
+from dedupe_spark.publishing.stored_shards import load_shards, stored_name
+from dedupe_spark.schemas import TABLES
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.pair_rows import beside_neighbourhoods, touching
@@ -22,6 +27,7 @@ from dedupe_spark.scoring.verdicts import Outcome, outcomes_of
 from dedupe_spark.spark.kinds import SCANNED
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
+from dedupe_spark.spark.work_area import WorkArea
 
 _MOST_LITERALS = 1_000
 
@@ -58,6 +64,15 @@ class SessionReader:
     matcher: Matcher
     records: Shards  # FEATURES and NEIGHBOURS
     candidates: Shards  # SCORED
+
+    @classmethod
+    def of(cls, run: FinishedRun, work: WorkArea) -> Self:
+        assert run.snapshot  # as all that this release makes has
+        records = run.state.records.frame.withColumnRenamed(stored_name("record_hash"), "record_hash")
+        frames = {name: run.tables[name].frame for name in TABLES} | {RECORDS_TABLE: records}
+        features = load_shards(work, run.tables[FEATURES_TABLE], run.snapshot.shards, FEATURES, NEIGHBOURS)
+        candidates = load_shards(work, run.tables[CANDIDATES_TABLE], run.snapshot.shards, SCORED)
+        return cls(frames, run.state.columns, run.snapshot.matcher, features, candidates)
 
     @property
     def config(self) -> Config:

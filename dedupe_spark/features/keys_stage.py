@@ -1,19 +1,19 @@
 """Group the records by each key's value over the whole table, and set aside the values that identify nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, is_in, to_numpy
+from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
 from dedupe_spark.config.models import Config, Key
 from dedupe_spark.features import ambiguity, common_values
-from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW
+from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW, VOID_KEYS
 from dedupe_spark.features.raw import in_hash_order, raw_values
 from dedupe_spark.features.table import NO_KEY, key_name, set_aside, watched_keys, whole_column_of
 from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, SCANNED, SHARD, TEXT, declare
@@ -43,7 +43,8 @@ class CommonValue(NamedTuple):
 @dataclass(frozen=True)
 class Keyed:
     records: Shards  # FEATURES, in order of hash
-    junk: Shards  # JUNK
+    junk: Shards  # JUNK and VOID_KEYS
+    limits: list[float]  # for each watched key, the most records that a value may have
     set_aside: list[CommonValue]  # the commonest, each in its commonest spelling
     collections: list[CommonValue]  # the commonest identifiers that one source gives to several records
 
@@ -55,15 +56,20 @@ class Keyed:
         return by_field
 
 
-def group_by_keys(raw: Shards, normalised: Shards, config: Config) -> Keyed:
-    """Turn NORMALISED into FEATURES, and release it. RAW gives the spelling of what is set aside."""
+def group_by_keys(raw: Shards, normalised: Shards, config: Config, limits: Sequence[float] | None = None) -> Keyed:
+    """Turn NORMALISED into FEATURES, and release it. RAW gives the spelling of what is set aside.
+
+    For a part of a table, give the `limits` of the whole.
+    """
     records = normalised.only(NORMALISED)
     grouped = records.step(partial(_send_values, config)).keep().deliver()
     groups = grouped.add_up(_KEY_VALUES, _GROUPS, partial(_measure_groups, config))
-    limits, reported = _limits_and_commonest(groups.collect(_GROUP_SIZES, _LARGEST_GROUPS), config)
+    measured = groups.collect(_GROUP_SIZES, _LARGEST_GROUPS)
+    limits = _limits(measured, config) if limits is None else list(limits)
+    reported = [_commonest_over(limit, key, measured) for key, limit in enumerate(limits)]
     checked = records + raw
     if any(map(len, reported)):
-        checked += grouped.only(_KEY_VALUES).step(partial(_send_common_values, limits)).deliver()
+        checked += grouped.only(_KEY_VALUES).step(partial(_send_common_values, np.array(limits))).deliver()
     if ambiguity.checked_fields(config):
         checked += grouped.only(_CLAIMS).step(partial(_check_claims, config)).deliver()
     features = checked.step(partial(_set_aside, config, reported)).keep()
@@ -71,7 +77,13 @@ def group_by_keys(raw: Shards, normalised: Shards, config: Config) -> Keyed:
     normalised.release()
     grouped.release()
     collections = [CommonValue(**row) for row in _commonest(found[_COLLECTIONS]).to_pylist()]
-    return Keyed(features.only(FEATURES), features.only(JUNK), _commonest_spellings(found[_SET_ASIDE]), collections)
+    spellings = _commonest_spellings(found[_SET_ASIDE])
+    return Keyed(features.only(FEATURES), features.only(JUNK, VOID_KEYS), limits, spellings, collections)
+
+
+def without_void_keys(normalised: Shards, config: Config, void: pa.Table) -> Shards:
+    """Turn new NORMALISED records into FEATURES, JUNK and VOID_KEYS. `void` has the keys' values to set aside."""
+    return normalised.only(NORMALISED).step(partial(_set_aside_known, config, normalised.share(void))).keep()
 
 
 def _send_values(config: Config, inbox: Inbox) -> Iterator[Parcel]:
@@ -110,18 +122,18 @@ def _largest(groups: pa.Table) -> pa.Table:
     return groups.sort_by([("count_sum", "descending"), ("value", "ascending")]).slice(0, _MOST_REPORTED)
 
 
-def _limits_and_commonest(groups: Inbox, config: Config) -> tuple[Array, list[Array]]:
-    """For each watched key, the most records that a value may have, and the commonest values that have more."""
-    keys = range(len(watched_keys(config)))
-    limits, commonest = np.full(len(keys), np.inf), [np.zeros(0, np.uint64) for _ in keys]
-    for key in keys if _LARGEST_GROUPS in groups else ():
-        sizes, largest = (
-            groups[kind].filter(groups.column(kind, "key") == key) for kind in (_GROUP_SIZES, _LARGEST_GROUPS)
-        )
+def _limits(groups: Inbox, config: Config) -> list[float]:
+    limits = []
+    for key in range(len(watched_keys(config))):
+        sizes = groups[_GROUP_SIZES].filter(groups.column(_GROUP_SIZES, "key") == key)
         sizes = sizes.group_by("count_sum", use_threads=False).aggregate([("count_all", "sum")])
-        limits[key] = common_values.count_limit(to_numpy(sizes["count_sum"]), to_numpy(sizes["count_all_sum"]), config)
-        commonest[key] = to_numpy(_largest(largest.filter(to_numpy(largest["count_sum"]) > limits[key]))["value"])
-    return limits, commonest
+        limits.append(common_values.count_limit(to_numpy(sizes["count_sum"]), to_numpy(sizes["count_all_sum"]), config))
+    return limits
+
+
+def _commonest_over(limit: float, key: int, groups: Inbox) -> Array:
+    is_over = (groups.column(_LARGEST_GROUPS, "key") == key) & (groups.column(_LARGEST_GROUPS, "count_sum") > limit)
+    return to_numpy(_largest(groups[_LARGEST_GROUPS].filter(is_over))["value"])
 
 
 def _send_common_values(limits: Array, inbox: Inbox) -> Iterator[Parcel]:
@@ -150,23 +162,46 @@ def _commonest(values: pa.Table) -> pa.Table:
 
 def _set_aside(config: Config, reported: list[Array], inbox: Inbox) -> Iterator[Parcel]:
     yield Parcel(_COLLECTIONS, inbox[_COLLECTIONS])
-    if RAW not in inbox:
+    if NORMALISED not in inbox:
         return
     normalised, keys = in_hash_order(inbox[NORMALISED]), watched_keys(config)
     ambiguous = ambiguity.ambiguous_rows(normalised, inbox[_AMBIGUOUS], config) if _AMBIGUOUS in inbox else {}
     collections = {name: rows for name, rows in ambiguous.items() if config.fields[name].type == "identifier"}
-    values, of_key = inbox.column(_TOO_COMMON, "value"), inbox.column(_TOO_COMMON, "key")
-    common = {key: values[of_key == position] for position, key in enumerate(keys)}
+    common = _by_key(inbox[_TOO_COMMON], config)
     records, struck = set_aside(normalised, config, common, collections)
     yield Parcel(FEATURES, ambiguity.with_generic_names(records, ambiguous, config))
-    for key, rows in struck.items():
+    yield from _marks(normalised, struck, collections, config)
+    for key, rows in struck.items() if RAW in inbox else ():
+        hashes = to_numpy(normalised[key_name(key)])
+        rows = rows & (is_in(hashes, reported[keys.index(key)]) | ~is_in(hashes, common[key]))
+        at = positions_in(inbox[RAW]["record_hash"], normalised["record_hash"].filter(rows))
+        if (at >= 0).any():
+            yield Parcel(_SET_ASIDE, _spellings(inbox[RAW].take(at[at >= 0]), hashes[rows][at >= 0], key, config))
+
+
+def _set_aside_known(config: Config, void: Any, inbox: Inbox) -> Iterator[Parcel]:
+    normalised = inbox[NORMALISED]
+    records, struck = set_aside(normalised, config, _by_key(void.value, config))
+    yield Parcel(FEATURES, records)
+    yield from _marks(normalised, struck, {}, config)
+
+
+def _by_key(values: pa.Table, config: Config) -> dict[Key, Array]:
+    hashes, of_key = to_numpy(values["value"]), to_numpy(values["key"])
+    return {key: hashes[of_key == position] for position, key in enumerate(watched_keys(config))}
+
+
+def _marks(
+    normalised: pa.Table, struck: Mapping[Key, Array], collections: Mapping[str, Array], config: Config
+) -> Iterator[Parcel]:
+    for position, (key, rows) in enumerate(struck.items()):
         if column := whole_column_of(key, config):
             holders = normalised["record_hash"].filter(rows)
             yield Parcel(JUNK, pa.table({"record_hash": holders, "column": pa.repeat(column, len(holders))}))
-        hashes = to_numpy(normalised[key_name(key)])
-        rows = rows & (is_in(hashes, reported[keys.index(key)]) | ~is_in(hashes, common[key]))
-        if rows.any():
-            yield Parcel(_SET_ASIDE, _spellings(in_hash_order(inbox[RAW]).filter(rows), hashes[rows], key, config))
+        rows = rows | (collections.get(key.fields[0], False) if len(key.fields) == 1 else False)
+        void = normalised.select(["record_hash", key_name(key)]).filter(rows)
+        keys = pa.array(np.full(len(void), position, np.int16))
+        yield Parcel(VOID_KEYS, pa.table([void[0], keys, void[1]], schema=VOID_KEYS.schema))
 
 
 def _spellings(raw: pa.Table, hashes: Array, key: Key, config: Config) -> pa.Table:

@@ -1,5 +1,7 @@
 """The tables that normalising takes and gives."""
 
+import pyarrow as pa
+
 from dedupe_spark.spark.kinds import FLAG, HASH, RECORD, TEXT, declare
 
 RAW = declare("raw", record_hash=RECORD, id=TEXT, source=TEXT)  # and each column that matching reads, as text
@@ -17,3 +19,5 @@ FEATURES = declare(
 )
 # The cells whose value was set aside as identifying nothing, each in the shard that owns its record.
 JUNK = declare("junk cells", record_hash=RECORD, column=TEXT)
+# The values of keys that were set aside, likewise. `key` is a position in `watched_keys`.
+VOID_KEYS = declare("void keys", record_hash=RECORD, key=pa.int16(), value=HASH)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dedupe_spark.arrays import slots_of, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.features import common_values
 from dedupe_spark.features.frequencies import Frequencies, add_up, frequencies_from, slot_entries, table_size
-from dedupe_spark.features.kinds import NORMALISED, RAW
+from dedupe_spark.features.kinds import FEATURES, NORMALISED, RAW
 from dedupe_spark.features.raw import in_hash_order
 from dedupe_spark.features.table import normalise_records, unreadable_values
 from dedupe_spark.spark.kinds import COUNT, HASH, TEXT, declare, declare_tally
@@ -56,18 +57,35 @@ def normalise(raw: Shards, config: Config, records: int) -> Normalised:
     )
 
 
+def with_terms_of(records: Shards, config: Config, known: Frequencies) -> Frequencies:
+    """The known frequencies, raised for each term that more of these FEATURES hold."""
+    size = len(known.log_counts)
+    terms = records.only(FEATURES).step(partial(_count_terms, config, size)).deliver()
+    found, log_counts = terms.step(partial(_add_up_terms, size)).collect(_SLOTS), known.log_counts.copy()
+    np.maximum.at(log_counts, found.column(_SLOTS, "slot"), found.column(_SLOTS, "log_count"))
+    return Frequencies(log_counts, known.records)
+
+
 def _normalise(config: Config, size: int, inbox: Inbox) -> Iterator[Parcel]:
     raw = in_hash_order(inbox[RAW])
     records = normalise_records(raw, config)
     yield Parcel(NORMALISED, records)
-    terms, counts = common_values.count_terms(records, config)
-    yield from inbox.send(_TERMS, pa.table({"term": terms, "count": counts}), slots_of(terms, size))
+    yield from _send_terms(records, config, size, inbox)
     yield Parcel(_FREQUENT, common_values.frequent_values(records, config))
     if config.exclude:
         yield tally(_TALLY, excluded=to_numpy(records["excluded"]).sum())
     for field, values in unreadable_values(raw, records, config).items():
         examples = sorted(values.unique().to_pylist())[:_EXAMPLES]
         yield Parcel(_UNREADABLE, pa.table({"field": [field], "rows": [len(values)], "examples": [examples]}))
+
+
+def _count_terms(config: Config, size: int, inbox: Inbox) -> Iterator[Parcel]:
+    return _send_terms(inbox[FEATURES], config, size, inbox)
+
+
+def _send_terms(records: pa.Table, config: Config, size: int, inbox: Inbox) -> Iterator[Parcel]:
+    terms, counts = common_values.count_terms(records, config)
+    return inbox.send(_TERMS, pa.table({"term": terms, "count": counts}), slots_of(terms, size))
 
 
 def _add_up_terms(size: int, inbox: Inbox) -> Iterator[Parcel]:

@@ -111,7 +111,7 @@ def set_aside(
 
     A common code is no evidence at all, so it becomes null. A common title still tells "Intro" from the next
     track, so it stays, and the record is marked `generic`. `collections` has, by field, the rows whose identifier
-    names a collection.
+    names a collection. What was set aside in these records before stays so.
     """
     columns = {name: contiguous(records[name]) for name in records.column_names}
     struck = {key: is_in(to_numpy(columns[key_name(key)]), common[key]) for key in watched_keys(config)}
@@ -130,7 +130,7 @@ def set_aside(
     for key, rows in struck.items():
         void = np.logical_or.reduce([rows, *(unusable[name] for name in key.fields if name in unusable)])
         columns[key_name(key)] = np.where(void, NO_KEY, to_numpy(columns[key_name(key)]))
-    columns["generic"] = generic
+    columns["generic"] = generic | to_numpy(columns["generic"]) if "generic" in columns else generic
     columns["unique_source"] = _unique_sources(columns["source"], config)
     columns["content"] = _content(columns, config)
     return pa.table(columns), struck

@@ -73,14 +73,8 @@ def merge(
     gathered = records.shards + junk + announced + arrived
     layout = Layout(text_names(records.columns), schemas.merged_names(records.columns.names))
     built = (gathered + dates if dates else gathered).step(partial(_build, layout, merging)).keep()
-    published = {
-        "merged": schemas.merged(records.columns, has_times=bool(merging.config.merge.seen_at)),
-        "members": schemas.MEMBERS,
-        "provenance": schemas.PROVENANCE,
-        "clusters": schemas.CLUSTERS,
-        "changes": schemas.CHANGES,
-    }
-    return {name: ShardTable(built, _PUBLISHED[name], schema) for name, schema in published.items()}
+    published = schemas.published(records.columns, has_times=bool(merging.config.merge.seen_at))
+    return {name: ShardTable(built, kind, published[name]) for name, kind in _PUBLISHED.items()}
 
 
 def _own_rows(inbox: Inbox, config: Config) -> tuple[pa.Table, Array]:

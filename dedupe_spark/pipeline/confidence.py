@@ -16,7 +16,7 @@ def estimate_of(matched: Matched) -> dict[str, Any] | None:
     matcher, expected = matched.scored.matcher, matched.clustered.expected
     if matcher.config.threshold is None or any(rule.duplicate for rule in matcher.config.rules or ()):
         return None
-    base, recall = matcher.model.base, expected.recall(matched.scored.judged.expected_matches)
+    base, recall = matcher.model.base, expected.recall(matched.scored.judged.counts.expected_matches)
     unfamiliar = base.unfamiliar(matcher.fit) if isinstance(base, Networks) and not matcher.model.correction else []
     return {"precision": round(expected.precision, 2), "recall": round(recall, 2), "unfamiliar": unfamiliar}
 

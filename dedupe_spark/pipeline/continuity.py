@@ -41,7 +41,7 @@ from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.spark.kinds import Kind, declare_tally
 from dedupe_spark.spark.parcels import Inbox, Parcel, tally
 from dedupe_spark.spark.shards import Shards
-from dedupe_spark.storage.workspace import Stored
+from dedupe_spark.storage.stored import Stored
 
 _NAMED = Kind("named ids", ROWS.schema)
 _TALLY = declare_tally("id tally", "fractions")
@@ -54,6 +54,7 @@ class LoadedDecisions:
     history: list[Decision] = field(default_factory=list)
     resolved: list[ResolvedDecision] = field(default_factory=list)
     departed: list[tuple[int, int]] = field(default_factory=list)
+    named: list[int] = field(default_factory=list)  # every record that any of them names
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,9 @@ class Continued:
 
 
 def load_decisions(
-    prepared: Prepared, given: Sequence[Decision], previous: State | None, progress: Progress
+    records: Records, config: Config, given: Sequence[Decision], previous: State | None, progress: Progress
 ) -> LoadedDecisions:
     """Add the given decisions to the stored ones, and find the records that they and the waiting pairs name."""
-    config = prepared.config
     stored, departed = (previous.decisions, previous.departed) if previous else ([], [])
     if previous and previous.identity != (config.id, config.source):
         progress.warn(
@@ -79,8 +79,8 @@ def load_decisions(
     if not named:
         return LoadedDecisions()
     with progress.stage("decisions") as counts:
-        record_hashes, has_fractions = _hashes_of(prepared.records, {each for one in named for each in spellings(one)})
-        if has_float_ids(prepared.records.columns, config.id) or not has_fractions:
+        record_hashes, has_fractions = _hashes_of(records, {each for one in named for each in spellings(one)})
+        if has_float_ids(records.columns, config.id) or not has_fractions:
             respell = respeller(record_hashes)
             stored, given = (with_spelling(some, respell) for some in (stored, given))
             departed = [(respell(one), respell(other)) for one, other in departed]
@@ -97,7 +97,7 @@ def load_decisions(
         for one, other in departed
         if one in record_hashes and other in record_hashes
     ]
-    return LoadedDecisions(history, resolved, waiting)
+    return LoadedDecisions(history, resolved, waiting, sorted(record_hashes.values()))
 
 
 def continue_from(
@@ -114,9 +114,20 @@ def continue_from(
         with job.progress.stage("lineage") as counts, reported_as(InputError, "Could not read the previous run"):
             lineage = _inherit_ids(prepared, stored_records.frame, matched.clustered.tables, previous)
             counts |= lineage.changes
-        _warn_if_most_are_gone(previous.record_count - lineage.stayed, previous.record_count, job.progress)
     history = _with_signals(loaded.history, matched.scored.decided, job.config)
     return Continued(previous, lineage, _queue(matched, loaded, lineage, job), history)
+
+
+def warn_if_most_are_gone(continued: Continued, progress: Progress) -> None:
+    if not (continued.previous and continued.lineage):
+        return
+    before = continued.previous.record_count
+    if (withdrawn := before - continued.lineage.stayed) > before / 2:
+        progress.warn(
+            f"{withdrawn:,} of the previous run's {before:,} records are not in this input, and count as withdrawn. "
+            "A run replaces the whole table: to give only the changes, use `update`. With `publish.max_row_drop` in "
+            "the config, the command refuses to publish such a drop."
+        )
 
 
 def dates_of(previous: State, like: Shards) -> Shards:
@@ -181,12 +192,3 @@ def _pick(ids: Any, inbox: Inbox) -> Iterator[Parcel]:
     rows = inbox.chunked(ROWS).select(["source", "id", "record_hash"])
     yield Parcel(_NAMED, rows.filter(pc.is_in(rows["id"], ids.value)))
     yield tally(_TALLY, fractions=matches(rows["id"], WITH_FRACTION).sum())
-
-
-def _warn_if_most_are_gone(withdrawn: int, before: int, progress: Progress) -> None:
-    if withdrawn > before / 2:
-        progress.warn(
-            f"{withdrawn:,} of the previous run's {before:,} records are not in this input, and count as withdrawn. "
-            "A run is no `update`: it replaces the whole table, so give it every record, under the same ids, and not "
-            "only the changes. With `publish.max_row_drop` in the config, the command refuses to publish such a drop."
-        )

@@ -1,6 +1,6 @@
 """Run the pipeline's own matching stages in this process, for experiments and tests that need no JVM."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -37,24 +37,31 @@ class MemoryTable:
 
 def load_table(records: pd.DataFrame, config: ConfigSource = None, tuned: TunedModel | None = None) -> MemoryTable:
     """Do in memory what `prepare` does, for a table of text with unique ids."""
-    table = pa.Table.from_pandas(records, pa.schema(dict.fromkeys(records.columns, pa.string())), preserve_index=False)
-    table = table.combine_chunks()
+    table = _as_arrow(records)
     bound = bind_to_columns(load_config(config), table.column_names)
-    record_hashes = (mix(hash_strings(table[bound.id].combine_chunks())) >> np.uint64(1)).astype(np.int64)
+    record_hashes = hashes_of_ids(records[bound.id])
     sample = as_sampled(table.take(np.argsort(record_hashes)[: sample_size(table.num_columns)]))
     resolved, notes = resolve_config(bound, sample, len(table), tuned.pinned_fields if tuned else None)
-    source = table[resolved.source] if resolved.source else pa.nulls(len(table), pa.string())
+    return MemoryTable(record_hashes, resolved, notes, raw_shards(records, resolved))
+
+
+def hashes_of_ids(ids: Iterable[str]) -> np.ndarray:
+    return (mix(hash_strings(pa.array(list(ids), pa.string()))) >> np.uint64(1)).astype(np.int64)
+
+
+def raw_shards(records: pd.DataFrame, config: Config) -> Shards:
+    table, record_hashes, count = _as_arrow(records), hashes_of_ids(records[config.id]), config.partitions or 1
+    source = table[config.source] if config.source else pa.nulls(len(table), pa.string())
     raw = pa.table(
-        {"record_hash": record_hashes, "id": table[resolved.id], "source": source}
+        {"record_hash": record_hashes, "id": table[config.id], "source": source}
         | {raw_name(name): table[name] for name in table.column_names}
     )
-    count = resolved.partitions or 1
-    return MemoryTable(
-        record_hashes,
-        resolved,
-        notes,
-        cast(Shards, MemoryShards([], count).scatter(route(RAW, raw, owner_of(record_hashes, count)))),
-    )
+    return cast(Shards, MemoryShards([], count).scatter(route(RAW, raw, owner_of(record_hashes, count))))
+
+
+def _as_arrow(records: pd.DataFrame) -> pa.Table:
+    schema = pa.schema(dict.fromkeys(records.columns, pa.string()))
+    return pa.Table.from_pandas(records, schema, preserve_index=False).combine_chunks()
 
 
 def match_table(

@@ -16,6 +16,7 @@ from dedupe_spark.pipeline.in_memory import MemoryTable, cluster_of_each_row, jo
 from dedupe_spark.pipeline.matching import Matched, Options
 from dedupe_spark.pipeline.pipeline import match
 from dedupe_spark.publishing import state
+from dedupe_spark.publishing.index import CANDIDATES_TABLE, FEATURES_TABLE
 from dedupe_spark.publishing.run_files import MANIFEST, REPORT
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.publishing.stored_shards import renamed, sealed, stored_name
@@ -70,8 +71,8 @@ def run_in_memory(records: pd.DataFrame, path: Path, config: ConfigSource = None
     folder.write_small(renamed(rows, stored_name), state.RECORDS_TABLE)
     folder.write_small(pa.table({"source": sources, "record_id": ids, "cluster_id": clusters.astype(str)}), "members")
     folder.write_small(state.decisions_table([]), "decisions")
-    folder.write_small(_sealed(scored.records, FEATURES, NEIGHBOURS), state.FEATURES_TABLE)
-    folder.write_small(_sealed(scored.judged.pairs, SCORED), state.CANDIDATES_TABLE)
+    folder.write_small(_sealed(scored.records, FEATURES, NEIGHBOURS), FEATURES_TABLE)
+    folder.write_small(_sealed(scored.judged.pairs, SCORED), CANDIDATES_TABLE)
     for name, counts in state.matcher_tables(scored.matcher).items():
         folder.write_small(counts, name)
     manifest = {

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
 from dedupe_spark.candidates.estimate_stage import check_budget, estimate_sources
-from dedupe_spark.candidates.kinds import CROWDED
+from dedupe_spark.candidates.kinds import CROWDED, SKETCHES
 from dedupe_spark.candidates.search import plan_search
-from dedupe_spark.candidates.stage import find_candidates
+from dedupe_spark.candidates.stage import find_candidates, sketches_of
 from dedupe_spark.clustering import components_stage
 from dedupe_spark.clustering.components_stage import ComponentMethod
 from dedupe_spark.clustering.consistency_stage import Clustered, make_consistent
@@ -20,6 +20,7 @@ from dedupe_spark.decisions.stage import score_decisions, with_decided
 from dedupe_spark.embeddings.stage import embed
 from dedupe_spark.features import normalise_stage
 from dedupe_spark.features.keys_stage import Keyed, group_by_keys
+from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.progress import Progress
 from dedupe_spark.scoring import stage as scoring_stage
@@ -28,7 +29,7 @@ from dedupe_spark.scoring.key_checks import Doubt, contradicted_values
 from dedupe_spark.scoring.kinds import NEIGHBOURS
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
-from dedupe_spark.scoring.stage import Judged, Scoring
+from dedupe_spark.scoring.stage import Compared, Judged, Scoring
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.workspace import Folder
@@ -59,6 +60,7 @@ class Job:
 class Proposed:
     pairs: Shards  # CANDIDATES and WANTED
     crowded: pa.Table  # CROWDED
+    sketches: Shards  # SKETCHES and LONE_WORDS
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,17 @@ class Scored:
 class Matched:
     normalised: Normalised
     keyed: Keyed
-    crowded: pa.Table
+    proposed: Proposed
     scored: Scored
+    components: Shards  # COMPONENTS
     clustered: Clustered
+
+    @property
+    def index(self) -> Shards:
+        """All that `INDEX_KINDS` lists."""
+        return (
+            self.scored.records + self.scored.judged.pairs + self.proposed.sketches + self.keyed.junk + self.components
+        )
 
 
 def normalise(raw: Shards, job: Job) -> Normalised:
@@ -105,9 +115,10 @@ def candidates(normalised: Normalised, keyed: Keyed, job: Job) -> Proposed:
         search = plan_search(config, job.records)
         if config.candidates.max_pairs:
             check_budget(estimate_sources(keyed.records, config, frequencies, search), job.records, config)
-        pairs = find_candidates(keyed.records, config, frequencies, search)
+        sketches = sketches_of(keyed.records, config, frequencies, search).keep()
+        pairs = find_candidates(keyed.records + sketches.only(SKETCHES), config, frequencies, search)
         counts |= {"bands": search.bands, "rows": search.rows}
-        return Proposed(pairs, pairs.collect(CROWDED)[CROWDED])
+        return Proposed(pairs, pairs.collect(CROWDED)[CROWDED], sketches)
 
 
 def score(
@@ -123,19 +134,44 @@ def score(
         )
         fit = scoring_stage.fit_to_table(compared, config, model, job.records)
         doubts = scoring_stage.doubts_of_keys(compared, config)
-        matcher = keyed.records.share(
-            Matcher(config, normalised.frequencies, habits, model, fit, contradicted_values(doubts))
-        )
-        judged = scoring_stage.judge(compared, matcher, keep_distinct=job.options.keep_distinct)
-        compared.pairs.release()
-        counts |= {"pairs": sum(judged.by_verdict.values()), **judged.by_verdict}
-        counts |= {"by_rung": judged.by_rung, "by_reason": judged.by_reason, "histogram": judged.histogram}
+        matcher = Matcher(config, normalised.frequencies, habits, model, fit, contradicted_values(doubts))
+        scored = _judged(keyed.records, compared, matcher, doubts, decisions, job)
+        counts |= scored.judged.counts.as_reported()
+        return scored
 
-        records = keyed.records + compared.neighbours.only(NEIGHBOURS)
-        decided = score_decisions(records, decisions, matcher.value) if decisions else None
-        pairs = with_decided(judged.pairs, decided, matcher.value) if decisions else judged.pairs
-        verdicts = Counter(judged.by_verdict) + Counter[str](decision.verdict for decision in decisions)
-        return Scored(matcher, records, judged, pairs, decided, verdicts, doubts)
+
+def score_again(
+    records: Shards, candidates: Shards, matcher: Matcher, decisions: Sequence[ResolvedDecision], job: Job
+) -> Scored:
+    """Score with what an earlier run learnt. `records` has FEATURES, and the NEIGHBOURS that still hold."""
+    with job.progress.stage("score") as counts:
+        features = records.only(FEATURES)
+        scoring = Scoring(job.config, records.share(matcher.frequencies), matcher.habits, matcher.model)
+        paired = scoring_stage.with_partners(features, candidates)
+        compared = scoring_stage.compare(paired, records, candidates, scoring)
+        doubts = scoring_stage.doubts_of_keys(compared, job.config)
+        matcher = replace(matcher, contradicted=contradicted_values(doubts, matcher.contradicted))
+        scored = _judged(features, compared, matcher, doubts, decisions, job)
+        counts |= scored.judged.counts.as_reported()
+        return scored
+
+
+def _judged(
+    features: Shards,
+    compared: Compared,
+    matcher: Matcher,
+    doubts: list[Doubt],
+    decisions: Sequence[ResolvedDecision],
+    job: Job,
+) -> Scored:
+    shared = features.share(matcher)
+    judged = scoring_stage.judge(compared, shared, keep_distinct=job.options.keep_distinct)
+    compared.pairs.release()
+    records = features + compared.neighbours.only(NEIGHBOURS)
+    decided = score_decisions(records, decisions, matcher) if decisions else None
+    pairs = with_decided(judged.pairs, decided, matcher) if decisions else judged.pairs
+    verdicts = Counter(judged.counts.by_verdict) + Counter[str](decision.verdict for decision in decisions)
+    return Scored(shared, records, judged, pairs, decided, verdicts, doubts)
 
 
 def components(scored: Scored, job: Job) -> Shards:

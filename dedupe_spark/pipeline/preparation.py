@@ -45,13 +45,17 @@ class Prepared:
     notes: Notes
     rejected: DataFrame | pa.Table
     rejected_count: int
+    given: Config  # before it was resolved
+    untuned: Config  # before any model was put over it
 
     def raw_shards(self) -> Shards:
         """The columns that matching reads, as text."""
-        places = text_names(self.records.columns)
-        return self.records.shards.step(
-            partial(_as_raw, {raw_name(name): places[name] for name in self.config.matched_columns})
-        )
+        return raw_of(self.records, self.config)
+
+
+def raw_of(records: Records, config: Config) -> Shards:
+    places = text_names(records.columns)
+    return records.shards.step(partial(_as_raw, {raw_name(name): places[name] for name in config.matched_columns}))
 
 
 def prepare(
@@ -71,7 +75,7 @@ def prepare(
     bound = bind_to_columns(config, names)
     with progress.stage("identify") as counts:
         identified = identify(work, rows, origin, bound, salt, previous.hashed_columns if previous else ())
-        rejected, rejected_count = _rejected(source, identified)
+        rejected, rejected_count = rejected_of(source, identified)
         counts |= {"records": identified.records.count, "rejected": rejected_count}
     with progress.stage("infer") as counts:
         sample = sample_of(identified.records, sample_size(len(names)))
@@ -90,7 +94,7 @@ def prepare(
     if identified.rejected_count and not resolved.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
     progress.warn(*notes.warnings)
-    return Prepared(records, resolved, notes, rejected, rejected_count)
+    return Prepared(records, resolved, notes, rejected, rejected_count, config, resolved)
 
 
 def with_model(prepared: Prepared, tuned: TunedModel | None, threshold: float | None = None) -> Prepared:
@@ -106,7 +110,7 @@ def _as_raw(places: dict[str, str], inbox: Inbox) -> Iterator[Parcel]:
     yield Parcel(RAW, rows.rename_columns(["record_hash", "id", "source", *places]))
 
 
-def _rejected(source: Loaded | DataFrame, identified: Identified) -> tuple[DataFrame | pa.Table, int]:
+def rejected_of(source: Loaded | DataFrame, identified: Identified) -> tuple[DataFrame | pa.Table, int]:
     if isinstance(source, Loaded) and source.rejected_count:
         own = identified.rejected() if identified.rejected_count else identified.rejected().limit(0)
         both = own.unionByName(source.rejected, allowMissingColumns=True)
@@ -130,6 +134,10 @@ def _shard_count(identified: Identified, config: Config) -> int:
         identified.size / _BYTES_PER_SHARD,
         1,
     )
-    # For the cores of a cluster, which Spark may not have been given yet. Each shard costs a task in every stage.
-    spread = 2 ** sum(rows >= least for least in _ROWS_TO_DOUBLE_SHARDS)
+    spread = spread_for(rows)
     return spread * math.ceil(needed / config.room / spread)
+
+
+def spread_for(rows: int) -> int:
+    """Shards for the cores of a cluster, which Spark may not have been given yet. Each costs a task in every stage."""
+    return 2 ** sum(rows >= least for least in _ROWS_TO_DOUBLE_SHARDS)

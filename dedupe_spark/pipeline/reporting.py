@@ -1,6 +1,7 @@
 """The figures of a run's report, and its warnings about values."""
 
 from dataclasses import asdict
+from operator import itemgetter
 from typing import Any
 
 from dedupe_spark.candidates.sources import Rung
@@ -9,25 +10,34 @@ from dedupe_spark.clustering.consistency import REPRESENTATIVES
 from dedupe_spark.pipeline.confidence import estimate_of
 from dedupe_spark.pipeline.continuity import Continued
 from dedupe_spark.pipeline.matching import Matched
-from dedupe_spark.pipeline.preparation import Prepared
+from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.gates import Totals
+from dedupe_spark.publishing.finished import Snapshot
 from dedupe_spark.spark.jvm import shuffled_bytes
+
+_FULL_RUN_DUE = 0.2  # of the snapshot's records
+_OF_THE_SNAPSHOT = ("estimate", "excluded", "hot_values")
+_ADDED_TO = {
+    "set_aside": ("field", "value"),
+    "collections": ("field", "value"),
+    "unreadable": ("field",),
+    "doubted_keys": ("key",),
+}
 
 
 def report_of(
-    prepared: Prepared, matched: Matched, continued: Continued, totals: Totals, progress: Progress
+    summary: Summary, matched: Matched, continued: Continued, snapshot: Snapshot, progress: Progress
 ) -> dict[str, Any]:
     """The contents of `report.json`. Its stages and warnings go on growing until the run ends."""
-    normalised, keyed, clustered = matched.normalised, matched.keyed, matched.clustered
+    normalised, keyed, totals = matched.normalised, matched.keyed, summary.totals
     report: dict[str, Any] = {
-        "rows_in": totals.records + prepared.rejected_count,
+        "rows_in": totals.records + summary.rejected,
         "rows_out": totals.rows_out,
         "members": totals.records,
-        "rejected": prepared.rejected_count,
-        "clusters": clustered.clusters,
+        "rejected": summary.rejected,
+        "clusters": sum(summary.cluster_sizes.values()),
         "largest_cluster": totals.largest_cluster,
-        "cluster_sizes": {str(size): clusters for size, clusters in clustered.sizes.items()},
+        "cluster_sizes": {str(size): clusters for size, clusters in summary.cluster_sizes.items()},
         "set_aside": [each._asdict() for each in keyed.set_aside],
         "unreadable": normalised.unreadable,
         "collections": [each._asdict() for each in keyed.collections],
@@ -50,17 +60,48 @@ def report_of(
     return report | {
         "hot_values": normalised.hot_values,
         "capped": capped(matched),
-        "review_pairs": continued.queue.review_pairs,
+        "review_pairs": summary.review_pairs,
+        "drift": drift_of(snapshot),
         "stages": progress.stages,
         "warnings": progress.warnings,
-        "shuffle_bytes": shuffled_bytes(prepared.records.shards.work.spark),
+        "shuffle_bytes": shuffled_bytes(keyed.records.work.spark),
     }
+
+
+def with_earlier_findings(report: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
+    """For an update, which has seen too little of the table to say what its values are like."""
+    report = report | {name: earlier[name] for name in _OF_THE_SNAPSHOT}
+    for name, identity in _ADDED_TO.items():
+        known = set(map(itemgetter(*identity), earlier[name]))
+        report[name] = [*earlier[name], *(each for each in report[name] if itemgetter(*identity)(each) not in known)]
+    return report
+
+
+def drift_of(snapshot: Snapshot) -> dict[str, Any]:
+    """How far the table has moved from the one that the last full run learnt from."""
+    share = snapshot.changed / max(snapshot.records, 1)
+    return {
+        "snapshot_records": snapshot.records,
+        "updates": snapshot.updates,
+        "changed_records": snapshot.changed,
+        "share": round(share, 4),
+        "full_run_due": share > _FULL_RUN_DUE,
+    }
+
+
+def warn_of_drift(snapshot: Snapshot, progress: Progress) -> None:
+    if (drift := drift_of(snapshot))["full_run_due"]:
+        progress.warn(
+            f"a full run is due: the table has drifted by {snapshot.changed:,} changed records, "
+            f"{drift['share']:.0%} of those that its weights were learnt on. `dedupe-spark run --output DIR`, with no "
+            "input, makes one from the stored records."
+        )
 
 
 def capped(matched: Matched) -> list[str]:
     """A sentence for each place where the size of a bucket or a cluster kept the run from looking at every pair."""
     notes, clustered = [], matched.clustered
-    totals = matched.crowded.group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
+    totals = matched.proposed.crowded.group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
     for row in totals.sort_by("rung").to_pylist():
         buckets = "buckets of the first MinHash band" if row["rung"] == Rung.MINHASH else f"`{row['rung']}` buckets"
         notes.append(

@@ -10,9 +10,18 @@ def summary(report: dict[str, Any], output: str) -> str:
         f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
         f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
         f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
-        + _estimate(report)
+        + (_update(report) if "update" in report else _estimate(report))
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
         + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
+    )
+
+
+def _update(report: dict[str, Any]) -> str:
+    done, drift = report["update"], report["drift"]
+    counts = ", ".join(f"{done[effect]:,} {effect}" for effect in ("inserted", "edited", "deleted", "unchanged"))
+    return (
+        f"Records: {counts}; {done['records_matched']:,} matched again. "
+        f"Drift since the last full run: {drift['share']:.1%}.\n"
     )
 
 

@@ -13,13 +13,14 @@ from dedupe_spark.storage.workspace import PART, Folder
 
 WORK = "_work"
 REPORT = "report.json"
+CONFIG = "config.yaml"
 MANIFEST = "state/manifest.json"
 _MARK = ".dedupe-spark"  # holds the run's id; the first release left it empty
 _UNPUBLISHED = ".unpublished"
 _LISTING = ".files.json"
 _BOOKKEEPING = (_UNPUBLISHED, _LISTING, _MARK)  # deleted last, in this order
 _EXPORTS = frozenset(f"{table}.csv" for table in TABLES)
-_NAMES = {REPORT, "report.html", "review.html", "config.yaml", "state", WORK, *TABLES, *_EXPORTS}
+_NAMES = {REPORT, "report.html", "review.html", CONFIG, "state", WORK, *TABLES, *_EXPORTS}
 _WRITTEN = re.compile(
     rf"report\.json|report\.html|review\.html|config\.yaml|state/manifest\.json"
     rf"|(?:{'|'.join(TABLES)}|state/[a-z]+)/(?:{PART.pattern}|_SUCCESS|_(?:started|committed)_\w+)"
@@ -166,4 +167,4 @@ class RunFiles:
 
 def _may_be_edited(name: str) -> bool:
     """People fill in `review.csv` where it lies."""
-    return name in _EXPORTS or name == "config.yaml"
+    return name in _EXPORTS or name == CONFIG

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,25 +15,18 @@ from dedupe_spark import schemas
 from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import Decision, latest
 from dedupe_spark.errors import InputError, is_outage
-from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.publishing.run_files import MANIFEST, REPORT, RunFiles
-from dedupe_spark.publishing.stored_shards import shards_to_store, stored_records_schema
+from dedupe_spark.publishing.stored_shards import stored_records_schema
 from dedupe_spark.records.key import RecordKey, ends_of
-from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.verdicts import Verdict, outcomes_of
 from dedupe_spark.spark.failures import reported_as
-from dedupe_spark.spark.shards import Shards
-from dedupe_spark.storage.workspace import Folder, Rows, Stored
+from dedupe_spark.storage.stored import Stored
+from dedupe_spark.storage.workspace import Folder
 
 # Raise this when an older release would misread the state, and keep reading every earlier version.
 VERSION = 2
-RECORDS_TABLE, FEATURES_TABLE, CANDIDATES_TABLE, FREQUENCIES_TABLE = (
-    "state/records",
-    "state/features",
-    "state/candidates",
-    "state/frequencies",
-)
+RECORDS_TABLE, FREQUENCIES_TABLE = "state/records", "state/frequencies"
 WORDS_TABLE = "state/words"  # from version 2
 _DEPARTED = schemas.text_columns(("left_source", "left_id", "right_source", "right_id"))
 
@@ -57,16 +49,8 @@ class State:
     departed: list[tuple[RecordKey, RecordKey]]  # pairs that an edit parted, and that nobody has joined again
 
 
-def matching_tables(features: Shards, scored: Shards) -> dict[str, Rows]:
-    """What `explain`, `audit`, `label` and `tune` need of a run's shards: FEATURES with NEIGHBOURS, and SCORED."""
-    return {
-        FEATURES_TABLE: shards_to_store(features, FEATURES, NEIGHBOURS),
-        CANDIDATES_TABLE: shards_to_store(scored, SCORED),
-    }
-
-
 def matcher_tables(matcher: Matcher) -> dict[str, pa.Table]:
-    """What those commands need of its counts."""
+    """What `explain`, `audit`, `label`, `tune` and an update need of a matcher's counts."""
     frequencies = matcher.frequencies
     slots = np.flatnonzero(frequencies.log_counts).astype(np.int32)
     return {
@@ -77,10 +61,6 @@ def matcher_tables(matcher: Matcher) -> dict[str, pa.Table]:
 
 def matching_details(matcher: Matcher, untuned: Config, shards: int) -> dict[str, Any]:
     """What those commands need in the manifest."""
-
-    def as_stored(config: Config) -> dict[str, Any]:
-        return config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})
-
     return {
         "config": as_stored(matcher.config),
         "config_before_model": as_stored(untuned),
@@ -90,6 +70,10 @@ def matching_details(matcher: Matcher, untuned: Config, shards: int) -> dict[str
         "contradicted": matcher.contradicted,
         "blocks": shards,
     }
+
+
+def as_stored(config: Config) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude_defaults=True, exclude={"input": {"paths"}})
 
 
 def save_state(folder: Folder, state: State, run_ids: list[str], details: dict[str, Any]) -> None:
@@ -118,27 +102,34 @@ def read_manifest(folder: Folder) -> dict[str, Any]:
         manifest = json.loads(folder.storage.read_text(path) if folder.storage.exists(path) else "")
         version = int(manifest["version"])
     except (ValueError, KeyError, TypeError):
-        raise _damaged(folder, MANIFEST) from None
+        raise damaged(folder, MANIFEST) from None
     if version > VERSION:
         raise InputError(
             f"{folder.path} was written by a newer dedupe-spark: its state has version {version}, "
             f"and this release reads up to {VERSION}. Upgrade, or choose another --output."
         )
     if not {"runs", "records", "departed", "identity", "columns"} <= manifest.keys():
-        raise _damaged(folder, MANIFEST)
+        raise damaged(folder, MANIFEST)
     return manifest
+
+
+def refuse_links(folder: Folder, manifest: dict[str, Any]) -> None:
+    if manifest.get("is_link"):
+        raise InputError(f"{folder.path} holds what `link` wrote, not a deduplicated table. Give another folder.")
 
 
 def load_state(folder: Folder) -> State:
     """Open a run in order to continue it. Raises InputError if a part is missing."""
     manifest = read_manifest(folder)
+    refuse_links(folder, manifest)
     columns = T.StructType.fromJson(manifest["columns"])
-    # A run may have stored its rejected rows among the records, each with its reason.
-    stored = stored_records_schema(columns).add("reason", T.StringType())
+    # A run of the first release may have stored its rejected rows among the records, each with its reason.
+    stored = stored_records_schema(columns)
+    stored = stored if "snapshot" in manifest else stored.add("reason", T.StringType())
 
     def read(name: str, schema: T.StructType) -> Stored:
         require_whole(folder, name)
-        return Stored(partial(folder.storage.read_parquet, f"{folder.path}/{name}", schema))
+        return folder.table(name, schema)
 
     def read_small(name: str) -> list[dict[str, Any]]:
         try:
@@ -147,7 +138,7 @@ def load_state(folder: Folder) -> State:
         except (OSError, pa.ArrowInvalid) as error:
             if is_outage(error):
                 raise
-            raise _damaged(folder, name) from None
+            raise damaged(folder, name) from None
 
     decided = sorted(read_small("decisions"), key=lambda row: row["decided_at"])
     records = read(RECORDS_TABLE, stored)
@@ -158,7 +149,7 @@ def load_state(folder: Folder) -> State:
         manifest.get("hashed_columns", columns.names),
         manifest.get("has_float_keys", True),  # the first release did not say
         manifest["records"],
-        Stored(lambda: records.frame.where(F.col("reason").isNull())),
+        records if "snapshot" in manifest else Stored(lambda: records.frame.where(F.isnull("reason")).drop("reason")),
         read("members", schemas.MEMBERS),
         read("clusters", schemas.CLUSTERS),
         read("redirects", schemas.REDIRECTS),
@@ -170,16 +161,16 @@ def load_state(folder: Folder) -> State:
 def require_whole(folder: Folder, table: str) -> None:
     """Raise InputError if a stored table has lost a part file, or some of one."""
     if not any(file.endswith(".parquet") for file in folder.storage.list_names(f"{folder.path}/{table}")):
-        raise _damaged(folder, table)
-    if damaged := RunFiles(folder).damaged_parts(table):
-        raise _damaged(folder, damaged[0])
-    if damaged is None:
+        raise damaged(folder, table)
+    if parts := RunFiles(folder).damaged_parts(table):
+        raise damaged(folder, parts[0])
+    if parts is None:
         try:
             rows = folder.row_count(table)
         except InputError as error:
-            raise _damaged(folder, f"{table}: a part") from error
+            raise damaged(folder, f"{table}: a part") from error
         if rows < _fewest_rows(folder, table):
-            raise _damaged(folder, f"{table}: a part")
+            raise damaged(folder, f"{table}: a part")
 
 
 def _fewest_rows(folder: Folder, table: str) -> int:
@@ -213,7 +204,7 @@ def decision_of(row: dict[str, Any]) -> Decision:
     return Decision(*ends_of(row), Verdict(row["verdict"]), row["decided_by"], row["decided_at"], signals)
 
 
-def _damaged(folder: Folder, name: str) -> InputError:
+def damaged(folder: Folder, name: str) -> InputError:
     return InputError(
         f"The run cannot be used: {folder.path}/{name} is missing or damaged. Restore it, put an "
         "earlier run's id in LATEST, or start again with new cluster ids in another --output."

@@ -15,19 +15,26 @@ from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import InputError
 from dedupe_spark.features.frequencies import frequencies_from
 from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.publishing.index import INDEX_TABLES
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.run_files import MANIFEST, REPORT
 from dedupe_spark.publishing.state import (
-    CANDIDATES_TABLE,
-    FEATURES_TABLE,
     FREQUENCIES_TABLE,
     RECORDS_TABLE,
     WORDS_TABLE,
     decision_of,
     read_manifest,
+    refuse_links,
     require_whole,
 )
-from dedupe_spark.publishing.stored_shards import current_name, load_shards, read_parcels, renamed, stored_name
+from dedupe_spark.publishing.stored_shards import (
+    current_name,
+    load_shards,
+    read_parcels,
+    renamed,
+    sealed_table,
+    stored_name,
+)
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
@@ -44,18 +51,21 @@ from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import Folder
 from dedupe_spark.values.text import as_text
 
-_TABLE_OF = {FEATURES: FEATURES_TABLE, NEIGHBOURS: FEATURES_TABLE, SCORED: CANDIDATES_TABLE}
+_TABLE_OF = {kind: name for name, kinds in INDEX_TABLES.items() for kind in kinds}
 
 
 def open_run(path: str, storage: Storage | None = None) -> "StoredRun":
     """The published run of an output folder, or the run whose own folder this is. Remote ones need `storage`."""
-    storage = storage or Storage(None)
+    return StoredRun(run_folder(path, storage or Storage(None)))
+
+
+def run_folder(path: str, storage: Storage) -> Folder:
     if storage.exists(f"{path}/{MANIFEST}"):
-        return StoredRun(Folder(storage, storage.absolute(path)))
+        return Folder(storage, storage.absolute(path))
     output = Output(storage, path)
     if (run_id := output.latest()) is None:
         raise InputError(f"No run is published in {output.path}. Give the folder that was the --output of `run`.")
-    return StoredRun(output.run(run_id))
+    return output.run(run_id)
 
 
 class StoredRun:
@@ -63,6 +73,7 @@ class StoredRun:
 
     def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest = folder, read_manifest(folder)
+        refuse_links(folder, self.manifest)
         if "blocks" not in self.manifest:
             raise InputError(f"{folder.path} was written without its scored candidates. Run the job again.")
         self.shard_count: int = self.manifest["blocks"]
@@ -79,7 +90,8 @@ class StoredRun:
     @cached_property
     def matcher(self) -> Matcher:
         slots = self.folder.read_small(FREQUENCIES_TABLE)
-        frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), self.record_count)
+        counted = self.manifest.get("snapshot", self.manifest)["records"]
+        frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), counted)
         model, fit = Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
         has_words = self.manifest["version"] > 1
         habits = WordHabits.from_table(self.folder.read_small(WORDS_TABLE)) if has_words else WordHabits.usual()
@@ -150,7 +162,8 @@ class StoredRun:
         """The run's FEATURES, NEIGHBOURS or SCORED, on the executors."""
         names = dict.fromkeys(_TABLE_OF[kind] for kind in kinds)
         work = work or WorkArea(self.folder.storage.spark)
-        first, *rest = (load_shards(work, self._holding(name), name, self.shard_count, *kinds) for name in names)
+        tables = (sealed_table(self._holding(name), name) for name in names)
+        first, *rest = (load_shards(work, table, self.shard_count, *kinds) for table in tables)
         return sum(rest, first)
 
     def _holding(self, table: str) -> Folder:

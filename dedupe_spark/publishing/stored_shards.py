@@ -4,6 +4,7 @@ The state's format has names of its own for some kinds and columns, and only thi
 version 1 has its own names for the columns, and version 2 may have either.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -11,21 +12,33 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from dedupe_spark import schemas
-from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
+from dedupe_spark.clustering.kinds import COMPONENTS
+from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
 from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
-from dedupe_spark.spark.kinds import SHARD, TEXT, Kind, declare
+from dedupe_spark.spark.kinds import SCANNED, SHARD, TEXT, Kind, declare
 from dedupe_spark.spark.packing import PACKED, pack, unpack
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
+from dedupe_spark.storage.parts import Filter, row_groups
+from dedupe_spark.storage.stored import Stored, one_task_each
 from dedupe_spark.storage.workspace import Folder
 
-_KIND_NAMES = {FEATURES: "records", NEIGHBOURS: "around", SCORED: "candidates"}
+_KIND_NAMES = {
+    FEATURES: "records",
+    NEIGHBOURS: "around",
+    SCORED: "candidates",
+    SKETCHES: "sketches",
+    LONE_WORDS: "lone words",
+    JUNK: "junk",
+    VOID_KEYS: "void keys",
+    COMPONENTS: "components",
+}
 _COLUMN_NAMES = {"record_hash": "number", "unique_source": "lone_source"}
 _CURRENT_NAMES = {stored: name for name, stored in _COLUMN_NAMES.items()}
 _SEALED = declare("sealed parcels", block=SHARD, kind=TEXT, data=pa.binary())
@@ -67,14 +80,32 @@ def sealed(shard: int, kind: Kind, rows: pa.Table) -> pa.Table:
     return pa.table([[shard], [_KIND_NAMES[kind]], [pack(rows)]], schema=_SEALED.schema)
 
 
-def load_shards(work: WorkArea, folder: Folder, name: str, count: int, *kinds: Kind) -> Shards:
+def sealed_table(folder: Folder, name: str) -> Stored:
+    return folder.table(name, _SEALED.schema)
+
+
+def load_shards(work: WorkArea, table: Stored, count: int, *kinds: Kind) -> Shards:
     """Read each stored parcel into the shard that held it. `count` must be what it was."""
     names = {_KIND_NAMES[kind]: kind.name for kind in kinds}
-    rows = folder.storage.read_parquet(f"{folder.path}/{name}", from_arrow_schema(_SEALED.schema))
     no_file = F.lit(None).cast("string"), F.lit(None).cast("long")
-    rows = rows.where(F.col("kind").isin(list(names)))
+    rows = table.frame.where(F.col("kind").isin(list(names)))
     rows = rows.select("block", "block", _translated(names), F.lit(0), "data", *no_file)
     return Shards.from_packed(work, rows.toDF(*PACKED.names), count).step(partial(_with_current_names, kinds))
+
+
+def keep_shards(work: WorkArea, tables: Sequence[Stored], count: int, *kinds: Kind) -> Shards:
+    """The same for several tables of the current format, in the work area, for many steps to read."""
+    if bundles := [bundle for table in tables for bundle in table.bundles(work)]:
+        return Shards.scan(work, one_task_each(work, bundles), partial(_unseal, bundles, kinds), count).keep().deliver()
+    first, *rest = (load_shards(work, table, count, *kinds) for table in tables)
+    return sum(rest, first).keep()
+
+
+def filter_sealed(kept: Filter, parcels: pa.Table) -> pa.Table:
+    """Filter the rows inside stored parcels."""
+    tables = [kept(unpack(data.as_buffer())) for data in parcels["data"]]
+    packed = pa.array([pack(rows) for rows in tables], pa.binary())
+    return parcels.set_column(2, "data", packed).filter(pa.array([len(rows) > 0 for rows in tables], pa.bool_()))
 
 
 def read_parcels(folder: Folder, name: str, kind: Kind, shard: int | None = None) -> Iterator[pa.Table]:
@@ -87,6 +118,18 @@ def read_parcels(folder: Folder, name: str, kind: Kind, shard: int | None = None
 
 def _translated(names: Mapping[str, str]) -> Column:
     return F.create_map(*(F.lit(name) for pair in names.items() for name in pair))[F.col("kind")].alias("kind")
+
+
+def _unseal(bundles: list[list[str]], kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:
+    by_name = {_KIND_NAMES[kind]: kind for kind in kinds}
+    for parcels in row_groups([path for task in inbox.column(SCANNED, "id") for path in bundles[task]]):
+        held = defaultdict(list)
+        for shard, name, data in zip(
+            parcels["block"].to_pylist(), parcels["kind"].to_pylist(), parcels["data"], strict=True
+        ):
+            if name in by_name:
+                held[by_name[name], shard].append(unpack(data.as_buffer()))
+        yield from (Parcel(kind, pa.concat_tables(tables), shard) for (kind, shard), tables in held.items())
 
 
 def _with_current_names(kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:

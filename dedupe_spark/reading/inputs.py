@@ -21,28 +21,34 @@ from dedupe_spark.storage.files import Storage, as_local, packages_for
 from dedupe_spark.storage.listing import InputFile, find_files, is_local, name_sources
 from dedupe_spark.storage.workspace import Materialise
 
+NO_INPUT = "There is no input. Name a file or folder, or set input.paths or input.table in the config."
 _SOURCE_COLUMN = "source_file"
 
 Inspected = TextFile | TypedFile
 OwnPlaces = Callable[[Storage], Sequence[str]]  # finds what the job has written, which is no input
 
 
-def open_input(paths: Sequence[str], settings: InputConfig, own: OwnPlaces = lambda _: ()) -> "Input":
-    """Check and sniff whatever is on the local disk. `paths` come from the command line, and override the config."""
+def open_input(
+    paths: Sequence[str], settings: InputConfig, own: OwnPlaces = lambda _: (), *, needs_renamed: bool = True
+) -> "Input":
+    """Check and sniff whatever is on the local disk. `paths` come from the command line, and override the config.
+
+    With `needs_renamed`, every column that the settings rename must be there.
+    """
     if paths:
         settings = settings.model_copy(update={"paths": tuple(paths), "table": None, "jdbc": None})
     if not settings.paths and not settings.table:
-        raise InputError("There is no input. Name a file or folder, or set input.paths or input.table in the config.")
+        raise InputError(NO_INPUT)
     if "" in settings.paths:
         raise InputError("An input path is empty.")
     if settings.jdbc:
         jdbc.check(settings.jdbc)
     if not all(map(is_local, settings.paths)):
-        return Input(settings, own)
+        return Input(settings, own, needs_renamed)
     warnings: list[str] = []
-    opened = Input(settings, own, _inspect_all(settings, own, None, warnings), warnings)
+    opened = Input(settings, own, needs_renamed, _inspect_all(settings, own, None, warnings), warnings)
     if (columns := opened.columns) is not None:
-        _check_columns(columns[:-1] if opened.source_column else columns, settings)
+        _check_columns(columns[:-1] if opened.source_column else columns, settings, needs_renamed)
     return opened
 
 
@@ -52,6 +58,7 @@ class Input:
 
     settings: InputConfig
     _own: OwnPlaces
+    _needs_renamed: bool
     _files: list[Inspected] | None = None  # None if some are remote, and so wait for Spark
     _warnings: list[str] = field(default_factory=list)
 
@@ -111,10 +118,10 @@ class Input:
         unordered = (item for part in parts for item in part.headers.items())
         headers = dict(sorted(unordered, key=lambda item: order.get(item[0], 0)))
         names = union_of(headers.values())
-        _check_columns(names, settings)
+        _check_columns(names, settings, self._needs_renamed)
         rows = combine(parts, names)
         rows = rows.withColumnRenamed(SOURCE, _SOURCE_COLUMN) if settings.source_per_file else rows.drop(SOURCE)
-        return Loaded(rows, rejected, rejected_count, warnings + missing_columns(headers))
+        return Loaded(rows, rejected, rejected_count, warnings + missing_columns(headers), len(parts) > bool(texts))
 
 
 def _inspect_all(
@@ -154,7 +161,7 @@ def _inspect(file: InputFile, settings: InputConfig, storage: Storage | None, wa
     return text
 
 
-def _check_columns(names: list[str], settings: InputConfig) -> None:
+def _check_columns(names: list[str], settings: InputConfig, needs_renamed: bool) -> None:
     try:
         check_width(len(names))
     except Fault as fault:
@@ -163,7 +170,7 @@ def _check_columns(names: list[str], settings: InputConfig) -> None:
     for name in [ORIGIN, SOURCE] + [_SOURCE_COLUMN] * settings.source_per_file:
         if name in keys:
             raise InputError(f"The input has a column {name}, and the run adds its own. Rename it in input.columns.")
-    for name, headers in settings.columns.items():
+    for name, headers in settings.columns.items() if needs_renamed else ():
         if match_key(name) not in keys:
             raise InputError(
                 f"input.columns.{name}: no input has a column {' or '.join(headers)}. They have {', '.join(names)}."

@@ -24,6 +24,7 @@ class Loaded:
     rejected: DataFrame  # raw, location, reason
     rejected_count: int
     warnings: list[str]
+    is_typed: bool = False  # whether some input gave its columns types; a text file gives only text
 
 
 class Part(NamedTuple):

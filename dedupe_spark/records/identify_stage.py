@@ -47,11 +47,16 @@ class Identified:
         stored = schemas.text_columns(("origin", "reason", "source", "id"))
         for at, field in enumerate(columns):
             stored.add(f"c{at}", field.dataType)
-        values = F.struct(*(value_of(columns, name).alias(name) for name in columns.names))
-        raw = F.to_json(values, {"ignoreNullFields": "false", "timeZone": "UTC"})
-        return self.rejected_rows.to_frame(_REJECTED, stored).select(
-            raw.alias("raw"), F.col("origin").alias("location"), "reason", "source", F.col("id").alias("record_id")
-        )
+        return as_rejected(self.rejected_rows.to_frame(_REJECTED, stored), columns)
+
+
+def as_rejected(rows: DataFrame, columns: T.StructType) -> DataFrame:
+    """The rows of `rejected`, from records with their `origin` and `reason`."""
+    values = F.struct(*(value_of(columns, name).alias(name) for name in columns.names))
+    raw = F.to_json(values, {"ignoreNullFields": "false", "timeZone": "UTC"})
+    return rows.select(
+        raw.alias("raw"), F.col("origin").alias("location"), "reason", "source", F.col("id").alias("record_id")
+    )
 
 
 def identify(
@@ -107,13 +112,22 @@ def refuse_repeated_ids(identified: Identified, config: Config) -> None:
     )
 
 
-def _as_scanned(frame: DataFrame, columns: T.StructType, salt: int) -> DataFrame:
+def row_columns(columns: T.StructType, salt: int) -> list[Column]:
+    """Those of ROWS, from a frame that has `source`, `id` and the input's columns by position."""
     texts = [text_of(columns, name).alias(place) for name, place in text_names(columns).items() if place[0] == "t"]
     values = [value_of(columns, name) for name in columns.names]
+    return [record_hash_of(salt).alias("record_hash"), F.col("source"), F.col("id"), *values, *texts]
+
+
+def age_of(frame: DataFrame, columns: T.StructType, config: Config) -> list[Column]:
+    """Sort keys by which the newest copy of a record comes last."""
+    name = str(config.newest_copy)
+    return _age(columns, name, _is_day_first(frame, columns, name, config))
+
+
+def _as_scanned(frame: DataFrame, columns: T.StructType, salt: int) -> DataFrame:
     if_rejected = F.when(F.col("reason").isNotNull(), F.col("origin")).alias("origin")
-    return frame.select(
-        record_hash_of(salt).alias("record_hash"), "source", "id", *values, *texts, "reason", if_rejected
-    )
+    return frame.select(*row_columns(columns, salt), "reason", if_rejected)
 
 
 def _identify(inbox: Inbox) -> Iterator[Parcel]:
@@ -150,7 +164,7 @@ def _reason(frame: DataFrame, columns: T.StructType, row_hash: Column, config: C
     if rejects_nan:
         reason = reason.when(F.col("id").isin(*_NOT_NUMBERS), F.lit(f"no id: {config.id} is NaN"))
     if config.newest_copy:
-        age = _age(columns, config.newest_copy, _is_day_first(frame, columns, config.newest_copy, config))
+        age = age_of(frame, columns, config)
         newest_first = Window.partitionBy("source", "id").orderBy(*(key.desc_nulls_last() for key in age), row_hash)
         reason = reason.when(
             F.row_number().over(newest_first) > 1,

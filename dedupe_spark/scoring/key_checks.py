@@ -54,5 +54,8 @@ def add_up_doubts(of_shards: pa.Table, config: Config) -> list[Doubt]:
     return doubts
 
 
-def contradicted_values(doubts: Sequence[Doubt]) -> Contradicted:
-    return {str(doubt.key): doubt.set_aside for doubt in doubts if doubt.set_aside}
+def contradicted_values(doubts: Sequence[Doubt], earlier: Contradicted | None = None) -> Contradicted:
+    values = dict(earlier or {})
+    for doubt in (each for each in doubts if each.set_aside):
+        values[str(doubt.key)] = sorted({*values.get(str(doubt.key), ()), *doubt.set_aside})
+    return values

@@ -1,6 +1,5 @@
 """Compare the candidate pairs, fit the score to a sample of them, and give each its verdict."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import from_matrix, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.arrays import from_matrix, is_in, order_by, positions_in, run_starts, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
-from dedupe_spark.candidates.sources import RUNGS
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import key_name
@@ -28,26 +26,25 @@ from dedupe_spark.scoring.matcher import (
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.pair_batches import PairBatch, pair_batches
+from dedupe_spark.scoring.pair_counts import TALLY, PairCounts, count_verdicts, tally_pairs
 from dedupe_spark.scoring.sampling import is_drawn, share_drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
-from dedupe_spark.scoring.verdicts import Verdict, chances_of, has_verdict, outcomes_of
-from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, WANTED, Kind, declare
+from dedupe_spark.scoring.verdicts import Verdict, has_verdict
+from dedupe_spark.spark.kinds import HASH, RECORD, WANTED, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 
 _PAIRS_AT_ONCE = 50_000
-_SCORE_BINS = 20
 
 
 _THEIR_NEIGHBOURS = Kind("neighbours of partners", NEIGHBOURS.schema)
 _COMPARED = Kind("compared", CANDIDATES.schema)  # and both ends' ids, and a column for each signal
 _STRENGTHS = declare("strengths", record=RECORD, partner=RECORD, strength=pa.float32(), source=HASH)
 _SAMPLE = declare("sampled pairs", left=RECORD, right=RECORD)  # and their signals
-_TALLY = declare("score tally", rung=pa.int8(), outcome=pa.int16(), bin=pa.int8(), count_all=COUNT, chance_sum=COUNT)
 
 
 class Scoring(NamedTuple):
@@ -68,11 +65,7 @@ class Compared:
 @dataclass(frozen=True)
 class Judged:
     pairs: Shards  # SCORED, LINKS and JUDGED
-    by_rung: dict[str, int]
-    by_verdict: dict[str, int]
-    by_reason: dict[str, int]
-    histogram: dict[str, list[int]]  # by verdict, the pairs in each equal range of scores
-    expected_matches: int  # the sum of `chances_of`
+    counts: PairCounts
 
 
 def with_partners(records: Shards, candidates: Shards) -> Shards:
@@ -82,7 +75,10 @@ def with_partners(records: Shards, candidates: Shards) -> Shards:
 
 
 def compare(paired: Shards, records: Shards, candidates: Shards, scoring: Scoring) -> Compared:
-    """Compute the signals of each pair of `with_partners`, and from those each record's neighbourhood."""
+    """Compute the signals of each pair of `with_partners`, and from those each record's neighbourhood.
+
+    A record that has its NEIGHBOURS in `records` keeps them.
+    """
     compared = paired.step(partial(_compare, scoring)).keep()
     strengths = compared.only(_STRENGTHS).deliver()
     neighbours = (records + strengths + candidates.only(WANTED)).step(_neighbourhoods).keep().deliver()
@@ -107,19 +103,7 @@ def fit_to_table(compared: Compared, config: Config, model: Model, records: int)
 def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:
     """Score each pair with the shared `Matcher`, give it its verdict, and count the verdicts."""
     judged = (compared.pairs.only(_COMPARED) + compared.neighbours).step(partial(_judge, matcher, keep_distinct)).keep()
-    outcomes = outcomes_of(matcher.value.config)
-    by_rung, by_verdict, by_reason = Counter[str](), Counter[str](), Counter[str]()
-    histogram: dict[str, list[int]] = {}
-    for row in (rows := judged.collect(_TALLY)[_TALLY].to_pylist()):
-        outcome = outcomes[row["outcome"]]
-        histogram.setdefault(outcome.verdict.value, [0] * _SCORE_BINS)[row["bin"]] += row["count_all"]
-        by_rung[(outcome.rung or RUNGS[row["rung"]]).value] += row["count_all"]
-        by_verdict[outcome.verdict.value] += row["count_all"]
-        by_reason[f"{outcome.verdict}: {outcome.reason}"] += row["count_all"]
-    rungs, verdicts, reasons = (dict(sorted(counts.items())) for counts in (by_rung, by_verdict, by_reason))
-    return Judged(
-        judged, rungs, verdicts, reasons, dict(sorted(histogram.items())), sum(row["chance_sum"] for row in rows)
-    )
+    return Judged(judged, count_verdicts(judged.collect(TALLY)[TALLY], matcher.value.config))
 
 
 def _send_partners(inbox: Inbox) -> Iterator[Parcel]:
@@ -171,7 +155,11 @@ def _neighbourhoods(inbox: Inbox) -> Iterator[Parcel]:
         len(records), positions_in(records["record_hash"], owners), partners, strengths, sources
     )
     identity = {name: records[name] for name in ("record_hash", "unique_source")}
-    yield Parcel(NEIGHBOURS, rows := pa.table(identity | neighbourhood_columns(neighbours)), inbox.shard)
+    rows = pa.table(identity | neighbourhood_columns(neighbours))
+    if NEIGHBOURS in inbox:
+        is_known = is_in(to_numpy(rows["record_hash"]), inbox.column(NEIGHBOURS, "record_hash"))
+        rows = pa.concat_tables((rows.filter(~is_known), inbox[NEIGHBOURS])).combine_chunks()
+    yield Parcel(NEIGHBOURS, rows, inbox.shard)
     if WANTED in inbox:
         yield from inbox.answer(_THEIR_NEIGHBOURS, rows, to_self=False)
 
@@ -212,11 +200,7 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
             "score", pa.array(signals[Signal.SCORE])
         )
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
-        bins = np.minimum(signals[Signal.SCORE] * _SCORE_BINS, _SCORE_BINS - 1).astype(np.int8)
-        kinds = judged.select(["rung", "outcome"]).append_column("bin", pa.array(bins))
-        chances = pa.array(chances_of(outcomes, signals[Signal.SCORE], matcher.config))
-        groups = kinds.append_column("chance", chances).group_by(kinds.column_names, use_threads=False)
-        yield Parcel(_TALLY, groups.aggregate([([], "count_all"), ("chance", "sum")]))
+        yield Parcel(TALLY, tally_pairs(judged, matcher.config))
         yield Parcel(SCORED, judged.select(["left", "right", "rung", "outcome", "score"]))
         yield Parcel(
             LINKS, judged.select(["left", "right"]).filter(has_verdict(outcomes, matcher.config, Verdict.DUPLICATE))

@@ -44,7 +44,7 @@ class _Mapped(NamedTuple):
         def run(batches: _Batches) -> _Batches:
             return packed_batches(0, held(parcel for inbox in inboxes(batches) for parcel in step(inbox)), folder)
 
-        return _map(work, self.frame, run, PACKED_ROWS, _name_of(step))
+        return map_batches(work, self.frame, run, PACKED_ROWS, name_of(step))
 
 
 @dataclass(frozen=True)
@@ -167,12 +167,12 @@ class Shards:
         wanted, plain = self.only(kind), partial(packing.plain_batches, schema=arrow_schema_of(schema))
         if any(isinstance(plan, Run) for plan in wanted.plans):
             return wanted._run(wanted.plans, lambda _, parcels: plain(parcels), schema)
-        return _map(self.work, wanted._spread(), lambda batches: plain(_parcels_in(batches)), schema, "unpack")
+        return map_batches(self.work, wanted._spread(), lambda batches: plain(_parcels_in(batches)), schema, "unpack")
 
     @property
     def _name(self) -> str:
         sources = (plan if isinstance(plan, Run) else self.frames[plan.frame] for plan in self.plans)
-        return "_and_".join(_name_of(each.step) for each in sources if isinstance(each, Run | _Mapped))
+        return "_and_".join(name_of(each.step) for each in sources if isinstance(each, Run | _Mapped))
 
     def _of(self, frame: DataFrame) -> Self:
         return self.from_packed(self.work, frame, self.count)
@@ -208,7 +208,7 @@ class Shards:
             for shard, parcels in run_shards(plans, count, batches):
                 yield from emit(shard, parcels)
 
-        return _map(self.work, rows, run, schema, self._name or "gather")
+        return map_batches(self.work, rows, run, schema, self._name or "gather")
 
 
 class ShardTable(NamedTuple):
@@ -222,13 +222,10 @@ class ShardTable(NamedTuple):
         return self.shards.to_frame(self.kind, self.schema)
 
 
-def small_frame(work: WorkArea, rows: pa.Table) -> DataFrame:
-    return Shards.from_parcels(work, [Parcel(SCANNED, rows)], 1).to_frame(SCANNED, from_arrow_schema(rows.schema))
-
-
-def _map(
+def map_batches(
     work: WorkArea, frame: DataFrame, function: Callable[[_Batches], _Batches], schema: StructType, name: str
 ) -> DataFrame:
+    """`mapInArrow`, in workers that are tuned if they are ours."""
     is_tuned = work.tunes_workers
 
     def task(batches: _Batches) -> _Batches:
@@ -244,7 +241,7 @@ def _parcels_in(batches: _Batches) -> Iterator[Held]:
     return (parcel for batch in batches for parcel in unpacked(batch))
 
 
-def _name_of(step: Step) -> str:
+def name_of(step: Callable[..., Any]) -> str:
     return getattr(step, "func", step).__name__.strip("_<>")
 
 

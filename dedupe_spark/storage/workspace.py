@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,8 +25,8 @@ from dedupe_spark.spark.packing import LARGE_VALUE_OPTIONS
 from dedupe_spark.spark.shards import ShardTable
 from dedupe_spark.spark.work_area import WorkArea, not_shared
 from dedupe_spark.storage.files import Storage
+from dedupe_spark.storage.stored import Revised, Rows, Stored, frame_of
 
-Rows: TypeAlias = DataFrame | ShardTable | pa.Table
 PART = re.compile(r"part-\d[^/]*\.parquet")
 _ONLY_PART = "part-00000.parquet"
 _WORK_AREA = re.compile("dedupe-spark-[0-9a-f]{12}")
@@ -38,17 +38,6 @@ _PARQUET_OPTIONS = {
     "parquet.size.statistics.enabled": "false",
     "parquet.block.size": str(32 << 20),  # the analysis commands hold one row group at a time
 }
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A table that is opened only if it is wanted: even that costs the JVM a noticeable part of a small run."""
-
-    open: Callable[[], DataFrame]
-
-    @cached_property
-    def frame(self) -> DataFrame:
-        return self.open()
 
 
 Store = Callable[[Mapping[str, Rows]], dict[str, Stored]]
@@ -99,7 +88,10 @@ class Folder:
             self.write_small(tables[name], name)
         with ThreadPoolExecutor(max(len(large), 1)) as pool:
             list(pool.map(self._write, large.values(), large))
-        return {name: Stored(partial(self._open, name, rows.schema)) for name, rows in tables.items()}
+        return {name: self.table(name, rows.schema) for name, rows in tables.items()}
+
+    def table(self, name: str, schema: T.StructType | pa.Schema) -> Stored:
+        return Stored(partial(self._open, name, schema), partial(self._local_parts, name))
 
     def write_small(self, table: pa.Table, name: str) -> None:
         sink = pa.BufferOutputStream()
@@ -154,8 +146,18 @@ class Folder:
         except (OSError, pa.ArrowInvalid) as error:
             raise unless_outage(error, InputError)(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
 
-    def _write(self, rows: DataFrame | ShardTable, name: str) -> None:
-        frame, path = rows.to_frame() if isinstance(rows, ShardTable) else rows, f"{self.path}/{name}"
+    def _local_parts(self, name: str) -> dict[str, int]:
+        paths = filter(None, map(self.storage.local_path, self._parts(name)))
+        return {str(path): path.stat().st_size for path in paths}
+
+    def _write(self, rows: DataFrame | ShardTable | Revised, name: str) -> None:
+        path = f"{self.path}/{name}"
+        if isinstance(rows, Revised) and (local := self.storage.local_path(path)) and rows.earlier.bundles(rows.work):
+            self._write(rows.added, name)
+            with jvm.jobs_named(self.storage.spark, f"carry over {name}"):
+                rows.write_kept(local)
+            return
+        frame = frame_of(rows)
         options = _PARQUET_OPTIONS | (LARGE_VALUE_OPTIONS if PACKED_ROWS["data"] in frame.schema.fields else {})
         with jvm.jobs_named(self.storage.spark, f"write {name}"):
             frame.write.mode("overwrite").options(**options).parquet(self.storage.absolute(path))

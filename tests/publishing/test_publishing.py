@@ -82,7 +82,7 @@ def test_a_full_disk_leaves_the_last_run_and_nothing_else(output, tmp_path, monk
     def fill_up(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dedupe_spark.pipeline.attempt.deduplicate_records", fill_up)
+    monkeypatch.setattr("dedupe_spark.cli.commands.run.deduplicate_records", fill_up)
     assert run(tmp_path, listings(**SHOP)) == 1
     assert "No space left" in capsys.readouterr().err
     assert [path.name for path in (output / "runs").iterdir()] == [Published(STORED).run_id]

@@ -31,7 +31,7 @@ def check(arguments: argparse.Namespace) -> None:
     sinks.check_outputs(config.outputs)
     if arguments.submit_options:
         source, _ = open_checked(arguments, config, arguments.reach or ())
-        needs = needs_of(source, config.outputs, [*(arguments.reach or ()), arguments.work_folder])
+        needs = needs_of([source], config.outputs, [*(arguments.reach or ()), arguments.work_folder])
         # On spark-submit's command line, these outrank the cluster's own.
         theirs, packages = default_settings(arguments.properties_file), ",".join(needs.packages)
         packages = packages and on_top_of(theirs, {"spark.jars.packages": packages})["spark.jars.packages"]
@@ -65,6 +65,6 @@ def _prepared(arguments: argparse.Namespace) -> Iterator[Prepared]:
     progress = Progress()
     source, config = open_checked(arguments, config_from(arguments))
     check_writable("--work-folder", arguments.work_folder, source.local_paths)
-    needs = needs_of(source, (), [arguments.work_folder])
+    needs = needs_of([source], (), [arguments.work_folder])
     with spark_for(arguments, needs, progress) as spark, work_area(Storage(spark), arguments.work_folder) as work:
         yield read_and_prepare(work, source, config, progress)

@@ -1,83 +1,89 @@
-"""`run`: deduplicate the input and publish the result."""
+"""`run`: deduplicate the input, or else the stored records, and publish the result."""
 
 import argparse
-import contextlib
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from pyspark.sql import SparkSession
-
-from dedupe_spark.cli.opening import config_from, needs_of, open_checked, read_and_prepare, spark_for
-from dedupe_spark.clustering.graphframes_stage import require_graphframes
+from dedupe_spark.cli.opening import config_from, flags_of, needs_of, open_checked, read_and_prepare
+from dedupe_spark.cli.publishing import Publisher, Report
 from dedupe_spark.config.models import Config
-from dedupe_spark.decisions.file import read_decisions
-from dedupe_spark.errors import describe
-from dedupe_spark.pages import write_pages
-from dedupe_spark.pipeline.attempt import Attempt
-from dedupe_spark.pipeline.matching import Options
-from dedupe_spark.progress import Progress
-from dedupe_spark.publishing import messages, sinks, webhook
-from dedupe_spark.publishing.output import Output, check_output, check_writable, new_run_id
-from dedupe_spark.reading import Input
-from dedupe_spark.scoring.model.file import read_model
-from dedupe_spark.spark.session import is_submitted
-from dedupe_spark.storage.files import Storage, as_local
+from dedupe_spark.errors import InputError
+from dedupe_spark.pipeline.assembling import Deduplicated
+from dedupe_spark.pipeline.pipeline import Context, deduplicate_records
+from dedupe_spark.pipeline.preparation import Prepared, with_model
+from dedupe_spark.pipeline.rerunning import StoredInput
+from dedupe_spark.publishing.finished import Recipe, load_run
+from dedupe_spark.publishing.state import State, load_state
+from dedupe_spark.reading.inputs import NO_INPUT
+from dedupe_spark.scoring.model.file import TunedModel, read_model
+from dedupe_spark.storage.files import Storage
+from dedupe_spark.storage.workspace import Folder
 
 
 def run(arguments: argparse.Namespace) -> None:
-    run_id = arguments.run_id or new_run_id()
-    try:
-        report = _run(arguments, run_id)
-    except Exception as error:
-        webhook.post(messages.failure(run_id, arguments.output, describe(error)))
-        raise
-    if report is None:
-        print(f"Run {run_id} was already published in {arguments.output}; nothing to do.")
-    else:
-        print(messages.summary(report, arguments.output))
-        webhook.post(messages.success(report, arguments.output))
+    publisher = Publisher(arguments)
+    publisher.announce(partial(_run, arguments, publisher))
 
 
-def _run(arguments: argparse.Namespace, run_id: str) -> dict[str, Any] | None:
+def _run(arguments: argparse.Namespace, publisher: Publisher) -> Report | None:
     """Check what can be checked without Spark, and then attempt the run."""
-    progress = Progress()
-    source, config = open_checked(arguments, config_from(arguments), [arguments.output])
-    check_output(arguments.output, run_id, source.local_paths)
-    check_writable("--work-folder", arguments.work_folder, source.local_paths)
-    sinks.check_outputs(config.outputs)
+    config = config_from(arguments)
+    if not (arguments.inputs or config.input.paths or config.input.table):
+        return _run_stored(arguments, config, publisher)
+    source, config = open_checked(arguments, config, [arguments.output])
+    publisher.check(config, source.local_paths)
     tuned = read_model(arguments.model)
-    files = list(dict.fromkeys(arguments.decisions))
-    decisions = {file: read_decisions(file, None) for file in files if as_local(file)}
-    with _spark(arguments, source, config, progress) as spark:
-        storage = Storage(spark)
-        decisions |= {file: read_decisions(file, storage) for file in files if file not in decisions}
-        return Attempt(
-            spark,
-            Output(storage, arguments.output),
-            run_id,
-            config,
-            prepare=lambda work, previous: read_and_prepare(work, source, config, progress, tuned, previous),
-            write_pages=write_pages,
-            progress=progress,
-            options=Options(
-                keep_distinct=arguments.keep_pairs == "all",
-                components=arguments.components,
-                fetches_jar=not (arguments.remote or is_submitted()),
-            ),
-            decisions=[decision for file in files for decision in decisions[file]],
-            tuned=tuned,
-            threshold=arguments.threshold,
-            exports_csv=arguments.export == "csv",
-            is_forced=arguments.force,
-            work_folder=arguments.work_folder,
-        ).run()
+
+    def deduplicate(context: Context, last: Folder | None) -> Deduplicated:
+        previous = load_state(last) if last else None
+        prepared = read_and_prepare(context.work, source, config, context.progress, tuned, previous)
+        return _under_model(arguments, prepared, tuned, context, previous)
+
+    with publisher.session(needs_of([source], config.outputs, publisher.paths)) as spark:
+        return publisher.attempt_run(spark, config, deduplicate)
 
 
-@contextlib.contextmanager
-def _spark(arguments: argparse.Namespace, source: Input, config: Config, progress: Progress) -> Iterator[SparkSession]:
-    needs = needs_of(source, config.outputs, [arguments.output, *arguments.decisions, arguments.work_folder])
-    with spark_for(arguments, needs, progress, graphframes=arguments.components == "graphframes") as spark:
-        if arguments.components == "graphframes":
-            require_graphframes(spark)
-        sinks.reach_outputs(spark, config.outputs)
-        yield spark
+def _run_stored(arguments: argparse.Namespace, given: Config, publisher: Publisher) -> Report | None:
+    """With no config, the stored records are run as they were last, under any flags."""
+
+    def config_for(recipe: Recipe | None) -> Config:
+        if recipe is None:
+            raise InputError(f"{NO_INPUT} With none, a run reads the records published in --output, and it has none.")
+        if not arguments.config:
+            return recipe.given.model_copy(update=flags_of(arguments))
+        return given.model_copy(
+            update={name: getattr(given, name) or getattr(recipe.applied, name) for name in ("id", "source")}
+        )
+
+    def deduplicate(context: Context, last: Folder | None) -> Deduplicated:
+        assert last
+        earlier = load_run(last)
+        stored, recipe, flags = StoredInput.of(earlier), earlier.recipe, flags_of(arguments)
+        if arguments.config or tuned:
+            return _under_model(arguments, stored.prepare(config, context, tuned), tuned, context, earlier.state)
+        resolved, applied = (each.model_copy(update=flags) for each in (recipe.resolved, recipe.applied))
+        options = replace(context.options, keep_distinct=recipe.keep_distinct or arguments.keep_pairs == "all")
+        return stored.run_alike(
+            replace(recipe, given=config, resolved=resolved, applied=applied), replace(context, options=options)
+        )
+
+    config = config_for(publisher.stored_recipe(Storage(None))) if publisher.sees_output_without_spark else given
+    publisher.check(config, [])
+    tuned = read_model(arguments.model)
+    with publisher.session(needs_of([], config.outputs, publisher.paths)) as spark:
+        config = config_for(publisher.stored_recipe(Storage(spark)))
+        return publisher.attempt_run(spark, config, deduplicate)
+
+
+def _under_model(
+    arguments: argparse.Namespace,
+    prepared: Prepared,
+    tuned: TunedModel | None,
+    context: Context,
+    previous: State | None,
+) -> Deduplicated:
+    options = replace(context.options, keep_distinct=arguments.keep_pairs == "all")
+    options = replace(options, model=tuned.model) if tuned else options
+    return deduplicate_records(
+        with_model(prepared, tuned, arguments.threshold), replace(context, options=options), previous
+    )

@@ -1,0 +1,39 @@
+"""The counts that describe a whole run, however much of it was matched this time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from dedupe_spark.pipeline.continuity import Continued
+from dedupe_spark.pipeline.matching import Matched
+from dedupe_spark.pipeline.preparation import Prepared
+from dedupe_spark.publishing.gates import Totals
+from dedupe_spark.scoring.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Summary:
+    records: int
+    rejected: int
+    cluster_sizes: dict[int, int]  # how many clusters there are of each size from two
+    review_pairs: int
+    has_series: bool
+    previous_records: int
+    kept_id: int
+
+    @classmethod
+    def of(cls, prepared: Prepared, matched: Matched, continued: Continued) -> Self:
+        return cls(
+            prepared.records.count,
+            prepared.rejected_count,
+            matched.clustered.sizes,
+            continued.queue.review_pairs,
+            matched.scored.verdicts[Verdict.SERIES] > 0,
+            continued.previous.record_count if continued.previous else 0,
+            continued.lineage.kept_id if continued.lineage else 0,
+        )
+
+    @property
+    def totals(self) -> Totals:
+        merged_away = sum((size - 1) * clusters for size, clusters in self.cluster_sizes.items())
+        largest = max(self.cluster_sizes, default=1)
+        return Totals(self.records, self.records - merged_away, largest, self.previous_records, self.kept_id)

@@ -1,0 +1,40 @@
+"""Filter a stored table's part files in the workers. Through the JVM, that takes five times as long."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dedupe_spark.spark.packing import gathered
+
+Filter = Callable[[pa.Table], pa.Table]
+_SMALL_PART_BYTES = 4 << 20
+
+
+def bundles_of(sizes: Mapping[str, int]) -> list[list[str]]:
+    """The parts, with the small ones in bundles, so that those which each update adds do not pile up."""
+    bundles: list[list[str]] = []
+    for path in sorted(sizes, key=lambda path: (sizes[path], path)):
+        if not bundles or sum(map(sizes.__getitem__, bundles[-1])) >= _SMALL_PART_BYTES:
+            bundles.append([])
+        bundles[-1].append(path)
+    return bundles[::-1]
+
+
+def row_groups(paths: Sequence[str]) -> Iterator[pa.Table]:
+    for path in paths:
+        with pq.ParquetFile(path, memory_map=True) as file:
+            yield from (file.read_row_group(group, use_threads=False) for group in range(file.num_row_groups))
+
+
+def rewrite(paths: Sequence[str], kept: Filter, target: Path) -> None:
+    """Write what the filter keeps of these parts as one. It appears whole, so a task may safely run twice."""
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    schema = pq.read_schema(paths[0])  # with Spark's own notes on its types and calendar
+    options = {"write_statistics": False, "dictionary_pagesize_limit": 1 << 16, "store_decimal_as_integer": True}
+    with pq.ParquetWriter(draft, schema, **options) as writer:
+        for rows in gathered((kept(rows).cast(schema) for rows in row_groups(paths)), lambda rows: rows.nbytes):
+            writer.write_table(pa.concat_tables(rows))
+    draft.replace(target)
