@@ -36,7 +36,7 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import NO_KEY
 from dedupe_spark.spark.kinds import HASH, RECORD, VARIES, WANTED, Kind, declare
-from dedupe_spark.spark.parcels import Inbox, Parcel, route
+from dedupe_spark.spark.parcels import Inbox, Parcel, owner_of, route
 from dedupe_spark.spark.shards import Shards
 
 _MOST_SKETCHES_IN_A_SHARD = 12_000_000  # with the usual `worker_memory`
@@ -83,6 +83,13 @@ def find_candidates(records: Shards, config: Config, frequencies: Any, search: S
     bucketed = records.step(partial(_fill_buckets, config, frequencies, search, layout)).deliver()
     paired = bucketed.step(partial(_pair_up, config, search, layout)).deliver()
     return paired.step(partial(_keep_best, config, search)).keep().deliver()
+
+
+def as_candidates(pairs: pa.Table, shards: int) -> Iterator[Parcel]:
+    """CANDIDATES and WANTED, addressed among that many shards."""
+    left, right = (owner_of(to_numpy(pairs[side]), shards) for side in ("left", "right"))
+    yield from route(CANDIDATES, pairs.select(CANDIDATES.schema.names), left)
+    yield from route(WANTED, pa.table({"record_hash": pairs["right"], "by_shard": left}), right)
 
 
 def _layout_of(records: int, shards: int, config: Config, search: Search) -> _Layout:
@@ -230,10 +237,7 @@ def _keep_best(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]
     found.append(_best_pairs(inbox[_ALIKE_TEXTS], Rung.CONFIRMED, search.keep, _SHARE_OF_BEST_TEXT))
     for field in config.candidates.nearest or ():
         found.append(_best_pairs(inbox[_NEAREST.of(field)], Rung.HYPERPLANE, search.keep, 0))
-    pairs = pa.concat_tables(found)
-    left, right = to_numpy(pairs["left"]), to_numpy(pairs["right"])
-    yield from inbox.send(CANDIDATES, pairs, left)
-    yield from inbox.send(WANTED, pa.table({"record_hash": right, "by_shard": inbox.owner(left)}), right)
+    yield from as_candidates(pa.concat_tables(found), inbox.shards)
 
 
 def _best_pairs(rows: pa.Table, rung: Rung, keep: int, share_of_best: float) -> pa.Table:

@@ -3,7 +3,9 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from dedupe_spark.records.spelling import WITH_FRACTION
 from dedupe_spark.spark.columns import plain_number_of
+from dedupe_spark.spark.work_area import WorkArea
 
 
 def respellings(before: DataFrame, today: DataFrame) -> DataFrame:
@@ -24,3 +26,11 @@ def respelled(rows: DataFrame, id_column: str, changes: DataFrame) -> DataFrame:
     is_changed = F.col("source").eqNullSafe(F.col("was.source")) & (F.col(id_column) == F.col("was.id"))
     today = {"source": F.coalesce("now.source", "source"), id_column: F.coalesce("now.id", id_column)}
     return rows.join(changes, is_changed, "left").withColumns(today).drop("was", "now")
+
+
+def as_stored_spells(work: WorkArea, rows: DataFrame, stored: DataFrame) -> DataFrame:
+    """Take the id `1.0` for the stored `1`, and the other way round, unless one like `1.5` shows that they differ."""
+    if not stored.select("id").union(rows.select("id")).where(F.col("id").rlike(WITH_FRACTION)).isEmpty():
+        return rows
+    given, known = (each.select("source", "id").distinct() for each in (rows, stored))
+    return respelled(rows, "id", work.materialise(respellings(given, known), "respellings"))

@@ -1,47 +1,58 @@
-"""Hold the changes against the stored records, and say what each of them does."""
+"""Bring each of an update's changes to the stored record that it names, and count what they do."""
 
 from collections import Counter
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from pyspark.sql import Column, DataFrame
+import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dedupe_spark import schemas
-from dedupe_spark.arrays import Array, to_numpy
+from dedupe_spark.arrays import Array, distinct, is_in, matches, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.lineage.spelling_stage import respelled, respellings
+from dedupe_spark.lineage.spelling_stage import as_stored_spells
 from dedupe_spark.pipeline.conforming import DeletedWhen, conform, deleted_keys
 from dedupe_spark.pipeline.preparation import rejected_of, spread_for
-from dedupe_spark.pipeline.rematching import Changed
+from dedupe_spark.pipeline.rematching import MOST_TOUCHED, Changed
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.state import State
-from dedupe_spark.publishing.stored_shards import records_to_store, stored_name
+from dedupe_spark.publishing.finished import FinishedRun
+from dedupe_spark.publishing.revising import records_among
+from dedupe_spark.publishing.stored_shards import records_to_store
 from dedupe_spark.reading import ORIGIN, Loaded
-from dedupe_spark.records.distribute_stage import distribute
-from dedupe_spark.records.identify_stage import age_of, as_rejected, identify, refuse_repeated_ids
+from dedupe_spark.records.effects import Effect, Layout, compare_with_stored
+from dedupe_spark.records.identify_stage import (
+    Identified,
+    age_of,
+    as_rejected,
+    identify,
+    refuse_repeated_ids,
+    row_columns,
+)
 from dedupe_spark.records.key import RecordKey
-from dedupe_spark.records.spelling import AS_FLOAT, WITH_FRACTION
-from dedupe_spark.spark.columns import record_hash_of, text_of, value_of
-from dedupe_spark.spark.frames import collect_frame, kept_frame
+from dedupe_spark.records.kinds import ROWS
+from dedupe_spark.records.records import Records, text_names
+from dedupe_spark.records.spelling import AS_FLOAT
+from dedupe_spark.spark.columns import record_hash_of
+from dedupe_spark.spark.frames import kept_frame
+from dedupe_spark.spark.kinds import COUNT, RECORD, TEXT, Kind, declare
+from dedupe_spark.spark.parcels import Inbox, Parcel
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
 
 _NAMED = 5
-_MOST_BROADCAST = 200_000
-
-
-class Effect(StrEnum):
-    INSERTED = "inserted"
-    EDITED = "edited"
-    RESTATED = "restated"  # edited, but in no column that matching reads
-    UNCHANGED = "unchanged"
-    OUTDATED = "outdated"  # by `newest_copy`, older than the stored record
-    DELETED = "deleted"
-    UNKNOWN = "unknown"  # to be deleted, but not there
-
-
+_GIVEN, _STORED, _LISTED, _OUTDATED = (
+    Kind(f"{each} rows", ROWS.schema) for each in ("given", "stored", "listed", "outdated")
+)
+_EFFECTS = declare("effects", record_hash=RECORD, source=TEXT, id=TEXT, effect=TEXT)
+_COUNTS = declare("effect counts", effect=TEXT, count=COUNT, as_floats=COUNT)
+_UNKNOWN = declare("unknown records", source=TEXT, id=TEXT)
+_HASHES = declare("named hashes", record_hash=RECORD)
+_REPEATED = "repeated"
 _WRITTEN = (Effect.INSERTED, Effect.EDITED, Effect.RESTATED)
 
 
@@ -56,10 +67,10 @@ class Changes:
 
 @dataclass(frozen=True)
 class Effects:
-    rows: DataFrame  # the columns of the stored records, as they are to be, and `effect`
+    written: Records  # the table as it is to be, but with only the new and edited records in its shards
+    effects: Shards  # of those and the deleted ones
     counts: Counter[Effect]
     rejected: DataFrame | None
-    has_float_keys: bool
 
     @property
     def changed(self) -> int:
@@ -70,160 +81,160 @@ class Effects:
         counts = {each.value: self.counts[each] for each in Effect if each is not Effect.RESTATED}
         return counts | {Effect.EDITED.value: self.counts[Effect.EDITED] + self.counts[Effect.RESTATED]}
 
-    @property
-    def written(self) -> DataFrame:
-        return self._having(*_WRITTEN).drop("effect")
-
     def applied_to(self, stored: DataFrame) -> DataFrame:
-        gone = self._having(*_WRITTEN, Effect.DELETED).select("source", "id")
-        return _joined(stored, gone, self.counts.total(), "anti").union(self.written)
+        gone = self.effects.to_frame(_EFFECTS, schemas.text_columns(("source", "id"))).toDF("its_source", "its_id")
+        is_same = (F.col("id") == F.col("its_id")) & F.col("source").eqNullSafe(F.col("its_source"))
+        # Spark cannot tell the size of what comes from Python, and might broadcast it.
+        return stored.join(gone.hint("merge"), is_same, "anti").union(records_to_store(self.written))
 
-    def hashes(self, work: WorkArea) -> Changed:
-        some = self._having(*_WRITTEN, Effect.DELETED).select(stored_name("record_hash"), "effect")
-        record_hashes, effects = (to_numpy(column) for column in collect_frame(work, some).columns)
+    def hashes(self) -> Changed:
+        found = self.effects.collect(_EFFECTS)
+        record_hashes, effects = found.column(_EFFECTS, "record_hash"), found.column(_EFFECTS, "effect")
 
         def of(*wanted: Effect) -> Array:
             return np.sort(record_hashes[np.isin(effects, [each.value for each in wanted])])
 
         return Changed(of(Effect.INSERTED, Effect.EDITED), of(Effect.RESTATED), of(Effect.DELETED))
 
-    def _having(self, *effects: Effect) -> DataFrame:
-        return self.rows.where(F.col("effect").isin([each.value for each in effects]))
 
-
-@dataclass(frozen=True)
-class _Given:
-    rows: DataFrame  # `source`, `id`, the input's columns by position, and `is_deleted`
-    missing: list[str]
-    rejected: DataFrame | None
-
-
-def effects_of(
-    work: WorkArea, changes: Changes, state: State, config: Config, salt: int, progress: Progress
-) -> Effects:
+def effects_of(work: WorkArea, changes: Changes, run: FinishedRun, progress: Progress) -> Effects:
     """Raises InputError for changes that cannot be applied."""
-    stored, given = state.records.frame, _identified(work, changes, state, config, progress)
-    rows = given.rows
+    state, config, salt = run.state, run.recipe.applied, run.snapshot.salt if run.snapshot else 0
+    frames, identified, missing, rejected = {}, None, state.columns.names, None
+    if changes.rows is not None:
+        identified, missing, rejected = _identify(work, changes.rows, changes.deleted_when, run, progress)
+        rows = records_to_store(identified.records).withColumnRenamed(f"c{len(state.columns)}", "is_deleted")
+        may_differ = identified.records.has_float_keys or state.has_float_keys
+        frames[_GIVEN] = as_stored_spells(work, rows, state.records.frame) if may_differ else rows
     if changes.deleted is not None:
-        keys = deleted_keys(changes.deleted.rows if isinstance(changes.deleted, Loaded) else changes.deleted, config)
-        rows = rows.unionByName(keys.distinct().withColumn("is_listed", F.lit(True)), allowMissingColumns=True)
-    rows = kept_frame(
-        work, rows if changes.deleted is not None else rows.withColumn("is_listed", F.lit(None).cast("boolean"))
-    )
-    is_float = F.col("id").rlike(AS_FLOAT) | F.col("source").rlike(AS_FLOAT)
-    size, floats = rows.agg(F.count("*"), F.count_if(is_float)).collect()[0]
-    if (floats or state.has_float_keys) and size:
-        rows = _as_stored_spells(work, rows, stored, has_sources=bool(config.source))
-    before = kept_frame(work, stored.join(_sized(rows.select("id"), size), "id", "semi"))
-    if changes.deleted is not None:
-        rows = _with_listed_deletes(rows, before, size, has_sources=not config.source or "source" in keys.columns)
-    compared = _compare(rows, before, size, given.missing, state, config, salt)
-    compared = kept_frame(work, compared)
-    counts = Counter({Effect(effect): count for effect, count in compared.groupBy("effect").count().collect()})
-    rejected = given.rejected
-    if counts[Effect.UNKNOWN]:
-        progress.warn(f"not deleted, as the table has no such records: {_named(compared, counts[Effect.UNKNOWN])}.")
-    if counts[Effect.OUTDATED]:
-        reason = F.lit(f"superseded: the stored record is newer by {config.newest_copy}")
-        outdated = compared.where(F.col("effect") == Effect.OUTDATED.value)
-        outdated = as_rejected(outdated.withColumns({"origin": F.lit("the changes"), "reason": reason}), state.columns)
-        rejected = outdated if rejected is None else rejected.union(outdated)
-    has_floats = bool(floats) and not compared.where(is_float & (F.col("effect") == Effect.INSERTED.value)).isEmpty()
-    return Effects(compared, counts, rejected, state.has_float_keys or has_floats)
+        frames[_LISTED] = _listed(work, changes.deleted, run)
+    count = spread_for(identified.records.count if identified else 0)
+    ages = {}
+    if _GIVEN in frames and config.newest_copy and config.newest_copy not in missing:
+        both = frames[_GIVEN].drop("is_deleted").unionByName(state.records.frame)
+        ages = {f"age{at}": key for at, key in enumerate(age_of(both, state.columns, config))}
 
+    def placed(kind: Kind, rows: DataFrame) -> Shards:
+        columns = [record_hash_of(salt).alias("record_hash"), F.col("source"), F.col("id")]
+        if kind != _LISTED:
+            columns = [*row_columns(state.columns, salt), *(key.alias(name) for name, key in ages.items())]
+        return Shards.from_frame(
+            work, rows.select(*columns, *[F.col("is_deleted")] * (kind == _GIVEN)), kind, "record_hash", count
+        )
 
-def _identified(work: WorkArea, changes: Changes, state: State, config: Config, progress: Progress) -> _Given:
-    if (source := changes.rows) is None:
-        empty = state.records.frame.drop(stored_name("record_hash")).limit(0)
-        return _Given(empty.withColumn("is_deleted", F.lit(False)), [], None)
-    rows, is_typed = (source.rows, source.is_typed) if isinstance(source, Loaded) else (source, True)
-    conformed = conform(rows, state.columns, config, changes.deleted_when, progress, is_typed=is_typed)
-    identified = identify(work, conformed.rows, ORIGIN if isinstance(source, Loaded) else None, config, 0, ())
-    if distribute(identified.records, spread_for(identified.records.count)) is None:
+    shards = sum((placed(kind, rows) for kind, rows in frames.items()), Shards.from_parcels(work, [], count))
+    if frames:
+        shards += placed(_STORED, _stored_among(shards, run, identified.records.count if identified else 0))
+    compared = shards.step(partial(_compare, _layout(state.columns, missing, config, list(ages)))).keep()
+    found, counts, floats = compared.collect(_COUNTS, _UNKNOWN), Counter[Any](), 0
+    for row in found[_COUNTS].to_pylist():
+        counts[row["effect"]] += row["count"]
+        floats += row["as_floats"]
+    if identified and counts.pop(_REPEATED, 0):
         refuse_repeated_ids(identified, config)
+        raise InputError("Two rows of the changes name one record.")
+    _warn_of_unknown(found[_UNKNOWN], counts[Effect.UNKNOWN], progress)
+    records = state.record_count + counts[Effect.INSERTED] - counts[Effect.DELETED]
+    written = Records(
+        compared.only(ROWS), state.columns, records, salt, state.hashed_columns, state.has_float_keys or floats > 0
+    )
+    if counts[Effect.OUTDATED]:
+        outdated = _outdated(replace(written, shards=compared.only(_OUTDATED).step_each(_as_rows)), config)
+        rejected = outdated if rejected is None else rejected.union(outdated)
+    return Effects(written, compared.only(_EFFECTS), counts, rejected)
+
+
+def _identify(
+    work: WorkArea, source: Loaded | DataFrame, deleted_when: DeletedWhen | None, run: FinishedRun, progress: Progress
+) -> tuple[Identified, list[str], DataFrame | None]:
+    """Also gives the columns that the changes lack, and any rejected rows."""
+    config, is_file = run.recipe.applied, isinstance(source, Loaded)
+    rows, is_typed = (source.rows, source.is_typed) if isinstance(source, Loaded) else (source, True)
+    conformed = conform(rows, run.state.columns, config, deleted_when, progress, is_typed=is_typed)
+    identified = identify(work, conformed.rows, ORIGIN if is_file else None, config, 0, ())
     rejected, count = rejected_of(source, identified)
     if identified.rejected_count and not config.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
-    records = records_to_store(identified.records).drop(stored_name("record_hash"))
-    records = records.withColumnRenamed(f"c{len(state.columns)}", "is_deleted")
-    return _Given(records, conformed.missing, rejected.select(*schemas.REJECTED.names) if count else None)
+    return identified, conformed.missing, rejected.select(*schemas.REJECTED.names) if count else None
 
 
-def _as_stored_spells(work: WorkArea, rows: DataFrame, stored: DataFrame, *, has_sources: bool) -> DataFrame:
-    """Take `1.0` for the stored `1`, and the other way round, unless some id such as `1.5` shows that they differ."""
-    if not stored.select("id").union(rows.select("id")).where(F.col("id").rlike(WITH_FRACTION)).isEmpty():
-        return rows
-    keys = stored.select("source", "id")
-    if has_sources:  # a deleted id may have come without one
-        keys = keys.union(keys.withColumn("source", F.lit(None).cast("string"))).distinct()
-    return kept_frame(work, respelled(rows, "id", respellings(rows.select("source", "id").distinct(), keys)))
+def _listed(work: WorkArea, deleted: Loaded | DataFrame, run: FinishedRun) -> DataFrame:
+    """The source and id of each deleted record. An id that only one source has needs none."""
+    config, stored = run.recipe.applied, run.state.records.frame
+    keys = deleted_keys(deleted.rows if isinstance(deleted, Loaded) else deleted, config)
+    lacks_sources = "source" not in keys.columns
+    keys = keys.withColumn("source", F.lit(None).cast("string")) if lacks_sources else keys
+    stored = stored.withColumn("source", F.lit(None).cast("string")) if lacks_sources else stored
+    if run.state.has_float_keys or not keys.where(F.col("id").rlike(AS_FLOAT)).isEmpty():
+        keys = as_stored_spells(work, keys, stored)
+    if config.source and lacks_sources:
+        keys = kept_frame(
+            work, keys.select("id").distinct().join(run.state.records.frame.select("source", "id"), "id", "left")
+        )
+        if shared := keys.groupBy("id").count().where(F.col("count") > 1).orderBy("id").first():
+            raise InputError(f"The deleted id {shared.id!r} is in several sources. Give each id its `source`.")
+    return keys
 
 
-def _with_listed_deletes(rows: DataFrame, before: DataFrame, size: int, *, has_sources: bool) -> DataFrame:
-    """One row for each record. A record that is both given and listed as deleted is deleted."""
-    listed = rows.where(F.col("is_listed")).select("source", "id")
-    if not has_sources:
-        listed = listed.select("id").join(before.select("source", "id"), "id", "left")
-        if shared := listed.groupBy("id").count().where(F.col("count") > 1).orderBy("id").first():
-            raise InputError(
-                f"The deleted id {shared.id!r} is in several sources. Give the deleted records a column `source`."
-            )
-    others = _joined(rows.where(F.isnull("is_listed")), listed, size, "anti")
-    return others.unionByName(listed.distinct().withColumn("is_deleted", F.lit(True)), allowMissingColumns=True)
+def _stored_among(given: Shards, run: FinishedRun, rows: int) -> DataFrame:
+    """The stored records that are named, or else all of them."""
+    if run.snapshot is None or rows > MOST_TOUCHED:
+        return run.state.records.frame
+    named = given.step_each(_hashes).collect(_HASHES).column(_HASHES, "record_hash")
+    return records_among(given.work, run.state.records, distinct(named))
 
 
-def _compare(
-    rows: DataFrame, before: DataFrame, size: int, missing: list[str], state: State, config: Config, salt: int
-) -> DataFrame:
-    columns = state.columns
-    given = [name for name in columns.names if name not in missing and name not in (config.id, config.source)]
-    kept = [name for name in columns.names if name not in given]
-    matched = [name for name in given if name in config.matched_columns]
+def _layout(columns: schemas.Schema, missing: list[str], config: Config, ages: list[str]) -> Layout:
+    texts, kept = text_names(columns), {*missing, config.id, config.source}
+    matched = [place for name, place in texts.items() if name not in kept and name in config.matched_columns]
+    others = [place for name, place in texts.items() if name not in kept and name not in config.matched_columns]
+    return Layout(matched, others, [f"c{at}" for at, name in enumerate(columns.names) if name in kept], ages)
 
-    def contents(names: list[str]) -> Column:
-        return F.array(F.lit(""), *(text_of(columns, name) for name in names))
 
-    facts = {"everything": contents(given), "matched": contents(matched)}
-    if is_timed := config.newest_copy in given:
-        ages = age_of(rows.unionByName(before, allowMissingColumns=True), columns, config)
-        facts["age"] = F.struct(*(key.alias(f"key{at}") for at, key in enumerate(ages)))
-    earlier = F.struct(*(value_of(columns, name) for name in kept), *(fact.alias(name) for name, fact in facts.items()))
-    both = _joined(rows.withColumns(facts), before.select("source", "id", earlier.alias("was")), size, "left")
-    was = F.col("was")
-    effects = {
-        Effect.UNKNOWN: was.isNull() & F.col("is_deleted"),
-        Effect.INSERTED: was.isNull(),
-        Effect.OUTDATED: (F.col("age") < was["age"]) & ~F.col("is_deleted") if is_timed else F.lit(False),
-        Effect.DELETED: F.col("is_deleted"),
-        Effect.EDITED: F.col("matched") != was["matched"],
-        Effect.RESTATED: F.col("everything") != was["everything"],
-        Effect.UNCHANGED: F.lit(True),
+def _hashes(inbox: Inbox) -> Iterator[Parcel]:
+    return (Parcel(_HASHES, inbox[kind].select(["record_hash"])) for kind in (_GIVEN, _LISTED))
+
+
+def _compare(layout: Layout, inbox: Inbox) -> Iterator[Parcel]:
+    listed, given = inbox[_LISTED].select(ROWS.schema.names), inbox.column(_GIVEN, "record_hash")
+    listed = listed.take(np.unique(to_numpy(listed["record_hash"]), return_index=True)[1])
+    alone = listed.filter(~is_in(to_numpy(listed["record_hash"]), given))
+    is_stored = is_in(to_numpy(alone["record_hash"]), inbox.column(_STORED, "record_hash"))
+    keys, effects = [alone], [np.where(is_stored, Effect.DELETED.value, Effect.UNKNOWN.value)]
+    if _GIVEN in inbox:
+        stored = inbox[_STORED] if _STORED in inbox else inbox[_GIVEN].slice(0, 0)
+        rows, of_rows = compare_with_stored(inbox[_GIVEN], stored, to_numpy(listed["record_hash"]), layout)
+        yield Parcel(ROWS, rows.filter(np.isin(of_rows, _WRITTEN)))
+        yield Parcel(_OUTDATED, rows.filter(of_rows == Effect.OUTDATED.value))
+        keys, effects = [alone, rows.select(ROWS.schema.names)], [*effects, of_rows]
+    done = pa.concat_tables(keys).append_column("effect", pa.array(effect := np.concatenate(effects), pa.string()))
+    yield Parcel(_EFFECTS, done.filter(np.isin(effect, (*_WRITTEN, Effect.DELETED))))
+    yield Parcel(_UNKNOWN, _first_keys(done.filter(effect == Effect.UNKNOWN.value)))
+    inserted = done.filter(effect == Effect.INSERTED.value)
+    floats = sum(int(matches(inserted[name], AS_FLOAT).sum()) for name in ("source", "id"))
+    counts = Counter(effect.tolist()) + Counter({_REPEATED: len(given) - len(distinct(given))})
+    tallies = [{"effect": name, "count": count, "as_floats": floats} for name, count in counts.items()]
+    yield Parcel(_COUNTS, pa.Table.from_pylist(tallies, _COUNTS.schema))
+
+
+def _as_rows(inbox: Inbox) -> Iterator[Parcel]:
+    yield Parcel(ROWS, inbox[_OUTDATED])
+
+
+def _outdated(records: Records, config: Config) -> DataFrame:
+    why = {
+        "origin": F.lit("the changes"),
+        "reason": F.lit(f"superseded: the stored record is newer by {config.newest_copy}"),
     }
-    values = (
-        F.when(was.isNotNull(), was[f"c{at}"]).otherwise(F.col(f"c{at}")).alias(f"c{at}")
-        if name in kept
-        else F.col(f"c{at}")
-        for at, name in enumerate(columns.names)
-    )
-    effect = F.coalesce(*(F.when(holds, each.value) for each, holds in effects.items()))
-    return both.select(
-        record_hash_of(salt).alias(stored_name("record_hash")), "source", "id", *values, effect.alias("effect")
-    )
+    return as_rejected(records_to_store(records).withColumns(why), records.columns)
 
 
-def _joined(rows: DataFrame, others: DataFrame, size: int, how: str) -> DataFrame:
-    """By source and id. `size` is about that of `others`."""
-    others = others.withColumnsRenamed({"source": "other_source", "id": "other_id"})
-    is_same = (F.col("id") == F.col("other_id")) & F.col("source").eqNullSafe(F.col("other_source"))
-    return rows.join(_sized(others, size), is_same, how).drop("other_source", "other_id")
+def _first_keys(rows: pa.Table) -> pa.Table:
+    return rows.select(["source", "id"]).sort_by([("source", "ascending"), ("id", "ascending")]).slice(0, _NAMED)
 
 
-def _sized(rows: DataFrame, size: int) -> DataFrame:
-    """Spark cannot tell the size of what comes from Python."""
-    return rows.hint("broadcast" if size <= _MOST_BROADCAST else "merge")
-
-
-def _named(compared: DataFrame, count: int) -> str:
-    unknown = compared.where(F.col("effect") == Effect.UNKNOWN.value).select("source", "id")
-    shown = ", ".join(str(RecordKey(*row)) for row in unknown.orderBy("source", "id").take(_NAMED))
-    return shown + (f" and {count - _NAMED:,} more" if count > _NAMED else "")
+def _warn_of_unknown(examples: pa.Table, count: int, progress: Progress) -> None:
+    if count:
+        shown = ", ".join(str(RecordKey(**row)) for row in _first_keys(examples).to_pylist())
+        more = f" and {count - _NAMED:,} more" if count > _NAMED else ""
+        progress.warn(f"unknown ids were not deleted, as the table has no such records: {shown}{more}.")

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from dedupe_spark.arrays import Array
 from dedupe_spark.clustering.kinds import MEMBERSHIP
+from dedupe_spark.clustering.touched_stage import Touched
 from dedupe_spark.config.loader import ConfigSource
 from dedupe_spark.decisions.history import ResolvedDecision
 from dedupe_spark.features.kinds import RAW
@@ -16,7 +16,7 @@ from dedupe_spark.pipeline.in_memory import hashes_of_ids, job_for, load_table, 
 from dedupe_spark.pipeline.matching import Matched
 from dedupe_spark.pipeline.narrowing import Indexed
 from dedupe_spark.pipeline.rematching import Changed, Rematched, rematch
-from dedupe_spark.publishing.index import INDEX_KINDS, untouched_rows
+from dedupe_spark.publishing.index import INDEX_KINDS
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.selections import rows_of, to_count
 
@@ -51,13 +51,11 @@ class UpdatedTable:
         result = rematch(
             self.indexed, changed, lambda some, count: rows_of(raw, {RAW: some}, count), named, decided, self._job
         )
-        index = index.step(partial(_untouched, result.touched)) + to_count(
-            result.matched.index, INDEX_KINDS, index.count
-        )
+        index = index.step(partial(_untouched, result.touched)) + to_count(result.index, INDEX_KINDS, index.count)
         self.indexed = replace(
             self.indexed, index=index, records=len(self.records), matcher=result.matched.scored.matcher
         )
-        for each in result.touched.tolist():
+        for each in result.touched.everyone.tolist():
             self._clusters.pop(each, None)
         self._clusters |= _clusters_in(result.matched)
         return result
@@ -67,5 +65,5 @@ def _clusters_in(matched: Matched) -> dict[int, int]:
     return dict(zip(*matched.clustered.tables.collect(MEMBERSHIP)[MEMBERSHIP].to_pydict().values(), strict=True))
 
 
-def _untouched(touched: Array, inbox: Inbox) -> Iterator[Parcel]:
-    return (Parcel(kind, untouched_rows(inbox[kind], touched)) for kind in INDEX_KINDS)
+def _untouched(touched: Touched, inbox: Inbox) -> Iterator[Parcel]:
+    return (Parcel(kind, touched.untouched(inbox[kind])) for kind in INDEX_KINDS if kind in inbox)

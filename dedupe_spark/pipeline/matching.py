@@ -143,17 +143,13 @@ def score(
 def score_again(
     records: Shards, candidates: Shards, matcher: Matcher, decisions: Sequence[ResolvedDecision], job: Job
 ) -> Scored:
-    """Score with what an earlier run learnt. `records` has FEATURES, and the NEIGHBOURS that still hold."""
-    with job.progress.stage("score") as counts:
-        features = records.only(FEATURES)
-        scoring = Scoring(job.config, records.share(matcher.frequencies), matcher.habits, matcher.model)
-        paired = scoring_stage.with_partners(features, candidates)
-        compared = scoring_stage.compare(paired, records, candidates, scoring)
-        doubts = scoring_stage.doubts_of_keys(compared, job.config)
-        matcher = replace(matcher, contradicted=contradicted_values(doubts, matcher.contradicted))
-        scored = _judged(features, compared, matcher, doubts, decisions, job)
-        counts |= scored.judged.counts.as_reported()
-        return scored
+    """Score with what an earlier run learnt. `records` has FEATURES, and any NEIGHBOURS that still count."""
+    features = records.only(FEATURES)
+    scoring = Scoring(job.config, records.share(matcher.frequencies), matcher.habits, matcher.model)
+    compared = scoring_stage.compare(scoring_stage.with_partners(features, candidates), records, candidates, scoring)
+    doubts = scoring_stage.doubts_of_keys(compared, job.config)
+    matcher = replace(matcher, contradicted=contradicted_values(doubts, matcher.contradicted))
+    return _judged(features, compared, matcher, doubts, decisions, job)
 
 
 def _judged(

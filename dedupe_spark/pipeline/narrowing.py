@@ -11,8 +11,8 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, is_in
 from dedupe_spark.candidates.lookup_stage import look_up
 from dedupe_spark.candidates.search import Search, plan_search
-from dedupe_spark.features.keys_stage import without_void_keys
-from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
+from dedupe_spark.features.keys_stage import Keyed, group_by_keys, without_void_keys
+from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW, VOID_KEYS
 from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.pipeline.matching import Job
 from dedupe_spark.pipeline.preparation import spread_for
@@ -46,8 +46,13 @@ class Indexed:
 
 @dataclass(frozen=True)
 class Narrowed:
-    new: Shards  # FEATURES, JUNK and VOID_KEYS
-    near: Shards  # FEATURES, in as many shards
+    records: Shards  # the FEATURES of the new records and those near them
+    marks: Shards  # the JUNK and VOID_KEYS of the new ones, by what the table has set aside
+    raw: Shards  # of the new ones
+
+    def keyed(self, table: Indexed, job: Job) -> Keyed:
+        """Also set aside what the new records make too common."""
+        return group_by_keys(self.raw, self.records.step(_as_normalised), job.config, table.limits)
 
 
 def narrow(table: Indexed, normalised: Normalised, stale: Array, job: Job) -> Narrowed:
@@ -62,7 +67,12 @@ def narrow(table: Indexed, normalised: Normalised, stale: Array, job: Job) -> Na
         counts["searched"] = searched = table.records if near is None else len(near)
         count = table.shards_for(searched + job.records)
         stored = resharded(index.only(FEATURES), partial(_send_near, index.share((near, stale))), count)
-        return Narrowed(to_count(new, (FEATURES, JUNK, VOID_KEYS), count), stored)
+        new = to_count(new + normalised.raw, (FEATURES, JUNK, VOID_KEYS, RAW), count)
+        return Narrowed(new.only(FEATURES) + stored, new.only(JUNK, VOID_KEYS), new.only(RAW))
+
+
+def _as_normalised(inbox: Inbox) -> Iterator[Parcel]:
+    yield Parcel(NORMALISED, inbox[FEATURES])
 
 
 def _void_values(inbox: Inbox) -> Iterator[Parcel]:

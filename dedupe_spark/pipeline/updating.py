@@ -15,12 +15,12 @@ from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import find_column
 from dedupe_spark.pipeline import assembling, continuity, reporting
 from dedupe_spark.pipeline.assembling import Deduplicated
-from dedupe_spark.pipeline.changes import Changes, Effect, Effects, effects_of
+from dedupe_spark.pipeline.changes import Changes, Effects, effects_of
 from dedupe_spark.pipeline.matching import Job
 from dedupe_spark.pipeline.narrowing import Indexed
 from dedupe_spark.pipeline.pipeline import Context
 from dedupe_spark.pipeline.preparation import Prepared, raw_of
-from dedupe_spark.pipeline.rematching import MOST_CHANGED, Rematched, TooManyChanges, rematch
+from dedupe_spark.pipeline.rematching import MOST_CHANGED, MOST_TOUCHED, Rematched, TooManyChanges, rematch
 from dedupe_spark.pipeline.rerunning import StoredInput
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.publishing.finished import FinishedRun, Recipe, Snapshot
@@ -44,8 +44,7 @@ def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> Dedu
     recipe, snapshot, progress = earlier.recipe, earlier.snapshot, context.progress
     context = replace(context, options=replace(context.options, keep_distinct=recipe.keep_distinct))
     with progress.stage("changes") as counts, reported_as(InputError, "Could not read the changes"):
-        salt = snapshot.salt if snapshot else 0
-        effects = effects_of(context.work, changes, earlier.state, recipe.applied, salt, progress)
+        effects = effects_of(context.work, changes, earlier, progress)
         counts |= effects.as_reported()
         given = StoredInput.of(earlier)
         given = given if effects.rejected is None else given.with_rejected(context.work, effects.rejected)
@@ -70,13 +69,15 @@ def _revise(
     earlier: FinishedRun, snapshot: Snapshot, effects: Effects, given: StoredInput, context: Context
 ) -> Deduplicated:
     work, store, progress, config = context.work, context.store, context.progress, earlier.recipe.applied
-    if effects.changed > MOST_CHANGED:
+    if effects.changed > MOST_CHANGED or effects.counts.total() > MOST_TOUCHED:
         raise TooManyChanges
     with progress.stage("load"):
-        changed, index = effects.hashes(work), load_index(work, earlier.tables, snapshot.shards)
+        changed, index = effects.hashes(), load_index(work, earlier.tables, snapshot.shards)
         replaced = np.concatenate((changed.renewed, changed.restated, changed.deleted))
-        stored = store({RECORDS_TABLE: revised_records(work, earlier.state.records, replaced, effects.written)})
-        records = _all_records(stored[RECORDS_TABLE], earlier, effects, snapshot, context)
+        stored = store(
+            {RECORDS_TABLE: revised_records(work, earlier.state.records, replaced, records_to_store(effects.written))}
+        )
+        records = replace(effects.written, shards=_keys_of(stored[RECORDS_TABLE], index))
 
     def rows_of(record_hashes: Array, shards: int) -> Records:
         rows = records_among(work, stored[RECORDS_TABLE], record_hashes).select(
@@ -89,9 +90,9 @@ def _revise(
     table = Indexed(index, earlier.state.record_count, snapshot.matcher, snapshot.limits)
     named = np.array(loaded.named, np.int64)
     rematched = rematch(table, changed, lambda *some: raw_of(rows_of(*some), config), named, loaded.resolved, job)
-    matched, touched = rematched.matched, rematched.touched
+    matched, touched = rematched.matched, rematched.touched.everyone
     with progress.stage("store"):
-        revised = revised_index(earlier.tables, touched, matched.index, snapshot.shards)
+        revised = revised_index(earlier.tables, rematched.touched, rematched.index, snapshot.shards)
         stored |= store(revised | matcher_tables(matched.scored.matcher))
     with progress.stage("gather"):
         superseded = superseded_by(work, earlier, touched)
@@ -107,7 +108,7 @@ def _revise(
 
     snapshot = snapshot.after_update(matched.scored.matcher, effects.changed)
     reporting.warn_of_drift(snapshot, progress)
-    counts = effects.as_reported() | {"records_matched": some.count, "pairs_scored": progress.stages["score"]["pairs"]}
+    counts = effects.as_reported() | {"records_matched": some.count, "pairs_scored": rematched.pairs_scored}
     progress.stages["score"] |= rematched.pair_counts.as_reported()  # as the pages and `audit` read them
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     report = reporting.with_earlier_findings(report, earlier.report) | {"update": counts}
@@ -115,22 +116,10 @@ def _revise(
     return Deduplicated(replace(earlier, state=state, tables=tables, report=report, snapshot=snapshot), summary.totals)
 
 
-def _all_records(
-    stored: Stored, earlier: FinishedRun, effects: Effects, snapshot: Snapshot, context: Context
-) -> Records:
-    """The table as it now is. Its shards have only the ids, and are read only if a decision names one."""
-    state, keys = (
-        earlier.state,
-        stored.frame.select(F.col(stored_name("record_hash")).alias("record_hash"), "source", "id"),
-    )
-    return Records(
-        Shards.scan(context.work, keys, _as_rows, snapshot.shards),
-        state.columns,
-        state.record_count + effects.counts[Effect.INSERTED] - effects.counts[Effect.DELETED],
-        snapshot.salt,
-        state.hashed_columns,
-        effects.has_float_keys,
-    )
+def _keys_of(records: Stored, like: Shards) -> Shards:
+    """ROWS with only the ids, which are read only if a decision names one."""
+    keys = records.frame.select(F.col(stored_name("record_hash")).alias("record_hash"), "source", "id")
+    return Shards.scan(like.work, keys, _as_rows, like.count)
 
 
 def _as_rows(inbox: Inbox) -> Iterator[Parcel]:

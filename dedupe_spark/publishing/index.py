@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from dedupe_spark.arrays import Array, is_among, to_numpy
 from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
 from dedupe_spark.clustering.kinds import COMPONENTS
+from dedupe_spark.clustering.touched_stage import Touched
 from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
 from dedupe_spark.publishing.stored_shards import filter_sealed, keep_shards, shards_to_store
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
@@ -32,7 +32,7 @@ def index_tables(index: Shards) -> dict[str, DataFrame]:
     return {name: shards_to_store(index, *kinds) for name, kinds in INDEX_TABLES.items()}
 
 
-def revised_index(tables: Mapping[str, Stored], touched: Array, new: Shards, shards: int) -> dict[str, Revised]:
+def revised_index(tables: Mapping[str, Stored], touched: Touched, new: Shards, shards: int) -> dict[str, Revised]:
     """The stored tables, with `new` in place of their rows for the touched records."""
     kept = partial(_untouched_parcels, new.share(touched))
     added = index_tables(to_count(new, INDEX_KINDS, shards))
@@ -46,15 +46,5 @@ def load_index(
     return keep_shards(work, holding, shards, *kinds)
 
 
-def untouched_rows(rows: pa.Table, touched: Array) -> pa.Table:
-    """Of any of those kinds, less the rows of the touched records and of the pairs between two of them.
-
-    `touched` is sorted.
-    """
-    if "left" not in rows.column_names:
-        return rows.filter(~is_among(to_numpy(rows["record_hash"]), touched))
-    return rows.filter(~(is_among(to_numpy(rows["left"]), touched) & is_among(to_numpy(rows["right"]), touched)))
-
-
 def _untouched_parcels(touched: Any, parcels: pa.Table) -> pa.Table:
-    return filter_sealed(partial(untouched_rows, touched=touched.value), parcels)
+    return filter_sealed(touched.value.untouched, parcels)

@@ -51,7 +51,7 @@ class Superseded:
 def superseded_by(work: WorkArea, run: FinishedRun, touched: Array) -> Superseded:
     """`touched` must hold whole clusters."""
     state = run.state
-    records = records_among(work, state.records, touched)
+    records = kept_frame(work, records_among(work, state.records, touched))
     keys = Shared(_keys(collect_frame(work, records.select("source", "id")), "source", "id"))
     members = kept_frame(work, state.members.where(work, partial(_inside, partial(_are_members, keys))))
     ids, sizes = pc.value_counts(collect_frame(work, members.select("cluster_id"))["cluster_id"]).flatten()

@@ -14,7 +14,9 @@ PARTNERS = Kind("features of partners", FEATURES.schema)  # the other ends of a 
 NEIGHBOURS = declare(
     "neighbours", record_hash=RECORD, unique_source=HASH, partners=VARIES, strengths=VARIES, partner_sources=VARIES
 )
-SCORED = declare("scored", **_ENDS, **_JUDGEMENT)  # every candidate, once
+# Every candidate, once. In a run with a snapshot it also has `is_live`: false for a pair so hopeless that no other
+# record could make it a match, and that it is no rival to any.
+SCORED = declare("scored", **_ENDS, **_JUDGEMENT)
 LINKS = declare("links", **_ENDS)  # the duplicates among them
 JUDGED = declare("judged", **_ENDS, **_JUDGEMENT, **_NAMES, signals=VARIES)  # those that may be published
 DECIDED = declare("decided", **_ENDS, **_JUDGEMENT, **_NAMES, signals=VARIES, person=TEXT)  # people's decisions

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import from_matrix, is_in, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.arrays import as_matrix, combine, from_matrix, is_in, order_by, positions_in, run_starts, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
+from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import key_name
@@ -32,13 +33,14 @@ from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
-from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
+from dedupe_spark.scoring.signals.neighbourhoods import MOST_NEIGHBOURS, strongest_partners
 from dedupe_spark.scoring.verdicts import Verdict, has_verdict
 from dedupe_spark.spark.kinds import HASH, RECORD, WANTED, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 
 _PAIRS_AT_ONCE = 50_000
+_HOPELESS_STRENGTH, _HOPELESS_SCORE = -3.0, 0.02
 
 
 _THEIR_NEIGHBOURS = Kind("neighbours of partners", NEIGHBOURS.schema)
@@ -77,7 +79,7 @@ def with_partners(records: Shards, candidates: Shards) -> Shards:
 def compare(paired: Shards, records: Shards, candidates: Shards, scoring: Scoring) -> Compared:
     """Compute the signals of each pair of `with_partners`, and from those each record's neighbourhood.
 
-    A record that has its NEIGHBOURS in `records` keeps them.
+    NEIGHBOURS in `records` are earlier partners, which count too.
     """
     compared = paired.step(partial(_compare, scoring)).keep()
     strengths = compared.only(_STRENGTHS).deliver()
@@ -150,18 +152,27 @@ def _compare_batch(scoring: Scoring, pairs: pa.Table, batch: PairBatch, inbox: I
 
 def _neighbourhoods(inbox: Inbox) -> Iterator[Parcel]:
     records = inbox[FEATURES]
-    owners, partners, strengths, sources = (to_numpy(column) for column in inbox[_STRENGTHS].columns)
+    entries = inbox[_STRENGTHS]
+    if NEIGHBOURS in inbox:
+        entries = _with_earlier(entries, inbox[NEIGHBOURS])
+    owners, partners, strengths, sources = (to_numpy(column) for column in entries.columns)
     neighbours = strongest_partners(
         len(records), positions_in(records["record_hash"], owners), partners, strengths, sources
     )
     identity = {name: records[name] for name in ("record_hash", "unique_source")}
-    rows = pa.table(identity | neighbourhood_columns(neighbours))
-    if NEIGHBOURS in inbox:
-        is_known = is_in(to_numpy(rows["record_hash"]), inbox.column(NEIGHBOURS, "record_hash"))
-        rows = pa.concat_tables((rows.filter(~is_known), inbox[NEIGHBOURS])).combine_chunks()
-    yield Parcel(NEIGHBOURS, rows, inbox.shard)
+    yield Parcel(NEIGHBOURS, rows := pa.table(identity | neighbourhood_columns(neighbours)), inbox.shard)
     if WANTED in inbox:
         yield from inbox.answer(_THEIR_NEIGHBOURS, rows, to_self=False)
+
+
+def _with_earlier(strengths: pa.Table, neighbours: pa.Table) -> pa.Table:
+    """Add the earlier partners that have not been compared again."""
+    places = [as_matrix(neighbours[name]).ravel() for name in ("partners", "strengths", "partner_sources")]
+    earlier = pa.table(
+        [np.repeat(to_numpy(neighbours["record_hash"]), MOST_NEIGHBOURS), *places], schema=_STRENGTHS.schema
+    )
+    known, compared = (combine(to_numpy(each["record"]), to_numpy(each["partner"])) for each in (earlier, strengths))
+    return pa.concat_tables((strengths, earlier.filter((places[0] != 0) & ~is_in(known, compared))))
 
 
 def _in_context(pairs: pa.Table, inbox: Inbox) -> Iterator[tuple[pa.Table, Signals]]:
@@ -201,8 +212,11 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
         )
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
         yield Parcel(TALLY, tally_pairs(judged, matcher.config))
-        yield Parcel(SCORED, judged.select(["left", "right", "rung", "outcome", "score"]))
+        is_published = keep_distinct | ~has_verdict(outcomes, matcher.config, Verdict.DISTINCT)
+        is_live = is_published | (to_numpy(pairs["rung"]) <= RUNGS.index(Rung.NORMALISED))
+        is_live |= (signals[Signal.STRENGTH] > _HOPELESS_STRENGTH) | (signals[Signal.SCORE] > _HOPELESS_SCORE)
+        yield Parcel(SCORED, judged.select(SCORED.schema.names).append_column("is_live", pa.array(is_live)))
         yield Parcel(
             LINKS, judged.select(["left", "right"]).filter(has_verdict(outcomes, matcher.config, Verdict.DUPLICATE))
         )
-        yield Parcel(JUDGED, judged.filter(keep_distinct | ~has_verdict(outcomes, matcher.config, Verdict.DISTINCT)))
+        yield Parcel(JUDGED, judged.filter(is_published))

@@ -34,6 +34,7 @@ def rewrite(paths: Sequence[str], kept: Filter, target: Path) -> None:
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     schema = pq.read_schema(paths[0])  # with Spark's own notes on its types and calendar
     options = {"write_statistics": False, "dictionary_pagesize_limit": 1 << 16, "store_decimal_as_integer": True}
+    options["use_dictionary"] = pa.binary() not in schema.types  # which would hash whole parcels
     with pq.ParquetWriter(draft, schema, **options) as writer:
         for rows in gathered((kept(rows).cast(schema) for rows in row_groups(paths)), lambda rows: rows.nbytes):
             writer.write_table(pa.concat_tables(rows))
