@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from dedupe_spark.errors import ConfigError, DedupeError, InputError
 
 if TYPE_CHECKING:
-    from dedupe_spark.api import Result, deduplicate, open_run
+    from dedupe_spark.api import Links, Result, deduplicate, link, open_run
 
-__all__ = ["ConfigError", "DedupeError", "InputError", "Result", "deduplicate", "open_run"]
+__all__ = ["ConfigError", "DedupeError", "InputError", "Links", "Result", "deduplicate", "link", "open_run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,9 +12,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from dedupe_spark.config.loader import ConfigSource, load_config
 from dedupe_spark.decisions.file import DecisionSource, read_decisions
-from dedupe_spark.errors import InputError
+from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.explain import Explanation, Sources, explain
 from dedupe_spark.explain.readers import RunReader, SessionReader
+from dedupe_spark.linking.pipeline import link_feed
 from dedupe_spark.pipeline.changes import Changes
 from dedupe_spark.pipeline.conforming import DeletedWhen
 from dedupe_spark.pipeline.matching import Options
@@ -26,6 +27,7 @@ from dedupe_spark.publishing.finished import FinishedRun, load_run
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.state import State, load_state
 from dedupe_spark.publishing.stored_run import StoredRun, run_folder
+from dedupe_spark.reading.names import rename
 from dedupe_spark.schemas import TABLES
 from dedupe_spark.scoring.model.file import ModelSource, read_model
 from dedupe_spark.spark import jvm
@@ -92,6 +94,18 @@ class Result:
             return _result(update_run(self._run, given, context).run, self._work)
 
 
+@dataclass(frozen=True)
+class Links:
+    """The tables that `dedupe-spark link` publishes, with its report and the config as resolved, in YAML."""
+
+    links: DataFrame
+    review: DataFrame
+    decisions: DataFrame
+    rejected: DataFrame
+    report: dict[str, Any]
+    config: str
+
+
 def deduplicate(
     dataframe: DataFrame,
     config: ConfigSource = None,
@@ -126,6 +140,42 @@ def open_run(output: _Path, *, work_folder: _Path | None = None) -> Result:
     spark = start_session(packages=packages_for(os.fspath(output)))
     folder = run_folder(os.fspath(output), Storage(spark))
     return _result(load_run(folder), _work_area(spark, work_folder), partial(StoredRun, folder))
+
+
+def link(
+    feed: DataFrame,
+    master: DataFrame | Result | _Path,
+    config: ConfigSource = None,
+    *,
+    top: int = 1,
+    decisions: _Decisions = None,
+    work_folder: _Path | None = None,
+) -> Links:
+    """Find each feed record's best match in the master, or its `top` best. Neither side is deduplicated.
+
+    The master is a DataFrame, a result, or the output folder of a run. Columns are paired by their values and names,
+    unless the config's `input.columns` pairs them. The other arguments are as for `deduplicate`.
+    """
+    _require_frame("link", feed)
+    if not isinstance(top, int) or top < 1:
+        raise ConfigError(f"top must be a whole number from 1, not {top!r}")
+    spark, settings = feed.sparkSession, load_config(config)
+
+    def renamed(rows: DataFrame) -> DataFrame:
+        return rows.toDF(*rename(rows.columns, settings.input.columns)) if settings.input.columns else rows
+
+    known: DataFrame | FinishedRun
+    if isinstance(master, str | os.PathLike):
+        known = load_run(run_folder(os.fspath(master), Storage(spark)))
+    elif isinstance(master, Result):
+        known = master._run
+    else:
+        _require_frame("link", master)
+        known = renamed(master)
+    with _calling(_work_area(spark, work_folder), decisions) as context:
+        result = link_feed(renamed(feed), known, settings, top, context)
+        frames = {name: table.frame for name, table in result.tables.items()}
+    return Links(**frames, report=result.report, config=result.config_text)
 
 
 @contextmanager

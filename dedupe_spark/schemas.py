@@ -11,6 +11,7 @@ TABLES = (
     "merged", "members", "clusters", "provenance", "pairs", "review",
     "relations", "changes", "redirects", "decisions", "rejected",
 )  # fmt: skip
+LINK_TABLES = ("links", "review", "decisions", "rejected")
 MERGED_COLUMNS = ("cluster_id", "source_ids", "cluster_size", "field_source", "first_seen", "last_seen")
 _CLASH_PREFIX = "input_"
 Schema: TypeAlias = T.StructType
@@ -73,6 +74,20 @@ DECISIONS = schema(
     decided_at=T.TimestampType(),
     signals=SIGNALS,
     is_current=T.BooleanType(),
+)
+LINKS = schema(
+    source=STRING,
+    record_id=STRING,
+    match_source=STRING,
+    match_id=STRING,
+    match_cluster_id=STRING,
+    rank=T.IntegerType(),
+    score=T.DoubleType(),
+    verdict=STRING,
+    reason=STRING,
+    signals=SIGNALS,
+    rung=STRING,
+    decided_by=STRING,
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dedupe_spark.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts
+from dedupe_spark.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts, spread
 
 _ORDER_COLUMNS = 4
 _CACHED_HASHES = 1 << 17  # few enough to stay in the processor's cache
@@ -44,6 +44,20 @@ def neighbours(buckets: Array, order: Array, tiebreak: Array, window: int, whole
     for step in range(1, reach.max(initial=0) + 1):
         at = at[reach[at] >= step]
         yield np.stack((positions[at], positions[at + step]))
+
+
+def neighbours_of(probes: Array, keys: Array, window: int) -> tuple[Array, Array]:
+    """Positions of a probe and of a key, for the `window` keys on either side of it in its bucket.
+
+    Each has its bucket in the high 32 bits, and its order in the low.
+    """
+    by_probe, by_key = np.argsort(probes), np.argsort(keys, kind="stable")  # sorted probes are found much faster
+    probes, keys, low = probes[by_probe], keys[by_key], np.uint64(0xFFFFFFFF)
+    places = np.searchsorted(keys, probes)
+    starts = np.maximum(np.searchsorted(keys, probes & ~low), places - window)
+    ends = np.minimum(np.searchsorted(keys, probes | low, "right"), places + window)
+    owners, at = spread(starts, ends - starts)
+    return by_probe[owners], by_key[at]
 
 
 def band_neighbours(

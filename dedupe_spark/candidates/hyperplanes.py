@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, from_matrix, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, distinct, from_matrix, to_numpy
 from dedupe_spark.candidates import buckets
 from dedupe_spark.features.scope import groups_of
 from dedupe_spark.features.table import vector_name
@@ -38,7 +38,7 @@ def nearest_pairs(rows: pa.Table, bands: Iterable[int], keep: int) -> tuple[Arra
     groups = np.unique(to_numpy(rows["group"]), return_inverse=True)[1].astype(np.uint64)
     found = [np.zeros(0, np.int64)]
     for band in bands:
-        order = np.ascontiguousarray(signatures[:, (band + np.arange(4)) % BANDS]).view(">u4")[:, 0].astype(np.uint64)
+        order = _order(signatures, band)
         for left, right in buckets.neighbours(groups, order, combine(content, band), _WINDOW):
             agreed = vectors.equal_bits(signatures, left, right)
             kept = (agreed >= _LEAST_EQUAL_BITS) & ((sources[left] != sources[right]) | (sources[left] == 0))
@@ -47,3 +47,21 @@ def nearest_pairs(rows: pa.Table, bands: Iterable[int], keep: int) -> tuple[Arra
         if sum(map(len, found)) > 3 * keep * len(rows):
             found = [buckets.best_partners(np.concatenate(found), keep, 0)]
     return buckets.unpack_partners(buckets.best_partners(np.concatenate(found), keep, 0))
+
+
+def nearest_to(probes: pa.Table, stored: pa.Table) -> tuple[Array, Array, Array]:
+    """Rows of both `signature_rows` that are near each other in some band, and how many bits they agree in."""
+    rows = pa.concat_tables((probes, stored))
+    signatures, found = as_matrix(rows["signature"]), [np.zeros(0, np.int64)]
+    groups = np.unique(to_numpy(rows["group"]), return_inverse=True)[1].astype(np.uint64)
+    for band in range(BANDS):
+        keys = groups << np.uint64(32) | _order(signatures, band)
+        probe, row = buckets.neighbours_of(keys[: len(probes)], keys[len(probes) :], _WINDOW)
+        is_near = vectors.equal_bits(signatures, probe, row + len(probes)) >= _LEAST_EQUAL_BITS
+        found.append(probe[is_near] << 32 | row[is_near])
+    probe, row = np.divmod(distinct(np.concatenate(found)), 1 << 32)
+    return probe, row, vectors.equal_bits(signatures, probe, row + len(probes)).astype(np.int16)
+
+
+def _order(signatures: Array, band: int) -> Array:
+    return np.ascontiguousarray(signatures[:, (band + np.arange(4)) % BANDS]).view(">u4")[:, 0].astype(np.uint64)

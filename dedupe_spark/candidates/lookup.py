@@ -1,35 +1,45 @@
-"""Search one shard of a stored table for the records that some new ones could be paired with."""
+"""Search one shard of a table for the records that some others, the probes, could be paired with."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, distinct, is_in, rank_in_run, run_starts, spread, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, distinct, is_in, rank_in_run, run_starts, to_numpy
 from dedupe_spark.candidates import buckets, fingerprints, traits
 from dedupe_spark.candidates.lsh import traits_in
 from dedupe_spark.candidates.search import Search
-from dedupe_spark.candidates.sources import Rung, reaches, sources_of
+from dedupe_spark.candidates.sources import Rung, sources_of
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.table import NO_KEY, key_name, watched_keys
 
 _PAIRS_AT_ONCE = 50_000
+_HALF = np.uint64(32)
 
 
-def bucket_entries(records: pa.Table, config: Config, frequencies: Frequencies) -> Iterator[tuple[Array, Array]]:
-    """For each source that files records in buckets, and each watched key: some rows of FEATURES, and their buckets."""
-    sources = [source for source in sources_of(config) if source.gives_one_bucket and not source.key]
-    keys = [to_numpy(records[key_name(key)]) for key in watched_keys(config)]
-    for position, hashes in enumerate([*(source.buckets(records) for source in sources), *keys]):
+class Filed(NamedTuple):
+    """Some rows of a table, each with a bucket that it is in."""
+
+    rows: Array
+    buckets: Array
+
+
+def filings(records: pa.Table, config: Config, frequencies: Frequencies) -> Iterator[tuple[Rung, Filed]]:
+    """FEATURES as filed by each source that has buckets, and by each watched key."""
+    by_source = [
+        (source.rung, source.buckets(records))
+        for source in sources_of(config)
+        if source.gives_one_bucket and not source.key
+    ]
+    by_key = [(Rung(key.rung), to_numpy(records[key_name(key)])) for key in watched_keys(config)]
+    for position, (rung, hashes) in enumerate([*by_source, *by_key]):
         is_filed = hashes != NO_KEY
-        if position < len(sources) and sources[position].rung is Rung.GROUP:  # of which a large one gives no pairs
-            _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-            is_filed &= sizes[groups] <= reaches(config)[Rung.GROUP][1]
-        yield np.flatnonzero(is_filed), combine(hashes[is_filed], position)
+        yield rung, Filed(np.flatnonzero(is_filed), combine(hashes[is_filed], position))
     if wanted := config.candidates.fingerprint:
         owners, rows = fingerprints.fingerprint_rows(records, wanted, config, frequencies)
-        yield owners, to_numpy(rows["bucket"])
+        yield Rung.FINGERPRINT, Filed(owners, to_numpy(rows["bucket"]))
 
 
 def alike_sketches(probes: pa.Table, stored: pa.Table, search: Search) -> tuple[Array, Array, Array]:
@@ -38,19 +48,36 @@ def alike_sketches(probes: pa.Table, stored: pa.Table, search: Search) -> tuple[
     Both are SKETCHES. As in a full run, a probe meets only its nearest in a large bucket.
     """
     mine, theirs = as_matrix(probes["sketch"]), as_matrix(stored["sketch"])
-    met = np.concatenate([_met_in_band(mine, theirs, band, search) for band in range(search.bands)])
-    probe, row = np.divmod(distinct(met), 1 << 32)
+    met = []
+    for band in range(search.bands):
+        wanted, filed = (
+            Filed(np.arange(len(each)), buckets.band_buckets(each, band, search.rows)) for each in (mine, theirs)
+        )
+        met.append(_nearest(wanted, mine, filed, theirs, (band + 1) * search.rows, search.window))
+    probe, row = np.divmod(distinct(np.concatenate(met)), 1 << 32)
     sources = to_numpy(probes["unique_source"])[probe]
     is_allowed = (sources == 0) | (sources != to_numpy(stored["unique_source"])[row])
     for own, other in zip(traits_in(probes, search), traits_in(stored, search), strict=True):
         is_allowed &= ~traits.differ(own[probe], other[row])
     probe, row = probe[is_allowed], row[is_allowed]
-    agreed = np.zeros(len(probe), np.int16)
-    for start in range(0, len(probe), _PAIRS_AT_ONCE):
-        at = slice(start, start + _PAIRS_AT_ONCE)
-        agreed[at] = (mine.take(probe[at], axis=0) == theirs.take(row[at], axis=0)).sum(axis=1, dtype=np.int16)
-    is_alike = agreed >= search.least_agreement
+    is_alike = (agreed := _agreement(mine, theirs, probe, row)) >= search.least_agreement
     return probe[is_alike], row[is_alike], agreed[is_alike]
+
+
+def in_one_bucket(
+    wanted: Filed, probes: pa.Table, filed: Filed, stored: pa.Table, window: int
+) -> tuple[Array, Array, Array]:
+    """The same for rows that share one of these buckets."""
+    mine, theirs, is_wanted = (
+        as_matrix(probes["sketch"]),
+        as_matrix(stored["sketch"]),
+        is_in(filed.buckets, wanted.buckets),
+    )
+    known = distinct(wanted.buckets)  # numbered, to fit in 32 bits
+    wanted = Filed(wanted.rows, np.searchsorted(known, wanted.buckets).astype(np.uint64))
+    filed = Filed(filed.rows[is_wanted], np.searchsorted(known, filed.buckets[is_wanted]).astype(np.uint64))
+    probe, row = np.divmod(distinct(_nearest(wanted, mine, filed, theirs, 0, window)), 1 << 32)
+    return probe, row, _agreement(mine, theirs, probe, row)
 
 
 def best_of_each_probe(found: pa.Table, most: int, share_of_best: float) -> pa.Table:
@@ -62,15 +89,18 @@ def best_of_each_probe(found: pa.Table, most: int, share_of_best: float) -> pa.T
     return found.filter((ranks < most) & (agreed >= share_of_best * agreed[np.arange(len(found)) - ranks]))
 
 
-def _met_in_band(mine: Array, theirs: Array, band: int, search: Search) -> Array:
-    """Each pair as one number: the probe's row, and then the stored one."""
-    wanted, filed = (buckets.band_buckets(sketches, band, search.rows) for sketches in (mine, theirs))
-    rows = np.flatnonzero(is_in(filed, wanted))
-    keys = filed[rows] << np.uint64(32) | buckets.likeness_order(theirs.take(rows, axis=0), (band + 1) * search.rows)
-    order = np.argsort(keys, kind="stable")
-    rows, keys, first = rows[order], keys[order], wanted << np.uint64(32)
-    places = np.searchsorted(keys, first | buckets.likeness_order(mine, (band + 1) * search.rows))
-    starts = np.maximum(np.searchsorted(keys, first), places - search.window)
-    ends = np.minimum(np.searchsorted(keys, first | np.uint64(0xFFFFFFFF), "right"), places + search.window)
-    probes, at = spread(starts, ends - starts)
-    return probes << 32 | rows[at]
+def _nearest(wanted: Filed, mine: Array, filed: Filed, theirs: Array, order_from: int, window: int) -> Array:
+    """Each pair as one number: the probe's row, and then the stored one. Buckets have 32 bits."""
+    at = np.flatnonzero(is_in(filed.buckets, wanted.buckets))
+    keys = filed.buckets[at] << _HALF | buckets.likeness_order(theirs.take(filed.rows[at], axis=0), order_from)
+    own = wanted.buckets << _HALF | buckets.likeness_order(mine.take(wanted.rows, axis=0), order_from)
+    probes, found = buckets.neighbours_of(own, keys, window)
+    return wanted.rows[probes] << 32 | filed.rows[at[found]]
+
+
+def _agreement(mine: Array, theirs: Array, probe: Array, row: Array) -> Array:
+    agreed = np.zeros(len(probe), np.int16)
+    for start in range(0, len(probe), _PAIRS_AT_ONCE):
+        at = slice(start, start + _PAIRS_AT_ONCE)
+        agreed[at] = (mine.take(probe[at], axis=0) == theirs.take(row[at], axis=0)).sum(axis=1, dtype=np.int16)
+    return agreed

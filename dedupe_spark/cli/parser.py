@@ -34,6 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     _run_flags(reading("run", "run", "deduplicate a table and publish the result; with no input, the stored records"))
     _update_flags(plain("update", "apply inserts, edits, deletes and decisions to the published run"))
+    _link_flags(plain("link", "find each feed record's best match in a master list"))
     reading("init", "preview", "print the config that `run` would infer")
     add = reading("check", "preview", "validate a config and estimate the pairs, without running").add_argument
     add(
@@ -126,6 +127,24 @@ def _update_flags(parser: argparse.ArgumentParser) -> None:
         help="YAML, for its input, publish and outputs; by default, the run's",
     )
     _spark_flags(_clustering_flags(parser))
+
+
+def _link_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("feed", nargs="+", metavar="FEED", help="files, folders or globs of the records to look up")
+    add("--to", required=True, metavar="MASTER", help="a table, or the --output of a run")
+    add(
+        "--config",
+        action=_LastFile,
+        metavar="FILE",
+        help="YAML, in the master's names; its input.columns pairs columns",
+    )
+    add("--top", type=_count, default=1, metavar="N", help="how many master records to give for each; by default, 1")
+    add("--id", metavar="COLUMN", help="of either side; by default `id` or `record_id`, or else a hash of the row")
+    add("--source", metavar="COLUMN", help="of either side, if its ids are unique only within a source")
+    add("--threshold", type=_probability, metavar="P", help="the least probability of a link; by default, 0.5")
+    _spark_flags(_publishing_flags(parser, "links.csv: the feed, with the master's columns beside it"))
+    parser.set_defaults(force=False, components="auto")
 
 
 def _audit_flags(parser: argparse.ArgumentParser) -> None:

@@ -19,6 +19,7 @@ TableName = Literal[
     "redirects",
     "decisions",
     "rejected",
+    "links",
 ]
 
 

@@ -16,9 +16,8 @@ from dedupe_spark.arrays import Array, is_in, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.publishing.finished import FinishedRun
-from dedupe_spark.publishing.index import CANDIDATES_TABLE, FEATURES_TABLE
 from dedupe_spark.publishing.state import RECORDS_TABLE
-from dedupe_spark.publishing.stored_shards import load_shards, stored_name
+from dedupe_spark.publishing.stored_shards import stored_name
 from dedupe_spark.schemas import TABLES
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
@@ -70,8 +69,8 @@ class SessionReader:
         assert run.snapshot  # as all that this release makes has
         records = run.state.records.frame.withColumnRenamed(stored_name("record_hash"), "record_hash")
         frames = {name: run.tables[name].frame for name in TABLES} | {RECORDS_TABLE: records}
-        features = load_shards(work, run.tables[FEATURES_TABLE], run.snapshot.shards, FEATURES, NEIGHBOURS)
-        candidates = load_shards(work, run.tables[CANDIDATES_TABLE], run.snapshot.shards, SCORED)
+        features = run.snapshot.index.load(work, run.tables, FEATURES, NEIGHBOURS)
+        candidates = run.snapshot.index.load(work, run.tables, SCORED)
         return cls(frames, run.state.columns, run.snapshot.matcher, features, candidates)
 
     @property

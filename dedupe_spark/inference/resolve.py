@@ -19,7 +19,7 @@ from dedupe_spark.inference.rules import infer_rules
 from dedupe_spark.values.dates import detect_day_first
 from dedupe_spark.values.lexicon import load_lexicon
 
-_DEFAULT_THRESHOLD = 0.5
+DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
 _ONE_PER_SOURCE_THRESHOLD = 0.25
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1_000_000
@@ -122,7 +122,7 @@ def _with_rules(config: Config, columns: Mapping[str, Profile], notes: Notes) ->
         config.rules is not None and config.threshold is None and any(key.confirm for key in config.keys or ())
     )
     goes_by_score = not (is_confirmed or any(rule.duplicate for rule in rules))
-    usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else _DEFAULT_THRESHOLD
+    usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else DEFAULT_THRESHOLD
     threshold = usual if config.threshold is None and goes_by_score else config.threshold
     notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
     consistency = config.consistency or ("average" if goes_by_score else "every_pair")

@@ -1,7 +1,7 @@
 """What `review.html` holds: as much of the head of the review queue as fits."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jinja2.utils import htmlsafe_json_dumps
 
+from dedupe_spark.config.models import Config
 from dedupe_spark.display import as_texts, compared_columns, vector_columns
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.storage.workspace import Folder
 from dedupe_spark.values.text import clipped
 
 _MOST_PAIRS = 2_000
@@ -21,20 +22,22 @@ _PAIRS_AT_ONCE = 250
 _ENDS = ("left_id", "right_id", "left_source", "right_source")
 
 
-def review_view(run: StoredRun, report: dict[str, Any]) -> dict[str, Any]:
-    config, compared = run.config, compared_columns(run.config)
-    others = [name for name in run.columns.names if name not in (*compared, config.id, config.source)]
+def review_view(folder: Folder, config: Config, names: Sequence[str], report: dict[str, Any]) -> dict[str, Any]:
+    """`names` are the columns of the queue's records."""
+    compared = [name for name in compared_columns(config) if name in names]
+    others = [name for name in names if name not in (*compared, config.id, config.source)]
     columns = [name for name in (*compared, *others) if name not in vector_columns(config)][:_MOST_COLUMNS]
     pairs, size = [], 0
-    for pair in islice(_pairs(run, columns), min(report["review_pairs"], _MOST_PAIRS)):
+    for pair in islice(_pairs(folder, columns), min(report["review_pairs"], _MOST_PAIRS)):
         written = htmlsafe_json_dumps(pair, ensure_ascii=False, separators=(",", ":"))
         if (size := size + len(written.encode())) > _MOST_BYTES:
             break
         pairs.append(written)
     # Browsers give all local files one store, so the page's progress goes under a key that no other page has.
-    fingerprint = hashlib.sha256(f"{run.folder.path!a} {report['run_id']} {''.join(pairs)}".encode())
+    fingerprint = hashlib.sha256(f"{folder.path!a} {report['run_id']} {''.join(pairs)}".encode())
     settings = {
         "key": f"dedupe-spark review {fingerprint.hexdigest()[:32]}",
+        "isLink": "pairing" in report,
         "runId": report["run_id"],
         "columns": [{"name": clipped(name, 100), "isCompared": name in compared} for name in columns],
         "mostCharacters": _MOST_CHARACTERS,
@@ -43,8 +46,8 @@ def review_view(run: StoredRun, report: dict[str, Any]) -> dict[str, Any]:
     return {"report": report, "settings": settings, "pairs": pairs, "columns_left_out": left_out}
 
 
-def _pairs(run: StoredRun, columns: list[str]) -> Iterator[dict[str, Any]]:
-    for batch in run.batches("review"):
+def _pairs(folder: Folder, columns: list[str]) -> Iterator[dict[str, Any]]:
+    for batch in folder.batches("review"):
         for start in range(0, len(batch), _PAIRS_AT_ONCE):
             rows = batch.slice(start, _PAIRS_AT_ONCE)
             sides = (_values(rows[f"{side}_record"], columns) for side in ("left", "right"))

@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.inference.references import find_column
+from dedupe_spark.pipeline.preparation import require_unique_names
 from dedupe_spark.progress import Progress
 from dedupe_spark.reading import ORIGIN
 from dedupe_spark.records.records import has_float_ids
@@ -57,6 +58,7 @@ def conform(
 ) -> Conformed:
     """Text files have no types, so their cells are parsed. Raises InputError if a value would not fit its column."""
     names = [name for name in rows.columns if name != ORIGIN]
+    require_unique_names(names)
     check_header(names, config, deleted_when)
     is_deleted, marker = F.lit(False), deleted_when and find_column(deleted_when.column, names)
     if deleted_when and marker:

@@ -79,7 +79,7 @@ def load_decisions(
     if not named:
         return LoadedDecisions()
     with progress.stage("decisions") as counts:
-        record_hashes, has_fractions = _hashes_of(records, {each for one in named for each in spellings(one)})
+        record_hashes, has_fractions = hashes_of(records, {each for one in named for each in spellings(one)})
         if has_float_ids(records.columns, config.id) or not has_fractions:
             respell = respeller(record_hashes)
             stored, given = (with_spelling(some, respell) for some in (stored, given))
@@ -180,7 +180,7 @@ def _queue(matched: Matched, loaded: LoadedDecisions, lineage: Lineage | None, j
     return queue
 
 
-def _hashes_of(records: Records, ids: set[str]) -> tuple[dict[RecordKey, int], bool]:
+def hashes_of(records: Records, ids: set[str]) -> tuple[dict[RecordKey, int], bool]:
     """The records that have these ids, and whether any record's id is a number with a fraction."""
     picked = records.shards.step_each(partial(_pick, records.shards.share(pa.array(sorted(ids)))))
     found = picked.collect(_NAMED, _TALLY)

@@ -37,7 +37,7 @@ class MemoryTable:
 
 def load_table(records: pd.DataFrame, config: ConfigSource = None, tuned: TunedModel | None = None) -> MemoryTable:
     """Do in memory what `prepare` does, for a table of text with unique ids."""
-    table = _as_arrow(records)
+    table = as_arrow(records)
     bound = bind_to_columns(load_config(config), table.column_names)
     record_hashes = hashes_of_ids(records[bound.id])
     sample = as_sampled(table.take(np.argsort(record_hashes)[: sample_size(table.num_columns)]))
@@ -50,7 +50,7 @@ def hashes_of_ids(ids: Iterable[str]) -> np.ndarray:
 
 
 def raw_shards(records: pd.DataFrame, config: Config) -> Shards:
-    table, record_hashes, count = _as_arrow(records), hashes_of_ids(records[config.id]), config.partitions or 1
+    table, record_hashes, count = as_arrow(records), hashes_of_ids(records[config.id]), config.partitions or 1
     source = table[config.source] if config.source else pa.nulls(len(table), pa.string())
     raw = pa.table(
         {"record_hash": record_hashes, "id": table[config.id], "source": source}
@@ -59,7 +59,7 @@ def raw_shards(records: pd.DataFrame, config: Config) -> Shards:
     return cast(Shards, MemoryShards([], count).scatter(route(RAW, raw, owner_of(record_hashes, count))))
 
 
-def _as_arrow(records: pd.DataFrame) -> pa.Table:
+def as_arrow(records: pd.DataFrame) -> pa.Table:
     schema = pa.schema(dict.fromkeys(records.columns, pa.string()))
     return pa.Table.from_pandas(records, schema, preserve_index=False).combine_chunks()
 

@@ -1,15 +1,15 @@
-"""Set some new records among the stored ones that are near them: the look-up behind `update` and `link`."""
+"""Set some new records among the stored ones that are near them."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from dedupe_spark.arrays import Array, is_in
-from dedupe_spark.candidates.lookup_stage import look_up
+from dedupe_spark.candidates.lookup_stage import Lookup, records_near
 from dedupe_spark.candidates.search import Search, plan_search
 from dedupe_spark.features.keys_stage import Keyed, group_by_keys, without_void_keys
 from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW, VOID_KEYS
@@ -59,16 +59,21 @@ def narrow(table: Indexed, normalised: Normalised, stale: Array, job: Job) -> Na
     """`job` counts the new records. The `stale` ones of the table are passed over."""
     index, config = table.index, job.config
     with job.progress.stage("lookup") as counts:
-        void = index.only(VOID_KEYS).step_each(_void_values).collect(_VOID_VALUES)[_VOID_VALUES]
-        new, near = without_void_keys(normalised.records, config, void), None
+        new, near = without_void_keys(normalised.records, config, void_values(index)), None
         if table.records > MOST_SEARCHED_WHOLE:
-            frequencies = index.share(table.matcher.frequencies)
-            near = look_up(index, new, stale, config, frequencies, table.search)
+            # Twice as many as a run keeps, since a stored record may choose a new one that would not choose it.
+            search = replace(search := table.search, keep=2 * search.keep)
+            near = records_near(index, new, stale, Lookup(config, index.share(table.matcher.frequencies), search))
         counts["searched"] = searched = table.records if near is None else len(near)
         count = table.shards_for(searched + job.records)
         stored = resharded(index.only(FEATURES), partial(_send_near, index.share((near, stale))), count)
         new = to_count(new + normalised.raw, (FEATURES, JUNK, VOID_KEYS, RAW), count)
         return Narrowed(new.only(FEATURES) + stored, new.only(JUNK, VOID_KEYS), new.only(RAW))
+
+
+def void_values(index: Shards) -> pa.Table:
+    """Each `key` and `value` that the table has set aside."""
+    return index.only(VOID_KEYS).step_each(_void_values).collect(_VOID_VALUES)[_VOID_VALUES]
 
 
 def _as_normalised(inbox: Inbox) -> Iterator[Parcel]:

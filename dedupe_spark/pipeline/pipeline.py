@@ -13,6 +13,7 @@ from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.finished import FinishedRun, Recipe, Snapshot
+from dedupe_spark.publishing.index import IndexLayout
 from dedupe_spark.publishing.state import RECORDS_TABLE, State
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
@@ -55,7 +56,7 @@ def deduplicate_records(prepared: Prepared, context: Context, previous: State | 
     summary = Summary.of(prepared, matched, continued)
     merged = assembling.merge(prepared, matched, continued, store, progress)
     tables = stored | assembling.trace(merged, summary, continued, store, progress)
-    snapshot = Snapshot(matched.scored.matcher, records.shards.count, matched.keyed.limits, records.salt)
+    snapshot = Snapshot(matched.scored.matcher, IndexLayout(records.shards.count), matched.keyed.limits, records.salt)
     recipe = Recipe(prepared.given, prepared.untuned, config, job.options.model, job.options.keep_distinct)
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     state = assembling.state_of(records, config, tables, continued)

@@ -14,6 +14,7 @@ from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
 from dedupe_spark.inference.notes import Notes
+from dedupe_spark.inference.pairing import as_config, pair_across_inputs
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import resolve_config, sample_size
 from dedupe_spark.merging.stage import check_rules
@@ -29,6 +30,7 @@ from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
+from dedupe_spark.values.lexicon import load_lexicon
 
 _RECORDS_PER_SHARD = 250_000
 _COMPARED_BYTES_PER_SHARD = 25_000_000  # a worker needs some fifty times as much
@@ -70,8 +72,7 @@ def prepare(
     """Identify the rows, complete the config from a sample, and fill the shards."""
     rows, origin = (source.rows, ORIGIN) if isinstance(source, Loaded) else (source, None)
     names = [name for name in rows.columns if name != origin]
-    if len({name.lower() for name in names}) < len(names):
-        raise InputError(f"Two columns have the same name: {', '.join(names)}. Rename one of them.")
+    require_unique_names(names)
     bound = bind_to_columns(config, names)
     with progress.stage("identify") as counts:
         identified = identify(work, rows, origin, bound, salt, previous.hashed_columns if previous else ())
@@ -79,6 +80,8 @@ def prepare(
         counts |= {"records": identified.records.count, "rejected": rejected_count}
     with progress.stage("infer") as counts:
         sample = sample_of(identified.records, sample_size(len(names)))
+        if isinstance(source, Loaded):
+            _suggest_renames(sample, source, config, progress)
         resolved, notes = resolve_config(
             bound, sample, identified.records.count, tuned.pinned_fields if tuned else None
         )
@@ -97,12 +100,25 @@ def prepare(
     return Prepared(records, resolved, notes, rejected, rejected_count, config, resolved)
 
 
+def require_unique_names(names: list[str]) -> None:
+    if len({name.lower() for name in names}) < len(names):
+        raise InputError(f"Two columns have the same name: {', '.join(names)}. Rename one of them.")
+
+
 def with_model(prepared: Prepared, tuned: TunedModel | None, threshold: float | None = None) -> Prepared:
     """Put the config under a tuned model, if there is one."""
     config = apply_model(prepared.config, tuned, threshold=threshold)
     if missing := [name for name in config.matched_columns if name not in prepared.records.columns.names]:
         raise ConfigError(f"The model was tuned for other columns: the input has no column {missing[0]!r}.")
     return replace(prepared, config=config)
+
+
+def _suggest_renames(sample: pa.Table, source: Loaded, config: Config, progress: Progress) -> None:
+    if pairings := pair_across_inputs(sample, source.headers.values(), load_lexicon(config.word_lists)):
+        progress.warn(
+            "the inputs seem to give some columns different names, and such columns are not compared with each "
+            f"other. To join them, put this in a config: {as_config(pairings)}"
+        )
 
 
 def _as_raw(places: dict[str, str], inbox: Inbox) -> Iterator[Parcel]:

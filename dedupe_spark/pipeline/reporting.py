@@ -7,6 +7,7 @@ from typing import Any
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering import large_components
 from dedupe_spark.clustering.consistency import REPRESENTATIVES
+from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.pipeline.confidence import estimate_of
 from dedupe_spark.pipeline.continuity import Continued
 from dedupe_spark.pipeline.matching import Matched
@@ -145,7 +146,11 @@ def warn_of_values(matched: Matched, progress: Progress) -> None:
             else f"the {doubt.key} joins records that are plainly unlike, under values such as {shown}. To set such "
             f"values aside, give the key `unless: {{plainly_unlike: 1}}`."
         )
-    for entry in matched.normalised.unreadable:
+    warn_of_unreadable(matched.normalised, progress)
+
+
+def warn_of_unreadable(normalised: Normalised, progress: Progress) -> None:
+    for entry in normalised.unreadable:
         progress.warn(
             f"{entry['rows']:,} values of {entry['field']} could not be read and count as unknown, "
             f"such as {entry['examples'][0][:60]!r}."

@@ -1,7 +1,6 @@
 """The order of the stages in an update."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +23,6 @@ from dedupe_spark.pipeline.rematching import MOST_CHANGED, MOST_TOUCHED, Rematch
 from dedupe_spark.pipeline.rerunning import StoredInput
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.publishing.finished import FinishedRun, Recipe, Snapshot
-from dedupe_spark.publishing.index import load_index, revised_index
 from dedupe_spark.publishing.revising import Superseded, records_among, revised_records, superseded_by
 from dedupe_spark.publishing.state import RECORDS_TABLE, matcher_tables
 from dedupe_spark.publishing.stored_shards import records_to_store, stored_name
@@ -33,8 +31,6 @@ from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.failures import reported_as
-from dedupe_spark.spark.kinds import SCANNED
-from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.stored import Stored
 
@@ -53,6 +49,8 @@ def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> Dedu
         recipe, why = _ignoring(recipe, marker), f"the column {marker!r} is no longer to be compared"
     elif snapshot is None:
         why = "the published run is of an earlier release"
+    elif snapshot.index.superseded is not None and len(snapshot.index.superseded) > MOST_TOUCHED:
+        why = "updates have reached too many records since the last full run"
     else:
         try:
             return _revise(earlier, snapshot, effects, given, context)
@@ -72,7 +70,7 @@ def _revise(
     if effects.changed > MOST_CHANGED or effects.counts.total() > MOST_TOUCHED:
         raise TooManyChanges
     with progress.stage("load"):
-        changed, index = effects.hashes(), load_index(work, earlier.tables, snapshot.shards)
+        changed, index = effects.hashes(), snapshot.index.keep(work, earlier.tables)
         replaced = np.concatenate((changed.renewed, changed.restated, changed.deleted))
         stored = store(
             {RECORDS_TABLE: revised_records(work, earlier.state.records, replaced, records_to_store(effects.written))}
@@ -91,10 +89,9 @@ def _revise(
     named = np.array(loaded.named, np.int64)
     rematched = rematch(table, changed, lambda *some: raw_of(rows_of(*some), config), named, loaded.resolved, job)
     matched, touched = rematched.matched, rematched.touched.everyone
-    with progress.stage("store"):
-        revised = revised_index(earlier.tables, rematched.touched, rematched.index, snapshot.shards)
-        stored |= store(revised | matcher_tables(matched.scored.matcher))
     with progress.stage("gather"):
+        state_tables = snapshot.index.revised(earlier.tables, rematched.touched, rematched.index)
+        state_tables |= matcher_tables(matched.scored.matcher)
         superseded = superseded_by(work, earlier, touched)
         some = replace(rows_of(touched, matched.components.count), count=len(touched) - len(changed.deleted))
     prepared = Prepared(some, config, Notes(), given.rejected, given.rejected_count, config, config)
@@ -102,11 +99,13 @@ def _revise(
         superseded.state, Stored(lambda: records_to_store(some)), prepared, matched, loaded, job
     )
     reporting.warn_of_values(matched, progress)
-    merged = assembling.merge(prepared, matched, continued, lambda tables: store(superseded.revise(tables)), progress)
+    merged = assembling.merge(
+        prepared, matched, continued, lambda tables: store(superseded.revise(tables) | state_tables), progress
+    )
     summary = _whole(Summary.of(prepared, matched, continued), superseded, rematched, merged["review"].frame)
-    tables = stored | assembling.trace(merged, summary, continued, store, progress)
+    tables = stored | merged | assembling.trace(merged, summary, continued, store, progress)
 
-    snapshot = snapshot.after_update(matched.scored.matcher, effects.changed)
+    snapshot = snapshot.after_update(matched.scored.matcher, snapshot.index.after(rematched.touched), effects.changed)
     reporting.warn_of_drift(snapshot, progress)
     counts = effects.as_reported() | {"records_matched": some.count, "pairs_scored": rematched.pairs_scored}
     progress.stages["score"] |= rematched.pair_counts.as_reported()  # as the pages and `audit` read them
@@ -119,11 +118,7 @@ def _revise(
 def _keys_of(records: Stored, like: Shards) -> Shards:
     """ROWS with only the ids, which are read only if a decision names one."""
     keys = records.frame.select(F.col(stored_name("record_hash")).alias("record_hash"), "source", "id")
-    return Shards.scan(like.work, keys, _as_rows, like.count)
-
-
-def _as_rows(inbox: Inbox) -> Iterator[Parcel]:
-    yield Parcel(ROWS, inbox[SCANNED])
+    return Shards.scan_as(like.work, keys, ROWS, like.count)
 
 
 def _whole(part: Summary, superseded: Superseded, rematched: Rematched, review: DataFrame) -> Summary:

@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 from dedupe_spark import schemas
 from dedupe_spark.config.loader import load_yaml
 from dedupe_spark.config.models import Config
-from dedupe_spark.publishing.index import INDEX_TABLES
+from dedupe_spark.publishing.index import INDEX_KINDS, IndexLayout
 from dedupe_spark.publishing.run_files import CONFIG, REPORT
 from dedupe_spark.publishing.state import (
     State,
@@ -53,7 +53,7 @@ class Snapshot:
     """What the last full run learnt of the table, and how much has changed since."""
 
     matcher: Matcher
-    shards: int
+    index: IndexLayout
     limits: list[float]  # as in `Keyed`
     salt: int  # as in `Records`
     updates: int = 0
@@ -63,8 +63,8 @@ class Snapshot:
     def records(self) -> int:
         return self.matcher.frequencies.records
 
-    def after_update(self, matcher: Matcher, changed: int) -> "Snapshot":
-        return replace(self, matcher=matcher, updates=self.updates + 1, changed=self.changed + changed)
+    def after_update(self, matcher: Matcher, index: IndexLayout, changed: int) -> "Snapshot":
+        return replace(self, matcher=matcher, index=index, updates=self.updates + 1, changed=self.changed + changed)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def save_run(folder: Folder, run: FinishedRun, run_ids: list[str], trend: list[d
     assert run.snapshot
     snapshot, recipe = run.snapshot, run.recipe
     figures = {name: getattr(snapshot, name) for name in ("records", "salt", "updates", "changed")}
-    details = matching_details(snapshot.matcher, recipe.resolved, snapshot.shards) | {
+    details = matching_details(snapshot.matcher, recipe.resolved, snapshot.index.shards) | {
         "config_as_given": as_stored(recipe.given),
         "keep_distinct": recipe.keep_distinct,
         "snapshot": figures | {"limits": [None if limit == inf else limit for limit in snapshot.limits]},
@@ -115,10 +115,11 @@ def load_run(folder: Folder) -> FinishedRun:
     published = schemas.published(state.columns, has_times=bool(recipe.applied.merge.seen_at))
     tables, snapshot = {name: folder.table(name, schema) for name, schema in published.items()}, None
     if stored := manifest.get("snapshot"):
-        tables |= {name: sealed_table(folder, name) for name in INDEX_TABLES}
+        run = StoredRun(folder)
+        tables |= {name: sealed_table(folder, name) for name, _ in run.index.tables_of(*INDEX_KINDS)}
         limits = [inf if limit is None else limit for limit in stored["limits"]]
         figures = {name: stored[name] for name in ("salt", "updates", "changed")}
-        snapshot = Snapshot(StoredRun(folder).matcher, manifest["blocks"], limits, **figures)
+        snapshot = Snapshot(run.matcher, run.index, limits, **figures)
     for name in tables if snapshot else ["rejected"]:
         require_whole(folder, name)
     return FinishedRun(state, tables, json.loads(_text(folder, REPORT)), _text(folder, CONFIG), recipe, snapshot)

@@ -4,6 +4,8 @@ from typing import Any
 
 
 def summary(report: dict[str, Any], output: str) -> str:
+    if "verdicts" in report:
+        return _of_link(report, output)
     duplicates = report["members"] - report["rows_out"]
     changes = ", ".join(f"{count:,} {change}" for change, count in report.get("changes", {}).items() if count)
     return (
@@ -13,6 +15,17 @@ def summary(report: dict[str, Any], output: str) -> str:
         + (_update(report) if "update" in report else _estimate(report))
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
         + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
+    )
+
+
+def _of_link(report: dict[str, Any], output: str) -> str:
+    records, linked, doubtful = report["feed_records"], report["verdicts"].get("duplicate", 0), report["review_pairs"]
+    pairing = ", ".join(f"{each['header']} -> {each['column']}" for each in report["pairing"])
+    return (
+        f"{records:,} records looked up among {report['master_records']:,}, in {report['seconds']:.0f} s. "
+        f"Linked: {linked:,}. To review: {doubtful:,}. With no match: {records - linked - doubtful:,}. "
+        f"Rows rejected: {report['rejected']:,}.\nColumns paired: {pairing}.\n"
+        f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
     )
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.schemas import TABLES
+from dedupe_spark.schemas import LINK_TABLES, TABLES
 from dedupe_spark.storage.workspace import PART, Folder
 
 WORK = "_work"
@@ -19,11 +19,12 @@ _MARK = ".dedupe-spark"  # holds the run's id; the first release left it empty
 _UNPUBLISHED = ".unpublished"
 _LISTING = ".files.json"
 _BOOKKEEPING = (_UNPUBLISHED, _LISTING, _MARK)  # deleted last, in this order
-_EXPORTS = frozenset(f"{table}.csv" for table in TABLES)
-_NAMES = {REPORT, "report.html", "review.html", CONFIG, "state", WORK, *TABLES, *_EXPORTS}
+_ALL_TABLES = sorted({*TABLES, *LINK_TABLES})
+_EXPORTS = frozenset(f"{table}.csv" for table in _ALL_TABLES)
+_NAMES = {REPORT, "report.html", "review.html", CONFIG, "state", WORK, *_ALL_TABLES, *_EXPORTS}
 _WRITTEN = re.compile(
     rf"report\.json|report\.html|review\.html|config\.yaml|state/manifest\.json"
-    rf"|(?:{'|'.join(TABLES)}|state/[a-z]+)/(?:{PART.pattern}|_SUCCESS|_(?:started|committed)_\w+)"
+    rf"|(?:{'|'.join(_ALL_TABLES)}|state/[a-z]+)/(?:{PART.pattern}|_SUCCESS|_(?:started|committed)_\w+)"
 )
 _SCRATCH = re.compile(
     rf"(?:{WORK}|\w+\.csv\.parts|(?:state/)?\w+/(?:_temporary|__magic[^/]*))/.*"  # of this job, and of Spark's writers
@@ -144,7 +145,8 @@ class RunFiles:
         """For a run that died before it listed its files, or one of the first release, which exported all or none."""
         exports = _EXPORTS
         if not self._has(_UNPUBLISHED):  # nothing tells whether its `review.csv` has been filled in
-            exports = _EXPORTS - {"review.csv"} if _EXPORTS.issubset(names) else frozenset()
+            exports = frozenset(f"{table}.csv" for table in TABLES)
+            exports = exports - {"review.csv"} if exports.issubset(names) else frozenset()
         return {name for name in names if _WRITTEN.fullmatch(name) or name in exports}
 
     def _fingerprint(self, name: str, size: int) -> dict[str, Any]:

@@ -108,7 +108,10 @@ def read_manifest(folder: Folder) -> dict[str, Any]:
             f"{folder.path} was written by a newer dedupe-spark: its state has version {version}, "
             f"and this release reads up to {VERSION}. Upgrade, or choose another --output."
         )
-    if not {"runs", "records", "departed", "identity", "columns"} <= manifest.keys():
+    if (
+        not {"runs", *(() if manifest.get("is_link") else ("records", "departed", "identity", "columns"))}
+        <= manifest.keys()
+    ):
         raise damaged(folder, MANIFEST)
     return manifest
 
@@ -131,16 +134,6 @@ def load_state(folder: Folder) -> State:
         require_whole(folder, name)
         return folder.table(name, schema)
 
-    def read_small(name: str) -> list[dict[str, Any]]:
-        try:
-            with reported_as(InputError, f"Could not read {folder.path}/{name}"):
-                return folder.read_small(name).to_pylist()
-        except (OSError, pa.ArrowInvalid) as error:
-            if is_outage(error):
-                raise
-            raise damaged(folder, name) from None
-
-    decided = sorted(read_small("decisions"), key=lambda row: row["decided_at"])
     records = read(RECORDS_TABLE, stored)
     return State(
         len(manifest["runs"]),
@@ -153,9 +146,30 @@ def load_state(folder: Folder) -> State:
         read("members", schemas.MEMBERS),
         read("clusters", schemas.CLUSTERS),
         read("redirects", schemas.REDIRECTS),
-        [decision_of(row) for row in decided],
-        [ends_of(row) for row in read_small("state/departed")] if manifest["departed"] else [],
+        stored_decisions(folder),
+        [ends_of(row) for row in _small_rows(folder, "state/departed")] if manifest["departed"] else [],
     )
+
+
+def save_link_state(folder: Folder, run_ids: list[str]) -> None:
+    """Of a link, only its decisions carry on."""
+    manifest = {"version": VERSION, "runs": run_ids, "is_link": True}
+    folder.storage.write_text(f"{folder.path}/{MANIFEST}", json.dumps(manifest, indent=1) + "\n")
+
+
+def stored_decisions(folder: Folder) -> list[Decision]:
+    """All that a run or a link has been given, oldest first."""
+    return list(map(decision_of, sorted(_small_rows(folder, "decisions"), key=lambda row: row["decided_at"])))
+
+
+def _small_rows(folder: Folder, name: str) -> list[dict[str, Any]]:
+    try:
+        with reported_as(InputError, f"Could not read {folder.path}/{name}"):
+            return folder.read_small(name).to_pylist()
+    except (OSError, pa.ArrowInvalid) as error:
+        if is_outage(error):
+            raise
+        raise damaged(folder, name) from None
 
 
 def require_whole(folder: Folder, table: str) -> None:

@@ -15,7 +15,7 @@ from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import InputError
 from dedupe_spark.features.frequencies import frequencies_from
 from dedupe_spark.features.kinds import FEATURES
-from dedupe_spark.publishing.index import INDEX_TABLES
+from dedupe_spark.publishing.index import SUPERSEDED_TABLE, IndexLayout
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.run_files import MANIFEST, REPORT
 from dedupe_spark.publishing.state import (
@@ -29,7 +29,6 @@ from dedupe_spark.publishing.state import (
 )
 from dedupe_spark.publishing.stored_shards import (
     current_name,
-    load_shards,
     read_parcels,
     renamed,
     sealed_table,
@@ -51,12 +50,15 @@ from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import Folder
 from dedupe_spark.values.text import as_text
 
-_TABLE_OF = {kind: name for name, kinds in INDEX_TABLES.items() for kind in kinds}
-
 
 def open_run(path: str, storage: Storage | None = None) -> "StoredRun":
     """The published run of an output folder, or the run whose own folder this is. Remote ones need `storage`."""
     return StoredRun(run_folder(path, storage or Storage(None)))
+
+
+def holds_a_run(path: str, storage: Storage) -> bool:
+    """Whether this is an output folder or a run's own, and not a table."""
+    return any(storage.exists(f"{path}/{name}") for name in (MANIFEST, "LATEST", "runs"))
 
 
 def run_folder(path: str, storage: Storage) -> Folder:
@@ -96,6 +98,13 @@ class StoredRun:
         has_words = self.manifest["version"] > 1
         habits = WordHabits.from_table(self.folder.read_small(WORDS_TABLE)) if has_words else WordHabits.usual()
         return Matcher(self.config, frequencies, habits, model, fit, self.manifest.get("contradicted", {}))
+
+    @cached_property
+    def index(self) -> IndexLayout:
+        if not self.manifest.get("snapshot", {}).get("updates"):
+            return IndexLayout(self.shard_count)
+        superseded = self._holding(SUPERSEDED_TABLE).read_small(SUPERSEDED_TABLE)
+        return IndexLayout(self.shard_count, to_numpy(superseded["record_hash"]))
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
@@ -139,7 +148,8 @@ class StoredRun:
 
     def parcels(self, kind: Kind, shard: int | None = None) -> Iterator[pa.Table]:
         """The run's FEATURES, NEIGHBOURS or SCORED. The column `outcome` has positions in `self.outcomes`."""
-        return read_parcels(self._holding(_TABLE_OF[kind]), _TABLE_OF[kind], kind, shard)
+        for name, kept in self.index.tables_of(kind):
+            yield from filter(len, map(kept, read_parcels(self._holding(name), name, kind, shard)))
 
     def candidates_of(self, record_hashes: Array) -> list[dict[str, Any]]:
         """The rows of SCORED that have one of these records at either end."""
@@ -160,11 +170,8 @@ class StoredRun:
 
     def shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
         """The run's FEATURES, NEIGHBOURS or SCORED, on the executors."""
-        names = dict.fromkeys(_TABLE_OF[kind] for kind in kinds)
-        work = work or WorkArea(self.folder.storage.spark)
-        tables = (sealed_table(self._holding(name), name) for name in names)
-        first, *rest = (load_shards(work, table, self.shard_count, *kinds) for table in tables)
-        return sum(rest, first)
+        tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
+        return self.index.load(work or WorkArea(self.folder.storage.spark), tables, *kinds)
 
     def _holding(self, table: str) -> Folder:
         """The run's folder, once this table is known to be whole there."""

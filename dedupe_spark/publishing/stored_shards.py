@@ -84,20 +84,20 @@ def sealed_table(folder: Folder, name: str) -> Stored:
     return folder.table(name, _SEALED.schema)
 
 
-def load_shards(work: WorkArea, table: Stored, count: int, *kinds: Kind) -> Shards:
-    """Read each stored parcel into the shard that held it. `count` must be what it was."""
+def load_shards(work: WorkArea, table: Stored, kept: Filter, count: int, kinds: Sequence[Kind]) -> Shards:
+    """Read what is kept of each stored parcel into the shard that held it. `count` must be what it was."""
     names = {_KIND_NAMES[kind]: kind.name for kind in kinds}
     no_file = F.lit(None).cast("string"), F.lit(None).cast("long")
     rows = table.frame.where(F.col("kind").isin(list(names)))
     rows = rows.select("block", "block", _translated(names), F.lit(0), "data", *no_file)
-    return Shards.from_packed(work, rows.toDF(*PACKED.names), count).step(partial(_with_current_names, kinds))
+    return Shards.from_packed(work, rows.toDF(*PACKED.names), count).step(partial(_with_current_names, kinds, kept))
 
 
-def keep_shards(work: WorkArea, tables: Sequence[Stored], count: int, *kinds: Kind) -> Shards:
-    """The same for several tables of the current format, in the work area, for many steps to read."""
-    if bundles := [bundle for table in tables for bundle in table.bundles(work)]:
-        return Shards.scan(work, one_task_each(work, bundles), partial(_unseal, bundles, kinds), count).keep().deliver()
-    first, *rest = (load_shards(work, table, count, *kinds) for table in tables)
+def keep_shards(work: WorkArea, tables: Sequence[tuple[Stored, Filter]], count: int, kinds: Sequence[Kind]) -> Shards:
+    """The same for several tables of the current format, into the work area."""
+    if tasks := [(bundle, kept) for table, kept in tables for bundle in table.bundles(work)]:
+        return Shards.scan(work, one_task_each(work, tasks), partial(_unseal, tasks, kinds), count).keep().deliver()
+    first, *rest = (load_shards(work, table, kept, count, kinds) for table, kept in tables)
     return sum(rest, first).keep()
 
 
@@ -120,18 +120,19 @@ def _translated(names: Mapping[str, str]) -> Column:
     return F.create_map(*(F.lit(name) for pair in names.items() for name in pair))[F.col("kind")].alias("kind")
 
 
-def _unseal(bundles: list[list[str]], kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:
+def _unseal(tasks: Sequence[tuple[list[str], Filter]], kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:
     by_name = {_KIND_NAMES[kind]: kind for kind in kinds}
-    for parcels in row_groups([path for task in inbox.column(SCANNED, "id") for path in bundles[task]]):
-        held = defaultdict(list)
-        for shard, name, data in zip(
-            parcels["block"].to_pylist(), parcels["kind"].to_pylist(), parcels["data"], strict=True
-        ):
-            if name in by_name:
-                held[by_name[name], shard].append(unpack(data.as_buffer()))
-        yield from (Parcel(kind, pa.concat_tables(tables), shard) for (kind, shard), tables in held.items())
+    for paths, kept in (tasks[at] for at in inbox.column(SCANNED, "id")):
+        for parcels in row_groups(paths):
+            held = defaultdict(list)
+            for shard, name, data in zip(
+                parcels["block"].to_pylist(), parcels["kind"].to_pylist(), parcels["data"], strict=True
+            ):
+                if name in by_name:
+                    held[by_name[name], shard].append(unpack(data.as_buffer()))
+            yield from (Parcel(kind, kept(pa.concat_tables(tables)), shard) for (kind, shard), tables in held.items())
 
 
-def _with_current_names(kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:
+def _with_current_names(kinds: Sequence[Kind], kept: Filter, inbox: Inbox) -> Iterator[Parcel]:
     for kind in kinds:
-        yield from (Parcel(kind, renamed(rows, current_name)) for rows in inbox.tables.get(kind.name, ()))
+        yield from (Parcel(kind, kept(renamed(rows, current_name))) for rows in inbox.tables.get(kind.name, ()))

@@ -121,7 +121,9 @@ class Input:
         _check_columns(names, settings, self._needs_renamed)
         rows = combine(parts, names)
         rows = rows.withColumnRenamed(SOURCE, _SOURCE_COLUMN) if settings.source_per_file else rows.drop(SOURCE)
-        return Loaded(rows, rejected, rejected_count, warnings + missing_columns(headers), len(parts) > bool(texts))
+        return Loaded(
+            rows, rejected, rejected_count, warnings + missing_columns(headers), len(parts) > bool(texts), headers
+        )
 
 
 def _inspect_all(

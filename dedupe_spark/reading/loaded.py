@@ -24,7 +24,8 @@ class Loaded:
     rejected: DataFrame  # raw, location, reason
     rejected_count: int
     warnings: list[str]
-    is_typed: bool = False  # whether some input gave its columns types; a text file gives only text
+    is_typed: bool  # whether some input gave its columns types; a text file gives only text
+    headers: Mapping[str, list[str]]  # of each input
 
 
 class Part(NamedTuple):

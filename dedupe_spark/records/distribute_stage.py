@@ -24,11 +24,16 @@ _TALLY = declare_tally("distribute tally", "repeats")
 def sample_of(records: Records, rows: int) -> pa.Table:
     """A sample as text: the records with the lowest hashes, which are as good as random and the same in every run."""
     places = text_names(records.columns)
-    highest = min(2**63 * 2 * rows // max(records.count, 1), 2**63 - 1)
+    highest = highest_drawn(rows, records.count)
     found = records.shards.only(ROWS).step_each(partial(_draw, highest, list(places.values()))).collect(_DRAWN)
     if _DRAWN not in found:
         return pa.schema(dict.fromkeys(places, pa.string())).empty_table()
     return found[_DRAWN].sort_by("record_hash").slice(0, rows).drop_columns("record_hash").rename_columns(list(places))
+
+
+def highest_drawn(rows: int, records: int) -> int:
+    """A hash below which that many rows surely lie."""
+    return min(2**63 * 2 * rows // max(records, 1), 2**63 - 1)
 
 
 def as_sampled(texts: pa.Table) -> pa.Table:

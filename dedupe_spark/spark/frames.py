@@ -11,7 +11,7 @@ from dedupe_spark.spark import packing
 from dedupe_spark.spark.carried_types import arrow_schema_of
 from dedupe_spark.spark.kinds import SCANNED
 from dedupe_spark.spark.packing import Held
-from dedupe_spark.spark.parcels import Inbox, Parcel
+from dedupe_spark.spark.parcels import Parcel
 from dedupe_spark.spark.shards import Shards, map_batches, name_of
 from dedupe_spark.spark.work_area import WorkArea
 
@@ -23,13 +23,13 @@ def small_frame(work: WorkArea, rows: pa.Table) -> DataFrame:
 def kept_frame(work: WorkArea, frame: DataFrame) -> DataFrame:
     """Compute a frame now. Unlike Parquet, parcels hold any column whatever the session's settings."""
     places = _by_place(frame.schema)
-    kept = Shards.scan(work, frame.toDF(*places.names), _hold, 1).keep()
+    kept = Shards.scan_as(work, frame.toDF(*places.names), SCANNED, 1).keep()
     return kept.to_frame(SCANNED, places).toDF(*frame.columns)
 
 
 def collect_frame(work: WorkArea, frame: DataFrame) -> pa.Table:
     """The rows on the driver. No column may have a dot in its name."""
-    found = Shards.scan(work, frame, _hold, 1).collect(SCANNED)
+    found = Shards.scan_as(work, frame, SCANNED, 1).collect(SCANNED)
     return found[SCANNED] if SCANNED in found else arrow_schema_of(frame.schema).empty_table()
 
 
@@ -51,7 +51,3 @@ def map_tables(
 def _by_place(schema: StructType) -> StructType:
     """With the columns named by position, since mapInArrow takes a dot in a name for a path."""
     return StructType([StructField(f"c{at}", field.dataType) for at, field in enumerate(schema)])
-
-
-def _hold(inbox: Inbox) -> Iterator[Parcel]:
-    yield Parcel(SCANNED, inbox[SCANNED])

@@ -79,6 +79,15 @@ class Shards:
         return cls.scan(work, frame, send, count).keep().deliver()
 
     @classmethod
+    def scan_as(cls, work: WorkArea, frame: DataFrame, kind: Kind, count: int) -> Self:
+        """A frame's rows as parcels of this kind, for `step_each` to read or to send on."""
+
+        def hold(inbox: Inbox) -> Iterator[Parcel]:
+            yield Parcel(kind, inbox[SCANNED])
+
+        return cls.scan(work, frame, hold, count)
+
+    @classmethod
     def scan(cls, work: WorkArea, frame: DataFrame, step: Step, count: int) -> Self:
         """Run a step on a frame's rows, as SCANNED, in batches. Its parcels are in the first shard until delivered."""
         schema = arrow_schema_of(frame.schema)  # whatever the session's time zone and width of strings

@@ -1,7 +1,8 @@
-"""Filter a stored table's part files in the workers. Through the JVM, that takes five times as long."""
+"""A stored table's part files on a mounted disk. Filtering them through the JVM would take five times as long."""
 
+import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 from dedupe_spark.spark.packing import gathered
 
 Filter = Callable[[pa.Table], pa.Table]
-_SMALL_PART_BYTES = 4 << 20
+_SMALL_PART_BYTES = 16 << 20
 
 
 def bundles_of(sizes: Mapping[str, int]) -> list[list[str]]:
@@ -39,3 +40,13 @@ def rewrite(paths: Sequence[str], kept: Filter, target: Path) -> None:
         for rows in gathered((kept(rows).cast(schema) for rows in row_groups(paths)), lambda rows: rows.nbytes):
             writer.write_table(pa.concat_tables(rows))
     draft.replace(target)
+
+
+def share_parts(paths: Iterable[str], folder: Path) -> None:
+    """Give another run these very parts. With hard links, either run may be deleted and the other stays whole."""
+    folder.mkdir(parents=True)
+    for path in map(Path, paths):
+        try:
+            (folder / path.name).hardlink_to(path)
+        except OSError:  # a mount without links
+            shutil.copyfile(path, folder / path.name)

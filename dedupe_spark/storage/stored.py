@@ -1,6 +1,6 @@
 """A table that a run has stored, some of its rows, and a revision of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -61,14 +61,28 @@ class Revised:
         map_tables(self.work, tasks, partial(_rewrite, bundles, self.kept, folder), tasks.schema).collect()
 
 
-Rows: TypeAlias = DataFrame | ShardTable | Revised | pa.Table
+@dataclass(frozen=True)
+class Carried:
+    """A stored table as it is."""
+
+    earlier: Stored
+
+    @property
+    def schema(self) -> T.StructType:
+        return self.earlier.frame.schema
+
+    def to_frame(self) -> DataFrame:
+        return self.earlier.frame
 
 
-def frame_of(rows: DataFrame | ShardTable | Revised) -> DataFrame:
-    return rows.to_frame() if isinstance(rows, ShardTable | Revised) else rows
+Rows: TypeAlias = DataFrame | ShardTable | Revised | Carried | pa.Table
 
 
-def one_task_each(work: WorkArea, bundles: list[list[str]]) -> DataFrame:
+def frame_of(rows: DataFrame | ShardTable | Revised | Carried) -> DataFrame:
+    return rows.to_frame() if isinstance(rows, ShardTable | Revised | Carried) else rows
+
+
+def one_task_each(work: WorkArea, bundles: Sized) -> DataFrame:
     """A partition for each bundle, with its position as `id`."""
     return work.spark.range(len(bundles), numPartitions=len(bundles))
 

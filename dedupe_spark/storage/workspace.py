@@ -25,7 +25,8 @@ from dedupe_spark.spark.packing import LARGE_VALUE_OPTIONS
 from dedupe_spark.spark.shards import ShardTable
 from dedupe_spark.spark.work_area import WorkArea, not_shared
 from dedupe_spark.storage.files import Storage
-from dedupe_spark.storage.stored import Revised, Rows, Stored, frame_of
+from dedupe_spark.storage.parts import share_parts
+from dedupe_spark.storage.stored import Carried, Revised, Rows, Stored, frame_of
 
 PART = re.compile(r"part-\d[^/]*\.parquet")
 _ONLY_PART = "part-00000.parquet"
@@ -150,9 +151,13 @@ class Folder:
         paths = filter(None, map(self.storage.local_path, self._parts(name)))
         return {str(path): path.stat().st_size for path in paths}
 
-    def _write(self, rows: DataFrame | ShardTable | Revised, name: str) -> None:
+    def _write(self, rows: DataFrame | ShardTable | Revised | Carried, name: str) -> None:
         path = f"{self.path}/{name}"
-        if isinstance(rows, Revised) and (local := self.storage.local_path(path)) and rows.earlier.bundles(rows.work):
+        local = self.storage.local_path(path)
+        if isinstance(rows, Carried) and local and (parts := rows.earlier.local_parts()):
+            share_parts(parts, local)
+            return
+        if isinstance(rows, Revised) and local and rows.earlier.bundles(rows.work):
             self._write(rows.added, name)
             with jvm.jobs_named(self.storage.spark, f"carry over {name}"):
                 rows.write_kept(local)

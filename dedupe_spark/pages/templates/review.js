@@ -48,7 +48,8 @@ function showPair(at, verdict) {
 
 function show() {
   const { position, steps, isSaved, name } = progress.state;
-  const { decided, contradiction } = progress;
+  const { decided } = progress;
+  const contradiction = !settings.isLink && progress.contradiction; // links form no chains
   showPair(position, decided.get(position)?.verdict);
   const tally = VERDICTS.map((verdict) => [verdict, [...decided.values()].filter((step) => step.verdict === verdict).length]);
   for (const [verdict, some] of tally) byId("tally").querySelector(`.${verdict}`).style.width = `${(100 * some) / pairs.length}%`;

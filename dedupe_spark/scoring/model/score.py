@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -55,24 +55,46 @@ class Model:
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
         """The probability that each pair is a match."""
         inputs = self.base.inputs(signals, fit, config)
-        evidence, is_generic = _evidence(signals, config), signals[Signal.GENERIC] > 0
-        is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= np.where(is_generic, 1, _TELLING))
-        # No fit saw enough of these to be sure of them.
-        floor = np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0))
-        # To lead all rivals proves little, if what the two share could be anything.
-        ceiling = np.where(evidence < _TELLING, self.base.most_without_evidence, 1).astype(np.float32)
-        scores = np.maximum(np.minimum(self.base.probability(inputs), ceiling), floor)
+        limits = _Limits.of(signals, config, self.base.most_without_evidence)
+        scores = limits.clip(self.base.probability(inputs))
         if self.correction:
             inputs |= own_inputs(signals, scores, config)
             scores = self.correction.probability(scores, inputs, self.base.most_lift)
-        # A title that many records share says nothing, so the other fields must single the record out.
-        has_evidence = signals[Signal.EVIDENCE] >= np.where(is_generic, 1, 1e-6)
-        return np.where(has_evidence | is_copy, scores, 0).round(6).astype(np.float32)
+        return limits.settle(scores)
 
     def input_names(self, config: Config) -> set[str]:
         """Everything that a correction may weigh."""
         signals = _no_pairs()
         return {*self.base.inputs(signals, self.unfitted(config), config), *own_inputs(signals, np.zeros(0), config)}
+
+
+def within_evidence(scores: Array, signals: Signals, config: Config) -> Array:
+    """Hold another model's probabilities to what the values that each pair shares can bear."""
+    limits = _Limits.of(signals, config, Networks.most_without_evidence)
+    return limits.settle(limits.clip(scores))
+
+
+class _Limits(NamedTuple):
+    floor: Array
+    ceiling: Array
+    is_possible: Array
+
+    @classmethod
+    def of(cls, signals: Signals, config: Config, most_without_evidence: float) -> "_Limits":
+        evidence, is_generic = _evidence(signals, config), signals[Signal.GENERIC] > 0
+        is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= np.where(is_generic, 1, _TELLING))
+        # No fit saw enough of these to be sure of them.
+        floor = np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0))
+        # To lead all rivals proves little, if what the two share could be anything.
+        ceiling = np.where(evidence < _TELLING, most_without_evidence, 1).astype(np.float32)
+        # A title that many records share says nothing, so the other fields must single the record out.
+        return cls(floor, ceiling, is_copy | (signals[Signal.EVIDENCE] >= np.where(is_generic, 1, 1e-6)))
+
+    def clip(self, scores: Array) -> Array:
+        return np.maximum(np.minimum(scores, self.ceiling), self.floor)
+
+    def settle(self, scores: Array) -> Array:
+        return np.where(self.is_possible, scores, 0).round(6).astype(np.float32)
 
 
 def _evidence(signals: Signals, config: Config) -> Array:

@@ -1,0 +1,1 @@
+"""Look each record of a feed up in a master list."""
