@@ -18,7 +18,7 @@ MAIN_CRASH_POINTS = [score] or [LATEST]
 ON_OLDER_SPARK = PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" $(BIN)/pytest
 
 .PHONY: demo help install java lint test pack accuracy transfer bench growth test-main-crashes test-other-crashes test-cluster \
-	test-with-spark test-without-spark test-oldest-spark test-local-cluster test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
+	test-with-spark test-without-spark test-oldest-spark test-updates test-local-cluster test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
 
 demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged table
 	$(BIN)/dedupe-spark run conf/samples/products.csv --config conf/products.yaml --output out/demo --export csv
@@ -67,6 +67,9 @@ test-main-crashes: $(INSTALLED) ## Kill a run at two points, and retry it
 
 test-other-crashes: $(INSTALLED) ## The same after every other stage
 	$(SLOW_TESTS) tests/publishing/test_crashes.py -k 'not ($(MAIN_CRASH_POINTS))'
+
+test-updates: $(INSTALLED) ## Longer stories of updates: random, killed, typed and remote
+	$(SLOW_TESTS) tests/updating
 
 test-cluster: $(PACKED) ## A standalone master and a Spark Connect server must give the command's tables
 	$(DEPLOYMENT_TESTS) -k 'not with_parcel_files'

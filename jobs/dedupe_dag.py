@@ -1,18 +1,19 @@
-"""An Airflow 3 DAG that checks the config, runs the job each night, and posts how it ended. See docs/orchestration.md.
+"""An Airflow 3 DAG that checks the config, runs the job each night, and posts how it ended.
 
+Given where each day's changes are, it updates daily and runs in full weekly. See docs/orchestration.md.
 It imports nothing of dedupe-spark, which has its own environment: `dedupe-spark` and `spark-submit` are on the PATH.
 """
 
 import hashlib
 import json
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 CONFIG = "{{ var.value.dedupe_spark_config }}"
 OUTPUT = "{{ var.value.dedupe_spark_output }}"
@@ -46,6 +47,7 @@ class Check(BashOperator):
 
 
 class Submit(SparkSubmitOperator):
+    application: str
     application_args: list[str]
     packages: str
     conf: dict[str, str]
@@ -63,6 +65,50 @@ class Submit(SparkSubmitOperator):
             raise
 
 
+def _is_full_run_day(context: Any) -> bool:
+    return (
+        _day_of(context).strftime("%A").lower()
+        == context["var"]["value"].get("dedupe_spark_full_run_day", "Sunday").lower()
+    )
+
+
+def _day_of(context: Any) -> datetime:
+    return context["dag_run"].logical_date or context["dag_run"].run_after
+
+
+def _changes_of(context: Any) -> list[str]:
+    """The arguments of the day's update, or none if there is to be no update."""
+    variables, day = context["var"]["value"], _day_of(context).strftime("%Y-%m-%d")
+    changes, deleted, when = (
+        variables.get(f"dedupe_spark_{name}", "") for name in ("changes", "deleted", "deleted_when")
+    )
+    if not changes or (context["dag_run"].conf or {}).get("full"):
+        return []
+    return [
+        changes.replace("{ds}", day),
+        deleted and f"--deleted={deleted.replace('{ds}', day)}",
+        when and f"--deleted-when={when}",
+    ]
+
+
+class Update(Submit):
+    def execute(self, context: Any) -> None:
+        if not (changes := _changes_of(context)):
+            raise AirflowSkipException("There are no changes to apply: this is a full run.")
+        # The day's last step has the id that `notify` looks for.
+        run_id = as_folder_name(context["run_id"]) + "-update" * _is_full_run_day(context)
+        self.application = re.sub(r"[^/]*$", "update.py", self.application, count=1)
+        self.application_args = [*changes, *self.application_args, "--run-id", run_id]
+        super().execute(context)
+
+
+class Run(Submit):
+    def execute(self, context: Any) -> None:
+        if _changes_of(context) and not _is_full_run_day(context):
+            raise AirflowSkipException("The update is today's run.")
+        super().execute(context)
+
+
 with DAG(
     "dedupe_spark",
     schedule="0 2 * * *",
@@ -75,24 +121,28 @@ with DAG(
     check = Check(
         task_id="check",
         bash_command='dedupe-spark check --submit-options --config "$CONFIG" --reach "$OUTPUT" --reach "$DECISIONS" '
-        '--properties-file "$PROPERTIES"',
+        '--reach "$CHANGES" --properties-file "$PROPERTIES"',
         env={
             "CONFIG": CONFIG,
             "OUTPUT": OUTPUT,
             "DECISIONS": "{{ var.value.get('dedupe_spark_decisions', '') }}",
+            "CHANGES": "{{ var.value.get('dedupe_spark_changes', '') }}",
             "PROPERTIES": PROPERTIES,
         },
         append_env=True,
     )
-    run = Submit(
-        task_id="run",
-        name="dedupe-spark",
-        application="{{ var.value.dedupe_spark_job }}",
-        application_args=["--config", CONFIG, "--output", OUTPUT, "--run-id", RUN_ID, DECISIONS],
-        packages="{{ var.value.get('dedupe_spark_packages', '') }}",
-        properties_file=PROPERTIES,
-        deploy_mode="client",  # in cluster mode spark-submit does not return the job's exit status
-        env_vars={"DEDUPE_SPARK_WEBHOOK_URL": ""},  # `notify` posts once, not for each attempt
+    submission = {
+        "name": "dedupe-spark",
+        "application": "{{ var.value.dedupe_spark_job }}",
+        "packages": "{{ var.value.get('dedupe_spark_packages', '') }}",
+        "properties_file": PROPERTIES,
+        "deploy_mode": "client",  # in cluster mode spark-submit does not return the job's exit status
+        "env_vars": {"DEDUPE_SPARK_WEBHOOK_URL": ""},  # `notify` posts once, not for each attempt
+    }
+    arguments = ["--config", CONFIG, "--output", OUTPUT, DECISIONS]
+    update = Update(task_id="update", application_args=arguments, **submission)
+    run = Run(
+        task_id="run", application_args=[*arguments, "--run-id", RUN_ID], trigger_rule="none_failed", **submission
     )
     notify = BashOperator(
         task_id="notify",
@@ -102,4 +152,4 @@ with DAG(
         skip_on_exit_code=99,
     )
     # A teardown runs whatever came before, and does not count toward the DAG run's own state.
-    check >> run >> notify.as_teardown()
+    check >> update >> run >> notify.as_teardown()

@@ -41,6 +41,10 @@ def flags_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: flag for name, flag in flags.items() if flag is not None}
 
 
+def has_input(arguments: argparse.Namespace, config: Config) -> bool:
+    return bool(arguments.inputs or config.input.paths or config.input.table)
+
+
 def open_checked(arguments: argparse.Namespace, config: Config, outputs: Sequence[str] = ()) -> tuple[Input, Config]:
     """Refuse whatever can be refused before Spark starts. What runs wrote in the `outputs` folders is no input."""
     own = partial(own_places, outputs, arguments.work_folder, config.outputs)

@@ -44,7 +44,8 @@ def judged_links(pairs: pa.Table, entities: Array, penalties: Array, linking: Li
     affinities = to_numpy(pairs["affinity"]) - penalties
     standing = affinities + score.DECIDED * (is_joined.astype(int) - is_barred)
     order = np.lexsort((to_numpy(pairs["right"]), -standing, feed))
-    margins = score.margins_of(feed[order], entities[order], standing[order])
+    things = entities if linking.has_clusters else to_numpy(pairs["twin"])
+    margins = score.margins_of(feed[order], things[order], standing[order])
     ranks = rank_in_run(run_starts(feed[order])) + 1
     is_elsewhere = is_in(feed, feed[is_joined]) & ~is_in(claims, claims[is_joined])
     at, margins, ranks = (each[ranks <= linking.top] for each in (order, margins, ranks))

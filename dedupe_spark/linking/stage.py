@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from dedupe_spark import schemas
 from dedupe_spark.arrays import (
+    Array,
     distinct,
     is_in,
     order_by,
@@ -23,14 +24,15 @@ from dedupe_spark.arrays import (
 )
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.clustering.kinds import MEMBERSHIP
+from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import NO_KEY
 from dedupe_spark.linking import score
 from dedupe_spark.linking.ranking import Linking, decision_places, judged_links
 from dedupe_spark.scoring.kinds import PARTNERS
-from dedupe_spark.scoring.matcher import signal_columns
+from dedupe_spark.scoring.matcher import Matcher, signal_columns
 from dedupe_spark.scoring.pair_batches import PairBatch, pair_batches
-from dedupe_spark.scoring.signals.declared import Signal
+from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.verdicts import DecidedBy, Verdict, all_hold, judge, outcomes_of
 from dedupe_spark.spark.kinds import COUNT, RECORD, TEXT, declare, declare_tally
@@ -82,6 +84,7 @@ def _compare(shared: Any, inbox: Inbox) -> Iterator[Parcel]:
     held = _best(
         pa.concat_tables(_best(_compared(pairs.take(order[each.at]), each, linking), most) for each in batches), most
     )
+    held = held.append_column("twin", pa.array(_twins(held, records, linking.matcher)))
     shares = score.shares_of(to_numpy(held["left"]), to_numpy(held["affinity"]))
     claims = held.select(["left", "right", "affinity"]).append_column("share", pa.array(shares))
     yield from (Parcel(_HELD, held), tally(_TALLY, pairs=len(order)))
@@ -98,15 +101,37 @@ def _compared(pairs: pa.Table, batch: PairBatch, linking: Linking) -> pa.Table:
     affinities = matcher.model.strength(signals, config) + score.likeness_of_words(
         records, left, right, linking.paired, config, matcher.frequencies
     )
-    outright = {Signal.SCORE: np.ones(len(left), np.float32), Signal.MARGIN: np.full(len(left), np.inf, np.float32)}
-    bonuses = [
-        score.KEYED if each.decided_by is DecidedBy.KEY else score.VETOED * each.is_veto for each in outcomes_of(config)
-    ]
-    affinities += np.array(bonuses)[judge(signals | outright, config)]
+    affinities += _bonuses(signals, config)
     decided = decision_places(to_numpy(pairs["left"]), to_numpy(pairs["right"]), linking.decisions)
     columns = {"affinity": affinities.round(4), "decision": decided}
     columns |= {f"match_{name}": records[name].take(right) for name in ("id", "source")}
     return pa.table({name: pairs[name] for name in pairs.column_names} | columns | signal_columns(signals))
+
+
+def _twins(held: pa.Table, records: pa.Table, matcher: Matcher) -> Array:
+    """Each pair's master record, or the best one for its feed record if the two are plainly duplicates."""
+    twins, starts = to_numpy(held["right"]).copy(), run_starts(to_numpy(held["left"]))
+    bests = twins[starts][np.cumsum(starts) - 1]
+    at = np.flatnonzero(~starts & (to_numpy(held["affinity"]) > 0))
+    one, other = (positions_in(records["record_hash"], each[at]) for each in (bests, twins))
+    for batch in pair_batches(records, one, other, matcher.config.room) if len(at) else ():
+        signals = matcher.comparer(batch.records).compare(batch.left, batch.right)
+        are_twins = (matcher.model.strength(signals, matcher.config) >= score.TWINS) & (
+            _bonuses(signals, matcher.config) >= 0
+        )
+        twins[at[batch.at][are_twins]] = bests[at[batch.at][are_twins]]
+    return twins
+
+
+def _bonuses(signals: Signals, config: Config) -> Array:
+    """What a key adds to each pair's affinity, or a veto takes, whatever the score."""
+    outright = {
+        name: np.full_like(signals[Signal.KEY], value) for name, value in ((Signal.SCORE, 1), (Signal.MARGIN, np.inf))
+    }
+    bonuses = [
+        score.KEYED if each.decided_by is DecidedBy.KEY else score.VETOED * each.is_veto for each in outcomes_of(config)
+    ]
+    return np.array(bonuses)[judge(signals | outright, config)]
 
 
 def _best(pairs: pa.Table, most: int) -> pa.Table:

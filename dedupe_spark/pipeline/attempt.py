@@ -76,18 +76,18 @@ class Attempt:
         """Fill the run's folder, with the report last. Returns the report, and the gates' reasons to refuse."""
         with work_area(folder.storage, self.work_folder or f"{folder.path}/{WORK}") as work:
             produced = self.produce(folder, work, published)
-        refused = produced.refused
-        if self.is_forced:
-            self.progress.warn(*(f"published by --force, though {reason}" for reason in refused))
-            refused = []
-        with self.progress.stage("publish"):
-            for name, table in produced.exports.items() if self.exports_csv else ():
-                export_csv(table.frame, f"{folder.path}/{name}.csv", folder.storage)
-            confirm_lock()
-            if self.config.outputs and not refused:
-                frames = {name: table.frame for name, table in produced.tables.items()}
-                sinks.write_outputs(self.spark, self.config.outputs, frames, self.run_id)
-            folder.storage.delete(f"{folder.path}/{WORK}")
+            refused = produced.refused
+            if self.is_forced:
+                self.progress.warn(*(f"published by --force, though {reason}" for reason in refused))
+                refused = []
+            with self.progress.stage("publish"):
+                for name, table in produced.exports.items() if self.exports_csv else ():
+                    export_csv(table.frame, f"{folder.path}/{name}.csv", folder.storage)
+                confirm_lock()
+                if self.config.outputs and not refused:
+                    frames = {name: table.frame for name, table in produced.tables.items()}
+                    sinks.write_outputs(self.spark, self.config.outputs, frames, self.run_id)
+        folder.storage.delete(f"{folder.path}/{WORK}")
         report = {"run_id": self.run_id, "seconds": None, "refused": refused, **produced.report}
         try:
             produced.write_pages(report)

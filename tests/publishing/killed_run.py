@@ -1,4 +1,4 @@
-"""`python -m tests.publishing.killed_run POINT ARGS`: a run that dies, with its JVM, after a stage or a file write."""
+"""`python -m tests.publishing.killed_run POINT COMMAND ARGS`: it dies, with its JVM, after a stage or a write."""
 
 import os
 import signal
@@ -28,7 +28,7 @@ def run_until(point, arguments):
         reach(path.rpartition("/")[2])
 
     Progress.stage, Storage.write_text = fatal_stage, fatal_write
-    return main(["run", *arguments])
+    return main(arguments)
 
 
 if __name__ == "__main__":

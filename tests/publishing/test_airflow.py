@@ -55,12 +55,28 @@ def run_dag(home, folder, day, config, **variables):
 def test_the_dag_publishes_and_posts_once(home, tmp_path, webhook):
     (tmp_path / "decisions.csv").write_text("left_id,right_id,verdict\nc,d,duplicate\n")
     outcome = run_dag(home, tmp_path, "2026-03-01", {}, decisions=tmp_path / "decisions.csv")
-    assert outcome == (True, dict.fromkeys(("check", "run", "notify"), ("success", 1)))
+    assert outcome == (True, dict.fromkeys(("check", "run", "notify"), ("success", 1)) | {"update": ("skipped", 1)})
     published = Published(tmp_path / "out")
     assert published.clusters == {"ab", "cd"}
     [message] = webhook.posts
     assert f"published run {published.run_id}" in message["text"]
     assert "4 rows in, 2 out" in message["text"]
+
+
+def test_the_dag_updates_daily_and_runs_the_stored_records_weekly(home, tmp_path, webhook):
+    assert run_dag(home, tmp_path, "2026-03-13", {})[0]
+    listings(e=DRILL).to_csv(tmp_path / "2026-03-14.csv", index=False)
+    listings(f=LAMP).to_csv(tmp_path / "2026-03-15.csv", index=False)
+    for day, state_of_run, clusters in (
+        ("2026-03-14", "skipped", {"ab", "ce", "d"}),
+        ("2026-03-15", "success", {"ab", "ce", "df"}),
+    ):
+        succeeded, tasks = run_dag(home, tmp_path, day, {"input": {}}, changes=f"{tmp_path}/{{ds}}.csv")
+        assert (succeeded, tasks["update"][0], tasks["run"][0]) == (True, "success", state_of_run)
+        published = Published(tmp_path / "out")
+        assert published.clusters == clusters
+        assert f"published run {published.run_id}" in webhook.posts[-1]["text"]
+    assert json.loads((published.path / "report.json").read_text())["drift"]["updates"] == 0
 
 
 def test_a_refused_run_is_posted_and_not_retried(home, tmp_path, webhook):

@@ -42,6 +42,7 @@ def test_a_killed_run_leaves_a_whole_run_and_its_retry_is_undisturbed(outputs, t
         "-m",
         "tests.publishing.killed_run",
         point,
+        "run",
         *arguments_for(tmp_path, TONIGHT, **SETTINGS),
     ]
     killed = subprocess.run([*command, "--run-id", "tuesday", "--master", "local[2]"], start_new_session=True)

@@ -44,7 +44,10 @@ def main(address, job, out):
         pq.write_table(getattr(result, name).toArrow(), out / name)
     some_id = result.pairs.first().left_id
     method = result.report["stages"]["components"]["method"]
-    print(json.dumps({"method": method, "id": some_id, "explanation": str(result.explain(some_id))}))
+    told = {"method": method, "id": some_id, "explanation": str(result.explain(some_id))}
+    told["after_update"] = result.update(deleted=[some_id]).members.count()
+    told["linked"] = dedupe_spark.link(rows.limit(5), result, work_folder=out / "work").links.count()
+    print(json.dumps(told))
 
 
 if __name__ == "__main__":

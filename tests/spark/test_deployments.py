@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 from dedupe_spark.cli import main
@@ -93,6 +95,23 @@ class TestConnect:
         assert contents(Published(tmp_path).folder) == local
         assert Published(tmp_path).report["shuffle_bytes"] is None
 
+    def test_update_and_link_give_the_local_tables(self, address, folder, local, tmp_path):
+        rows, results = pd.read_parquet(folder / "listings.parquet"), []
+        rows[:40].assign(id=[*rows.id[40:60], *(rows.id[:20] + "-new")]).to_parquet(changes := tmp_path / "new.parquet")
+        rows[60:80].to_csv(deleted := tmp_path / "deleted.csv", index=False)
+        for name, place in (("here", []), ("there", ["--remote", address])):
+            output = shutil.copytree(folder / "local", tmp_path / name, symlinks=True)
+            for command in (
+                ["update", changes, "--deleted", deleted, "--output", output],
+                ["link", deleted, "--to", output, "--output", tmp_path / f"{name} links", "--export", "csv"],
+            ):
+                assert (
+                    self.python("dedupe_spark", *command, *place).returncode if place else main(list(map(str, command)))
+                ) == 0
+            results.append((contents(output / "current"), (tmp_path / f"{name} links/current/links.csv").read_text()))
+        assert results[0] == results[1]
+        assert results[0][0]["changes"]
+
     def test_the_python_call_needs_nothing_that_serverless_forbids(self, address, folder, local, tmp_path):
         done = self.python("tests.spark.serverless", address, folder, tmp_path)
         assert done.returncode == 0, done.stderr[-3000:]
@@ -100,6 +119,7 @@ class TestConnect:
         told = json.loads(done.stdout)
         assert told["method"] == "executors"
         assert told["id"] in told["explanation"]
+        assert (told["after_update"], told["linked"]) == (len(local["members"]) - 1, 5)
 
     def test_a_path_that_only_hadoop_reaches_is_refused_with_the_alternative(self, address, folder):
         done = self.python("dedupe_spark", "run", *job(folder, "viewfs://nowhere/out"), "--remote", address)

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from functools import partial
 
-from dedupe_spark.cli.opening import config_from, flags_of, needs_of, open_checked, read_and_prepare
+from dedupe_spark.cli.opening import config_from, flags_of, has_input, needs_of, open_checked, read_and_prepare
 from dedupe_spark.cli.publishing import Publisher, Report
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _run(arguments: argparse.Namespace, publisher: Publisher) -> Report | None:
     """Check what can be checked without Spark, and then attempt the run."""
     config = config_from(arguments)
-    if not (arguments.inputs or config.input.paths or config.input.table):
+    if not has_input(arguments, config):
         return _run_stored(arguments, config, publisher)
     source, config = open_checked(arguments, config, [arguments.output])
     publisher.check(config, source.local_paths)

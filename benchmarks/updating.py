@@ -1,0 +1,105 @@
+"""What `update` and `link` cost beside a full run, and how near an update comes to one.
+
+python -m benchmarks.updating speed [--rows N]     on listings, net of a run of sixteen rows
+python -m benchmarks.updating drift SETS NAME...   half of each set and then ten updates, with no JVM
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.speed import generated, unchanged_clusters
+from benchmarks.timing import describe, members_of, published, timed
+from dedupe_spark.datasets.labelled_sets import LabelledSet, read_set, write_set
+from dedupe_spark.pipeline.in_memory_updates import UpdatedTable
+
+_COMMAND = (sys.executable, "-m", "dedupe_spark")
+_SIXTEEN_ROWS = Path(__file__).parents[1] / "conf/samples/products.csv"
+_FEED_ROWS, _UPDATES = 1000, 10
+
+
+def speed(rows: int, scratch: Path) -> None:
+    """A hundredth of the listings change: a third of those are inserted, a third edited and a third deleted."""
+    _write_inputs(read_set(generated(rows, scratch / "listings")).rows, scratch)
+    first, updated, fresh = (scratch / name for name in ("first", "updated", "fresh"))
+
+    def seconds(name: str, output: Path, truth: str | None, *arguments: object) -> float:
+        run = timed([*_COMMAND, *map(str, arguments), "--output", str(output)])
+        if truth:
+            describe(name, run, output, scratch / truth)
+        return run.seconds
+
+    seconds("the first run", first, "before", "run", scratch / "before/records.parquet")
+    shutil.copytree(first, updated, symlinks=True)
+    fixed = seconds("sixteen rows", scratch / "tiny", None, "run", _SIXTEEN_ROWS)
+    changes = scratch / "changes.parquet", "--deleted", scratch / "deleted.parquet"
+    times = {"update": seconds("the update", updated, "after", "update", *changes)}
+    times["link"] = seconds("the link", scratch / "links", None, "link", scratch / "feed.parquet", "--to", first)
+    full = seconds("a fresh full run", fresh, "after", "run", scratch / "after/records.parquet")
+    print(f"Sixteen rows take {fixed:.0f} s. Net of that, as a share of the fresh full run:")
+    for name, taken in times.items():
+        print(f"  {name}: {(taken - fixed) / (full - fixed):.2f} ({taken:.0f} s against {full:.0f} s)")
+    before, after = members_of(first), members_of(updated)
+    print(f"Records with the cluster mates of the fresh run: {_with_same_mates(after, members_of(fresh)):.4%}")
+    same = unchanged_clusters(before, after)
+    kept = (same.cluster_id_before == same.cluster_id_after).sum()
+    print(f"Clusters with the same members that kept their id: {kept:,} of {len(same):,}")
+    entities = pd.read_parquet(scratch / "listings/truth.parquet").set_index("id").entity
+    links = pd.read_parquet(published(scratch / "links") / "links")
+    links = links[links.record_id.map(entities).isin(entities[before.record_id])]
+    is_right = links.record_id.map(entities) == links.match_id.map(entities)
+    print(f"Feed records with a match whose best is right: {is_right.mean():.3f}")
+
+
+def drift(labelled: LabelledSet) -> None:
+    records, half = labelled.records, len(labelled.rows) // 2
+    table = UpdatedTable(records[:half], labelled.config)
+    for part in np.array_split(np.arange(half, len(records)), _UPDATES):
+        table.update(records.iloc[part])
+    updated, full = labelled.score(table.clusters[records.id])["f1"], labelled.measure()["f1"]
+    print(f"{labelled.name}: F1 {updated:.4f} after the updates, and {full:.4f} from a full run")
+
+
+def _write_inputs(rows: pd.DataFrame, scratch: Path) -> None:
+    lot = np.random.default_rng(0).integers(0, 300, len(rows))
+    edited = rows.assign(title=rows.title.where(lot != 1, rows.title + " second edition"))
+    write_set(rows[lot != 2], scratch / "before")
+    write_set(edited[lot != 0], scratch / "after")
+    edited[(lot == 1) | (lot == 2)].drop(columns="entity").to_parquet(scratch / "changes.parquet", index=False)
+    rows.loc[lot == 0, ["id"]].to_parquet(scratch / "deleted.parquet", index=False)
+    feed = rows[lot == 2].drop(columns="entity")[:_FEED_ROWS]
+    feed.rename(columns=lambda name: name if name == "id" else f"x{feed.columns.get_loc(name)}").to_parquet(
+        scratch / "feed.parquet", index=False
+    )
+
+
+def _with_same_mates(one: pd.DataFrame, other: pd.DataFrame) -> float:
+    both = one.merge(other, on="record_id")
+    ids = ["cluster_id_x", "cluster_id_y"]
+    shared, *sizes = (both.groupby(by).record_id.transform("size") for by in (ids, *ids))
+    return float(((shared == sizes[0]) & (shared == sizes[1])).sum() / max(len(one), len(other)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("speed").add_argument("--rows", type=int, default=1_000_000)
+    of_drift = commands.add_parser("drift")
+    of_drift.add_argument("sets", type=Path)
+    of_drift.add_argument("names", nargs="+")
+    arguments = parser.parse_args()
+    if arguments.command == "drift":
+        for name in arguments.names:
+            drift(read_set(arguments.sets / name))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            speed(arguments.rows, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
