@@ -160,10 +160,6 @@ def link(
     if not isinstance(top, int) or top < 1:
         raise ConfigError(f"top must be a whole number from 1, not {top!r}")
     spark, settings = feed.sparkSession, load_config(config)
-
-    def renamed(rows: DataFrame) -> DataFrame:
-        return rows.toDF(*rename(rows.columns, settings.input.columns)) if settings.input.columns else rows
-
     known: DataFrame | FinishedRun
     if isinstance(master, str | os.PathLike):
         known = load_run(run_folder(os.fspath(master), Storage(spark)))
@@ -171,9 +167,9 @@ def link(
         known = master._run
     else:
         _require_frame("link", master)
-        known = renamed(master)
+        known = master
     with _calling(_work_area(spark, work_folder), decisions) as context:
-        result = link_feed(renamed(feed), known, settings, top, context)
+        result = link_feed(feed.toDF(*rename(feed.columns, settings.input.columns)), known, settings, top, context)
         frames = {name: table.frame for name, table in result.tables.items()}
     return Links(**frames, report=result.report, config=result.config_text)
 

@@ -82,7 +82,7 @@ def _changes_of(context: Any) -> list[str]:
     changes, deleted, when = (
         variables.get(f"dedupe_spark_{name}", "") for name in ("changes", "deleted", "deleted_when")
     )
-    if not changes or (context["dag_run"].conf or {}).get("full"):
+    if not changes or (context["dag_run"].conf or {}).get("update") is False:
         return []
     return [
         changes.replace("{ds}", day),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, distinct, is_in, rank_in_run, run_starts, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, distinct, is_in, order_by, rank_in_run, run_starts, to_numpy
 from dedupe_spark.candidates import buckets, fingerprints, traits
 from dedupe_spark.candidates.lsh import traits_in
 from dedupe_spark.candidates.search import Search
@@ -80,13 +80,20 @@ def in_one_bucket(
     return probe, row, _agreement(mine, theirs, probe, row)
 
 
-def best_of_each_probe(found: pa.Table, most: int, share_of_best: float) -> pa.Table:
-    """From rows of `probe`, `record_hash`, `content` and `agreed`. Of several copies, only the first counts."""
+def best_of_each_probe(found: pa.Table, most: int, share_of_best: float, copies: int) -> pa.Table:
+    """From rows of `probe`, `record_hash`, `content` and `agreed`. Of several copies, only the first few count."""
     order = [("probe", "ascending"), ("agreed", "descending"), ("content", "ascending"), ("record_hash", "ascending")]
     found = found.sort_by(order)
-    found = found.filter(run_starts(to_numpy(found["probe"]), to_numpy(found["content"])))
+    found = found.filter(rank_in_run(run_starts(to_numpy(found["probe"]), to_numpy(found["content"]))) < copies)
     ranks, agreed = rank_in_run(run_starts(to_numpy(found["probe"]))), to_numpy(found["agreed"])
     return found.filter((ranks < most) & (agreed >= share_of_best * agreed[np.arange(len(found)) - ranks]))
+
+
+def with_few_copies(rows: pa.Table, copies: int) -> pa.Table:
+    """The first few of each set of copies, in an order that only their content and hashes decide."""
+    content = to_numpy(rows["content"])
+    order = order_by(content, to_numpy(rows["record_hash"]))
+    return rows.take(order[rank_in_run(run_starts(content[order])) < copies])
 
 
 def _nearest(wanted: Filed, mine: Array, filed: Filed, theirs: Array, order_from: int, window: int) -> Array:

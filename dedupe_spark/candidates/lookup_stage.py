@@ -11,10 +11,17 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, as_matrix, distinct, is_in, positions_in, to_numpy
 from dedupe_spark.candidates import hyperplanes
 from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
-from dedupe_spark.candidates.lookup import Filed, alike_sketches, best_of_each_probe, filings, in_one_bucket
+from dedupe_spark.candidates.lookup import (
+    Filed,
+    alike_sketches,
+    best_of_each_probe,
+    filings,
+    in_one_bucket,
+    with_few_copies,
+)
 from dedupe_spark.candidates.lsh import sketch_records
 from dedupe_spark.candidates.search import Search
-from dedupe_spark.candidates.sources import RUNGS, Rung, reaches, without_copies
+from dedupe_spark.candidates.sources import RUNGS, Rung, reaches
 from dedupe_spark.candidates.stage import as_candidates
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
@@ -38,6 +45,7 @@ class Lookup:
     config: Config
     frequencies: Any  # shared; those of the table's sketches
     search: Search
+    copies: int = 1  # how many of several identical records a probe may meet
 
 
 def records_near(table: Shards, probes: Shards, stale: Array, lookup: Lookup) -> Array:
@@ -93,7 +101,7 @@ def _search(lookup: Lookup, stale: Any, pairs_buckets: bool, inbox: Inbox) -> It
 
     def send(rung: Rung, probes: pa.Table, stored: pa.Table, pairs: _Pairs) -> Iterator[Parcel]:
         found = stored.select(["record_hash", "content"]).take(pairs[1]).append_column("agreed", pa.array(pairs[2]))
-        best = _best(found.append_column("probe", probes["record_hash"].take(pairs[0])), rung, lookup.search)
+        best = _best(found.append_column("probe", probes["record_hash"].take(pairs[0])), rung, lookup)
         return inbox.send(_ALIKE.of(rung), best, to_numpy(best["probe"]))
 
     records, sketches, probes, wanted = current(FEATURES), current(SKETCHES), inbox[_PROBES], inbox[_BUCKETS]
@@ -111,14 +119,14 @@ def _search(lookup: Lookup, stale: Any, pairs_buckets: bool, inbox: Inbox) -> It
             yield from send(
                 rung, probes, sketches, in_one_bucket(Filed(own, buckets), probes, filed, sketches, _BUCKET_WINDOW)
             )
-    stored, probes = _sketched(without_copies(sketches, to_numpy(sketches["content"]))), _sketched(probes)
+    stored, probes = _sketched(with_few_copies(sketches, lookup.copies)), _sketched(probes)
     for start in range(0, len(probes), _PROBES_AT_ONCE):
         some = probes.slice(start, _PROBES_AT_ONCE)
         yield from send(Rung.MINHASH, some, stored, alike_sketches(some, stored, lookup.search))
     for field in lookup.config.candidates.nearest or ():
         if (kind := _SIGNATURES.of(field)) in inbox:
             stored = hyperplanes.signature_rows(records, field)
-            stored = without_copies(stored, to_numpy(stored["content"]))
+            stored = with_few_copies(stored, lookup.copies)
             yield from send(Rung.HYPERPLANE, inbox[kind], stored, hyperplanes.nearest_to(inbox[kind], stored))
 
 
@@ -126,19 +134,18 @@ def _sketched(rows: pa.Table) -> pa.Table:
     return rows.filter(as_matrix(rows["sketch"])[:, 0] != 0)
 
 
-def _best(found: pa.Table, rung: Rung, search: Search) -> pa.Table:
-    return best_of_each_probe(found, search.keep, search.share_of_best * (rung is Rung.MINHASH))
+def _best(found: pa.Table, rung: Rung, lookup: Lookup) -> pa.Table:
+    share_of_best = lookup.search.share_of_best * (rung is Rung.MINHASH)
+    return best_of_each_probe(found, lookup.search.keep, share_of_best, lookup.copies)
 
 
 def _near(lookup: Lookup, inbox: Inbox) -> Iterator[Parcel]:
     yield Parcel(_NEAR, inbox[_NEAR])
-    yield from (
-        Parcel(_NEAR, _best(inbox[_ALIKE.of(rung)], rung, lookup.search).select(["record_hash"])) for rung in RUNGS
-    )
+    yield from (Parcel(_NEAR, _best(inbox[_ALIKE.of(rung)], rung, lookup).select(["record_hash"])) for rung in RUNGS)
 
 
 def _candidates(lookup: Lookup, inbox: Inbox) -> Iterator[Parcel]:
     for position, rung in enumerate(RUNGS):
-        best = _best(inbox[_ALIKE.of(rung)], rung, lookup.search)
+        best = _best(inbox[_ALIKE.of(rung)], rung, lookup)
         pairs = {"left": best["probe"], "right": best["record_hash"], "rung": np.full(len(best), position, np.int8)}
         yield from as_candidates(pa.table(pairs), inbox.shards)

@@ -93,10 +93,3 @@ def first_copies(content: Array, record_hashes: Array) -> Array:
     firsts = np.empty(len(order), np.int64)
     firsts[order] = order[starts][np.cumsum(starts) - 1]
     return firsts
-
-
-def without_copies(rows: pa.Table, content: Array) -> pa.Table:
-    """The first of each set of copies, in order of hash, which is what breaks ties whatever the partitioning."""
-    record_hashes = to_numpy(rows["record_hash"])
-    kept = np.flatnonzero(first_copies(content, record_hashes) == np.arange(len(record_hashes)))
-    return rows.take(kept[np.argsort(record_hashes[kept])])

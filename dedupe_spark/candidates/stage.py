@@ -31,7 +31,7 @@ from dedupe_spark.candidates.lsh import (
     slice_of,
 )
 from dedupe_spark.candidates.search import Search
-from dedupe_spark.candidates.sources import RUNGS, Rung, first_copies, reaches, sources_of, without_copies
+from dedupe_spark.candidates.sources import RUNGS, Rung, first_copies, reaches, sources_of
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import NO_KEY
@@ -166,12 +166,12 @@ def _pair_up(config: Config, search: Search, layout: _Layout, inbox: Inbox) -> I
         yield from _send_allowed(inbox, rows, fingerprints.fingerprint_pairs(rows), Rung.FINGERPRINT)
     for field, share in product(config.candidates.nearest or (), range(layout.groups)):
         if (kind := _SIGNATURES.of(share, field)) in inbox:
-            rows = without_copies(inbox[kind], to_numpy(inbox[kind]["content"]))
+            rows = _without_copies(inbox[kind], to_numpy(inbox[kind]["content"]))
             nearest = hyperplanes.nearest_pairs(rows, range(share, hyperplanes.BANDS, layout.groups), search.keep)
             yield from _send_partners(inbox, _NEAREST.of(field), rows, *nearest)
     if _SKETCHES in inbox:
         rows = pa.concat_tables(inbox.tables.pop(_SKETCHES.name))  # the run's largest table: hold it only once
-        rows = without_copies(rows, to_numpy(rows["content"]))
+        rows = _without_copies(rows, to_numpy(rows["content"]))
         if layout.slices > 1 or inbox.shard == 0:
             first_band = buckets.band_buckets(as_matrix(rows["sketch"]), 0, search.rows)
             yield _crowded(
@@ -228,7 +228,14 @@ def _send_partners(
 
 
 def _one_copy_a_bucket(rows: pa.Table) -> pa.Table:
-    return without_copies(rows, combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])))
+    return _without_copies(rows, combine(to_numpy(rows["content"]), to_numpy(rows["bucket"])))
+
+
+def _without_copies(rows: pa.Table, content: Array) -> pa.Table:
+    """The first of each set of copies, in order of hash, which is what breaks ties whatever the partitioning."""
+    record_hashes = to_numpy(rows["record_hash"])
+    kept = np.flatnonzero(first_copies(content, record_hashes) == np.arange(len(record_hashes)))
+    return rows.take(kept[np.argsort(record_hashes[kept])])
 
 
 def _keep_best(config: Config, search: Search, inbox: Inbox) -> Iterator[Parcel]:

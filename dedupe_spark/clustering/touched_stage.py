@@ -45,9 +45,12 @@ class Touched:
         return is_void, is_open
 
 
-def copies_behind(index: Shards, firsts: Array) -> Array:
-    """The records that these stood for as the first of several copies. They have no other pairs of their own."""
-    return _ends(index, partial(_copies, index.share(firsts)))
+def stranded_by(index: Shards, gone: Array) -> Array:
+    """The records that must look for partners again when these go.
+
+    Copies have only their pair with the first of them, and the many holders of a key form only a chain.
+    """
+    return _ends(index, partial(_stranded, index.share(gone)))
 
 
 def find_touched(index: Shards, renewed: Array, met: Array, named: Array) -> Touched:
@@ -71,10 +74,11 @@ def _ends(index: Shards, step: Step) -> Array:
     return distinct(index.only(SCORED).step_each(step).collect(_ENDS).column(_ENDS, "record_hash"))
 
 
-def _copies(firsts: Any, inbox: Inbox) -> Iterator[Parcel]:
-    left, right, rungs = (inbox.column(SCORED, name) for name in ("left", "right", "rung"))
-    is_copy = rungs == RUNGS.index(Rung.IDENTICAL)
-    yield Parcel(_ENDS, pa.table({"record_hash": right[is_copy][is_in(left[is_copy], firsts.value)]}))
+def _stranded(gone: Any, inbox: Inbox) -> Iterator[Parcel]:
+    is_tied = inbox.column(SCORED, "rung") <= RUNGS.index(Rung.NORMALISED)
+    left, right, rungs = (inbox.column(SCORED, name)[is_tied] for name in ("left", "right", "rung"))
+    by_key = left[is_in(right, gone.value) & (rungs != RUNGS.index(Rung.IDENTICAL))]
+    yield Parcel(_ENDS, pa.table({"record_hash": np.append(right[is_in(left, gone.value)], by_key)}))
 
 
 def _partners(records: Any, inbox: Inbox) -> Iterator[Parcel]:

@@ -34,6 +34,7 @@ from dedupe_spark.spark.shards import Shards
 _SMALL_FEED = 20_000  # which can afford a deep search of any master
 _DEEP_BANDS, _DEEP_WINDOW, _DEEP_KEEP, _KEEP = 96, 3, 30, 10
 _PAIRS_AGAINST_A_RUN = 4  # for each record, so that the sample of pairs is as large
+_FEWEST_COPIES = 3
 _TITLE_BANDS, _TITLE_KEEP = 48, 10
 
 
@@ -45,6 +46,11 @@ class Request:
     top: int = 1
     decisions: Sequence[ResolvedDecision] = ()
     membership: Shards | None = None  # of a master that is a run
+
+    @property
+    def copies(self) -> int:
+        """How many identical master records to offer: a person may refuse the first."""
+        return max(self.top, _FEWEST_COPIES)
 
 
 def as_feed(raw: Shards, count: int) -> Shards:
@@ -59,7 +65,7 @@ def link_to_records(request: Request, master: Shards, job: Job) -> Linked:
     warn_of_unreadable(normalised, job.progress)
     feed, master = (records.step(partial(_one_side, is_feed)) for is_feed in (True, False))
     with job.progress.stage("candidates"):
-        lookups = [Lookup(config, frequencies, search := _search_for(config, job.records, request))]
+        lookups = [Lookup(config, frequencies, search := _search_for(config, job.records, request), request.copies)]
         if (title := config.main_title) in (similar := config.candidates.similar or ()) and len(similar) > 1:
             # The other fields may be written so differently on the two sides that they drown the title.
             by_title = config.model_copy(
@@ -86,7 +92,10 @@ def link_to_index(request: Request, index: Shards, matcher: Matcher, job: Job) -
     with job.progress.stage("candidates"):
         feed = without_void_keys(normalised.records, config, void_values(index)).only(FEATURES)
         lookup = Lookup(
-            config, index.share(matcher.frequencies), _search_for(config, matcher.frequencies.records, request)
+            config,
+            index.share(matcher.frequencies),
+            _search_for(matcher.config, matcher.frequencies.records, request),
+            request.copies,
         )
         paired = _paired(feed, index.only(FEATURES), candidates_of_probes(index, feed, lookup) + _decided(request))
     with job.progress.stage("score") as counts:

@@ -17,11 +17,12 @@ from dedupe_spark.inference.resolve import sample_size
 from dedupe_spark.lineage.stage import cluster_number
 from dedupe_spark.linking.settings import Sample
 from dedupe_spark.pipeline.continuity import hashes_of
-from dedupe_spark.pipeline.preparation import rejected_of, require_unique_names, spread_for
+from dedupe_spark.pipeline.preparation import rejected_of, require_unique_names, shards_for_rows
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.finished import FinishedRun
 from dedupe_spark.publishing.stored_shards import records_to_store, stored_name
 from dedupe_spark.reading import ORIGIN, Loaded
+from dedupe_spark.reading.names import rename
 from dedupe_spark.records.distribute_stage import distribute, highest_drawn, sample_of
 from dedupe_spark.records.identify_stage import identify, refuse_repeated_ids, row_columns
 from dedupe_spark.records.key import RecordKey
@@ -54,8 +55,10 @@ class Side:
 
 
 def table_side(work: WorkArea, source: Loaded | DataFrame, config: Config, name: str, progress: Progress) -> Side:
-    """The config's `id` and `source` hold for whichever side has such a column."""
+    """The config's `id` and `source` hold if this side has such a column, and a new name holds if it has not."""
     rows, origin = (source.rows, ORIGIN) if isinstance(source, Loaded) else (source, None)
+    if renames := {new: headers for new, headers in config.input.columns.items() if not find_column(new, rows.columns)}:
+        rows = rows.toDF(*rename(rows.columns, renames))
     names = [each for each in rows.columns if each != origin]
     require_unique_names(names)
     own = {
@@ -63,7 +66,7 @@ def table_side(work: WorkArea, source: Loaded | DataFrame, config: Config, name:
     }
     bound = bind_to_columns(Config(input=config.input, **own), names)
     identified = identify(work, rows, origin, bound, 0, ())
-    if distribute(identified.records, spread_for(identified.records.count)) is None:
+    if distribute(identified.records, shards_for_rows(identified.records.count)) is None:
         refuse_repeated_ids(identified, bound)
     if identified.rejected_count and not bound.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows of the {name} have no id; they are in the table `rejected`.")
@@ -78,7 +81,7 @@ def run_side(work: WorkArea, run: FinishedRun) -> Side:
 
     def records_of(frame: DataFrame) -> Records:
         shards = Shards.scan_as(
-            work, frame.select(*row_columns(state.columns, salt)), ROWS, spread_for(state.record_count)
+            work, frame.select(*row_columns(state.columns, salt)), ROWS, shards_for_rows(state.record_count)
         )
         return Records(shards, state.columns, state.record_count, salt, state.hashed_columns, state.has_float_keys)
 

@@ -119,6 +119,7 @@ def _twins(held: pa.Table, records: pa.Table, matcher: Matcher) -> Array:
         are_twins = (matcher.model.strength(signals, matcher.config) >= score.TWINS) & (
             _bonuses(signals, matcher.config) >= 0
         )
+        are_twins |= signals[Signal.SAME_CONTENT] > 0
         twins[at[batch.at][are_twins]] = bests[at[batch.at][are_twins]]
     return twins
 

@@ -1,14 +1,14 @@
 """Bring each of an update's changes to the stored record that it names, and count what they do."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dedupe_spark import schemas
@@ -16,8 +16,8 @@ from dedupe_spark.arrays import Array, distinct, is_in, matches, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
 from dedupe_spark.lineage.spelling_stage import as_stored_spells
-from dedupe_spark.pipeline.conforming import DeletedWhen, conform, deleted_keys
-from dedupe_spark.pipeline.preparation import rejected_of, spread_for
+from dedupe_spark.pipeline.conforming import DeletedWhen, conform, deleted_keys, require_one_layout
+from dedupe_spark.pipeline.preparation import rejected_of, shards_for_rows
 from dedupe_spark.pipeline.rematching import MOST_TOUCHED, Changed
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.finished import FinishedRun
@@ -30,6 +30,7 @@ from dedupe_spark.records.identify_stage import (
     age_of,
     as_rejected,
     identify,
+    is_day_first,
     refuse_repeated_ids,
     row_columns,
 )
@@ -37,7 +38,7 @@ from dedupe_spark.records.key import RecordKey
 from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records, text_names
 from dedupe_spark.records.spelling import AS_FLOAT
-from dedupe_spark.spark.columns import record_hash_of
+from dedupe_spark.spark.columns import column_named, record_hash_of
 from dedupe_spark.spark.frames import kept_frame
 from dedupe_spark.spark.kinds import COUNT, RECORD, TEXT, Kind, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
@@ -63,6 +64,7 @@ class Changes:
     rows: Loaded | DataFrame | None = None  # records that are new or edited
     deleted: Loaded | DataFrame | None = None  # ids
     deleted_when: DeletedWhen | None = None
+    day_first: bool | None = None  # of the dates in `newest_copy`, if the run does not say
 
 
 @dataclass(frozen=True)
@@ -97,34 +99,41 @@ class Effects:
         return Changed(of(Effect.INSERTED, Effect.EDITED), of(Effect.RESTATED), of(Effect.DELETED))
 
 
+@dataclass(frozen=True)
+class _Given:
+    missing: list[str]  # the stored columns that the changes lack
+    identified: Identified | None = None
+    rejected: DataFrame | None = None
+    ages: Mapping[str, Column] = field(default_factory=dict)  # sort keys by `newest_copy`
+
+
 def effects_of(work: WorkArea, changes: Changes, run: FinishedRun, progress: Progress) -> Effects:
     """Raises InputError for changes that cannot be applied."""
     state, config, salt = run.state, run.recipe.applied, run.snapshot.salt if run.snapshot else 0
-    frames, identified, missing, rejected = {}, None, state.columns.names, None
-    if changes.rows is not None:
-        identified, missing, rejected = _identify(work, changes.rows, changes.deleted_when, run, progress)
-        rows = records_to_store(identified.records).withColumnRenamed(f"c{len(state.columns)}", "is_deleted")
-        may_differ = identified.records.has_float_keys or state.has_float_keys
-        frames[_GIVEN] = as_stored_spells(work, rows, state.records.frame) if may_differ else rows
+    given = (
+        _Given(state.columns.names) if changes.rows is None else _identify(work, changes.rows, changes, run, progress)
+    )
+    identified, missing, rejected, ages = given.identified, given.missing, given.rejected, given.ages
+    frames, rows = {}, identified.records.count if identified else 0
+    if identified:
+        frames[_GIVEN] = records_to_store(identified.records).withColumnRenamed(f"c{len(state.columns)}", "is_deleted")
+        if identified.records.has_float_keys or state.has_float_keys:
+            frames[_GIVEN] = as_stored_spells(work, frames[_GIVEN], state.records.frame)
     if changes.deleted is not None:
         frames[_LISTED] = _listed(work, changes.deleted, run)
-    count = spread_for(identified.records.count if identified else 0)
-    ages = {}
-    if _GIVEN in frames and config.newest_copy and config.newest_copy not in missing:
-        both = frames[_GIVEN].drop("is_deleted").unionByName(state.records.frame)
-        ages = {f"age{at}": key for at, key in enumerate(age_of(both, state.columns, config))}
+    takes_all = run.snapshot is None or rows > MOST_TOUCHED
+    count = shards_for_rows(rows + takes_all * state.record_count)
 
-    def placed(kind: Kind, rows: DataFrame) -> Shards:
+    def placed(kind: Kind, frame: DataFrame) -> Shards:
         columns = [record_hash_of(salt).alias("record_hash"), F.col("source"), F.col("id")]
         if kind != _LISTED:
             columns = [*row_columns(state.columns, salt), *(key.alias(name) for name, key in ages.items())]
-        return Shards.from_frame(
-            work, rows.select(*columns, *[F.col("is_deleted")] * (kind == _GIVEN)), kind, "record_hash", count
-        )
+        marks = [F.col("is_deleted")] * (kind == _GIVEN)
+        return Shards.from_frame(work, frame.select(*columns, *marks), kind, "record_hash", count)
 
-    shards = sum((placed(kind, rows) for kind, rows in frames.items()), Shards.from_parcels(work, [], count))
+    shards = sum((placed(kind, frame) for kind, frame in frames.items()), Shards.from_parcels(work, [], count))
     if frames:
-        shards += placed(_STORED, _stored_among(shards, run, identified.records.count if identified else 0))
+        shards += placed(_STORED, state.records.frame if takes_all else _stored_among(shards, run))
     compared = shards.step(partial(_compare, _layout(state.columns, missing, config, list(ages)))).keep()
     found, counts, floats = compared.collect(_COUNTS, _UNKNOWN), Counter[Any](), 0
     for row in found[_COUNTS].to_pylist():
@@ -145,17 +154,33 @@ def effects_of(work: WorkArea, changes: Changes, run: FinishedRun, progress: Pro
 
 
 def _identify(
-    work: WorkArea, source: Loaded | DataFrame, deleted_when: DeletedWhen | None, run: FinishedRun, progress: Progress
-) -> tuple[Identified, list[str], DataFrame | None]:
-    """Also gives the columns that the changes lack, and any rejected rows."""
-    config, is_file = run.recipe.applied, isinstance(source, Loaded)
-    rows, is_typed = (source.rows, source.is_typed) if isinstance(source, Loaded) else (source, True)
-    conformed = conform(rows, run.state.columns, config, deleted_when, progress, is_typed=is_typed)
-    identified = identify(work, conformed.rows, ORIGIN if is_file else None, config, 0, ())
+    work: WorkArea, source: Loaded | DataFrame, changes: Changes, run: FinishedRun, progress: Progress
+) -> _Given:
+    config, columns, ages = run.recipe.applied, run.state.columns, {}
+    rows, origin, is_typed = (
+        (source.rows, ORIGIN, source.is_typed) if isinstance(source, Loaded) else (source, None, True)
+    )
+    require_one_layout(source.headers if isinstance(source, Loaded) else {}, columns)
+    conformed = conform(rows, columns, config, changes.deleted_when, progress, is_typed=is_typed)
+    if config.newest_copy and config.newest_copy not in conformed.missing:
+        # One day's dates seldom show whether the day comes first, but the table's do.
+        place = f"c{columns.names.index(config.newest_copy)}"
+        both = conformed.rows.select(column_named(config.newest_copy).alias(place)).union(
+            run.state.records.frame.select(place)
+        )
+        day_first = is_day_first(
+            both,
+            columns,
+            config.newest_copy,
+            config.input.day_first if changes.day_first is None else changes.day_first,
+        )
+        config = config.model_copy(update={"input": config.input.model_copy(update={"day_first": day_first})})
+        ages = {f"age{at}": key for at, key in enumerate(age_of(columns, str(config.newest_copy), day_first))}
+    identified = identify(work, conformed.rows, origin, config, 0, ())
     rejected, count = rejected_of(source, identified)
     if identified.rejected_count and not config.newest_copy:
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
-    return identified, conformed.missing, rejected.select(*schemas.REJECTED.names) if count else None
+    return _Given(conformed.missing, identified, rejected.select(*schemas.REJECTED.names) if count else None, ages)
 
 
 def _listed(work: WorkArea, deleted: Loaded | DataFrame, run: FinishedRun) -> DataFrame:
@@ -176,10 +201,7 @@ def _listed(work: WorkArea, deleted: Loaded | DataFrame, run: FinishedRun) -> Da
     return keys
 
 
-def _stored_among(given: Shards, run: FinishedRun, rows: int) -> DataFrame:
-    """The stored records that are named, or else all of them."""
-    if run.snapshot is None or rows > MOST_TOUCHED:
-        return run.state.records.frame
+def _stored_among(given: Shards, run: FinishedRun) -> DataFrame:
     named = given.step_each(_hashes).collect(_HASHES).column(_HASHES, "record_hash")
     return records_among(given.work, run.state.records, distinct(named))
 

@@ -1,5 +1,6 @@
 """Bring a table of changes, or of deleted ids, to the columns and types of the stored records."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,6 +46,16 @@ def check_header(names: list[str], config: Config, deleted_when: DeletedWhen | N
     for role, name in needed.items():
         if name and not find_column(name, names):
             raise InputError(f"The changes have no {role} column {name!r}. They have {', '.join(names[:40])}.")
+
+
+def require_one_layout(headers: Mapping[str, list[str]], stored: T.StructType) -> None:
+    """Stacked, a file that lacks another's column would blank it."""
+    layouts = {file: {name for name in stored.names if find_column(name, own)} for file, own in headers.items() if own}
+    for file, own in layouts.items():
+        if lacking := sorted(set().union(*layouts.values()) - own):
+            raise InputError(
+                f"{file} lacks {_listed(lacking)}, which other files of the changes have. Give it an update of its own."
+            )
 
 
 def conform(

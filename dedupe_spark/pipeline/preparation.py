@@ -154,6 +154,11 @@ def _shard_count(identified: Identified, config: Config) -> int:
     return spread * math.ceil(needed / config.room / spread)
 
 
+def shards_for_rows(rows: int) -> int:
+    """For rows of a usual size."""
+    return max(spread_for(rows), math.ceil(rows / _RECORDS_PER_SHARD))
+
+
 def spread_for(rows: int) -> int:
     """Shards for the cores of a cluster, which Spark may not have been given yet. Each costs a task in every stage."""
     return 2 ** sum(rows >= least for least in _ROWS_TO_DOUBLE_SHARDS)

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from dedupe_spark.arrays import Array, as_matrix, distinct, from_matrix, is_among, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES, CROWDED, LONE_WORDS, SKETCHES
+from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.candidates.stage import as_candidates, find_candidates, sketches_of
-from dedupe_spark.clustering.touched_stage import Touched, copies_behind, find_touched, open_pairs
+from dedupe_spark.clustering.consistency import component_labels
+from dedupe_spark.clustering.touched_stage import Touched, find_touched, open_pairs, stranded_by
 from dedupe_spark.decisions.history import ResolvedDecision
 from dedupe_spark.features.keys_stage import Keyed
 from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
@@ -76,7 +78,7 @@ def rematch(
 ) -> Rematched:
     """`raw_of` gives records as they are now, as RAW in a number of shards. Decisions have ever named the `named`."""
     former = np.concatenate((changed.renewed, changed.deleted))
-    fresh = np.setdiff1d(np.append(changed.renewed, copies_behind(table.index, former)), changed.deleted)
+    fresh = np.setdiff1d(np.append(changed.renewed, stranded_by(table.index, former)), changed.deleted)
     if len(fresh) > MOST_CHANGED:
         raise TooManyChanges
     of_fresh = replace(job, records=len(fresh), options=replace(job.options, cache=None))
@@ -123,6 +125,7 @@ def _search(table: Indexed, normalised: Normalised, fresh: Array, deleted: Array
         found = (candidates + contents).collect(CANDIDATES, CROWDED, _CONTENTS, _EARLIER_CONTENTS)
         renewed, altered = _renewed_and_altered(found, fresh)
         is_new = is_in(found.column(CANDIDATES, "left"), renewed) | is_in(found.column(CANDIDATES, "right"), renewed)
+        is_new |= _in_chains_of(renewed, found[CANDIDATES])
         new = candidates.scatter(as_candidates(found[CANDIDATES].filter(is_new), candidates.count))
         scored = matching.score_again(keyed.records, new, table.matcher, (), job)
         pairs = scored.judged.pairs.collect(SCORED)[SCORED]
@@ -130,6 +133,16 @@ def _search(table: Indexed, normalised: Normalised, fresh: Array, deleted: Array
         counts |= {"bands": search.bands, "rows": search.rows}
     made = scored.records + keyed.junk + narrowed.marks
     return _Searched(keyed, made, pairs.filter(is_live), pairs.filter(~is_live), found[CROWDED], renewed, altered)
+
+
+def _in_chains_of(records: Array, pairs: pa.Table) -> Array:
+    """Which pairs are of a key that leads to one of these records. A stored chain may be broken without them."""
+    is_keyed = np.isin(to_numpy(pairs["rung"]), [RUNGS.index(Rung.EXACT), RUNGS.index(Rung.NORMALISED)])
+    holders, ends = np.unique([to_numpy(pairs[side])[is_keyed] for side in ("left", "right")], return_inverse=True)
+    left, right = ends.reshape(2, -1)
+    chains = component_labels(len(holders), left, right) if len(holders) else left
+    is_keyed[is_keyed] = is_in(chains[left], chains[is_in(holders, records)])
+    return is_keyed
 
 
 def _renewed_and_altered(found: Inbox, fresh: Array) -> tuple[Array, Array]:

@@ -140,5 +140,9 @@ def _whole(part: Summary, superseded: Superseded, rematched: Rematched, review: 
 def _ignoring(recipe: Recipe, column: str) -> Recipe:
     if recipe.is_tuned:
         raise ConfigError(f"--deleted-when: the run's model was tuned with {column!r} compared. Use --deleted instead.")
-    fields = recipe.given.fields | {column: FieldConfig(type="ignore")}
-    return replace(recipe, given=recipe.given.model_copy(update={"fields": fields}))
+    given, wanted = recipe.given, recipe.given.candidates
+    similar = wanted.similar and (tuple(name for name in wanted.similar if name != column) or None)
+    blocks = wanted.blocks and tuple(block for block in wanted.blocks if all(part.field != column for part in block))
+    candidates = wanted.model_copy(update={"similar": similar, "blocks": blocks})
+    fields = given.fields | {column: FieldConfig(type="ignore")}
+    return replace(recipe, given=given.model_copy(update={"fields": fields, "candidates": candidates}))

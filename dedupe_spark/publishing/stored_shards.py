@@ -1,7 +1,7 @@
 """Store shards in `state/` as they are, whatever their columns: a Parquet row for each parcel, in Arrow's format.
 
 The state's format has names of its own for some kinds and columns, and only this file knows them. Inside a parcel,
-version 1 has its own names for the columns, and version 2 may have either.
+version 1 has its own names for the columns, and later ones may have either.
 """
 
 from collections import defaultdict

@@ -22,7 +22,7 @@ from dedupe_spark.storage.listing import InputFile, find_files, is_local, name_s
 from dedupe_spark.storage.workspace import Materialise
 
 NO_INPUT = "There is no input. Name a file or folder, or set input.paths or input.table in the config."
-_SOURCE_COLUMN = "source_file"
+SOURCE_COLUMN = "source_file"
 
 Inspected = TextFile | TypedFile
 OwnPlaces = Callable[[Storage], Sequence[str]]  # finds what the job has written, which is no input
@@ -71,12 +71,12 @@ class Input:
             if known is None:
                 return None
             headers.append(rename(known, self.settings.columns))
-        return union_of(headers) + [_SOURCE_COLUMN] * self.settings.source_per_file if headers else None
+        return union_of(headers) + [SOURCE_COLUMN] * self.settings.source_per_file if headers else None
 
     @property
     def source_column(self) -> str | None:
         """The column that names each row's file, if the config asks for one."""
-        return _SOURCE_COLUMN if self.settings.source_per_file else None
+        return SOURCE_COLUMN if self.settings.source_per_file else None
 
     @property
     def packages(self) -> list[str]:
@@ -120,7 +120,7 @@ class Input:
         names = union_of(headers.values())
         _check_columns(names, settings, self._needs_renamed)
         rows = combine(parts, names)
-        rows = rows.withColumnRenamed(SOURCE, _SOURCE_COLUMN) if settings.source_per_file else rows.drop(SOURCE)
+        rows = rows.withColumnRenamed(SOURCE, SOURCE_COLUMN) if settings.source_per_file else rows.drop(SOURCE)
         return Loaded(
             rows, rejected, rejected_count, warnings + missing_columns(headers), len(parts) > bool(texts), headers
         )
@@ -169,7 +169,7 @@ def _check_columns(names: list[str], settings: InputConfig, needs_renamed: bool)
     except Fault as fault:
         raise InputError(f"The input {fault.message}") from None
     keys = set(map(match_key, names))
-    for name in [ORIGIN, SOURCE] + [_SOURCE_COLUMN] * settings.source_per_file:
+    for name in [ORIGIN, SOURCE] + [SOURCE_COLUMN] * settings.source_per_file:
         if name in keys:
             raise InputError(f"The input has a column {name}, and the run adds its own. Rename it in input.columns.")
     for name, headers in settings.columns.items() if needs_renamed else ():

@@ -35,12 +35,13 @@ def compare_with_stored(given: pa.Table, stored: pa.Table, listed: Array, layout
     """The given rows as they are to be stored, and the effect of each. A row that is `listed` is deleted too."""
     at = positions_in(stored["record_hash"], given["record_hash"])
     is_stored, was = at >= 0, stored.take(pa.array(at, mask=at < 0))
-    is_deleted = to_numpy(given["is_deleted"]) | is_in(to_numpy(given["record_hash"]), listed)
+    is_listed = is_in(to_numpy(given["record_hash"]), listed)
+    is_deleted = to_numpy(given["is_deleted"]) | is_listed
     cases = {
         Effect.UNKNOWN: is_deleted & ~is_stored,
         Effect.INSERTED: ~is_stored,
+        Effect.OUTDATED: _are_older(given, was, layout.age) & ~is_listed,
         Effect.DELETED: is_deleted,
-        Effect.OUTDATED: _are_older(given, was, layout.age),
         Effect.EDITED: _differ(given, was, layout.matched),
         Effect.RESTATED: _differ(given, was, layout.others),
     }

@@ -119,12 +119,6 @@ def row_columns(columns: T.StructType, salt: int) -> list[Column]:
     return [record_hash_of(salt).alias("record_hash"), F.col("source"), F.col("id"), *values, *texts]
 
 
-def age_of(frame: DataFrame, columns: T.StructType, config: Config) -> list[Column]:
-    """Sort keys by which the newest copy of a record comes last."""
-    name = str(config.newest_copy)
-    return _age(columns, name, _is_day_first(frame, columns, name, config))
-
-
 def _as_scanned(frame: DataFrame, columns: T.StructType, salt: int) -> DataFrame:
     if_rejected = F.when(F.col("reason").isNotNull(), F.col("origin")).alias("origin")
     return frame.select(*row_columns(columns, salt), "reason", if_rejected)
@@ -164,7 +158,8 @@ def _reason(frame: DataFrame, columns: T.StructType, row_hash: Column, config: C
     if rejects_nan:
         reason = reason.when(F.col("id").isin(*_NOT_NUMBERS), F.lit(f"no id: {config.id} is NaN"))
     if config.newest_copy:
-        age = age_of(frame, columns, config)
+        name = config.newest_copy
+        age = age_of(columns, name, is_day_first(frame, columns, name, config.input.day_first))
         newest_first = Window.partitionBy("source", "id").orderBy(*(key.desc_nulls_last() for key in age), row_hash)
         reason = reason.when(
             F.row_number().over(newest_first) > 1,
@@ -173,7 +168,7 @@ def _reason(frame: DataFrame, columns: T.StructType, row_hash: Column, config: C
     return reason
 
 
-def _age(columns: T.StructType, name: str, day_first: bool) -> list[Column]:
+def age_of(columns: T.StructType, name: str, day_first: bool) -> list[Column]:
     """Sort keys for a column of times or version numbers."""
     if isinstance(columns[name].dataType, T.TimestampType):
         return [value_of(columns, name)]
@@ -189,10 +184,10 @@ def _age(columns: T.StructType, name: str, day_first: bool) -> list[Column]:
     return [number, F.pandas_udf(microseconds, T.LongType())(text)]  # type: ignore[call-overload]
 
 
-def _is_day_first(frame: DataFrame, columns: T.StructType, name: str, config: Config) -> bool:
+def is_day_first(frame: DataFrame, columns: T.StructType, name: str, given: bool | None) -> bool:
     """A wrong guess would keep the wrong copy, so an order that the column leaves open is asked for."""
-    if config.input.day_first is not None:
-        return config.input.day_first
+    if given is not None:
+        return given
     day = F.regexp_extract(text_of(columns, name), r"^\s*\d\d?[-/. ]\d\d?[-/. ]\d{2,4}", 0)
     days = frame.select(day.alias("day")).where(F.col("day") != "").distinct().collect()
     if (day_first := detect_day_first(pa.array([row.day for row in days], pa.string()))) is None:

@@ -213,7 +213,7 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
         yield Parcel(TALLY, tally_pairs(judged, matcher.config))
         is_published = keep_distinct | ~has_verdict(outcomes, matcher.config, Verdict.DISTINCT)
-        is_live = is_published | (to_numpy(pairs["rung"]) <= RUNGS.index(Rung.NORMALISED))
+        is_live = is_published | (to_numpy(pairs["rung"]) <= RUNGS.index(Rung.NORMALISED)) | (signals[Signal.KEY] >= 0)
         is_live |= (signals[Signal.STRENGTH] > _HOPELESS_STRENGTH) | (signals[Signal.SCORE] > _HOPELESS_SCORE)
         yield Parcel(SCORED, judged.select(SCORED.schema.names).append_column("is_live", pa.array(is_live)))
         yield Parcel(

@@ -74,6 +74,7 @@ def test_links_do_not_go_in_the_folder_of_a_run(run, capsys):
 
 def test_python_links_frames_under_a_config_that_pairs_columns(spark):
     feed, master = (spark.read.csv(str(each), header=True) for each in (FEED, MASTER))
+    master = master.withColumn("Artikel", master.scraped_at)  # which must not take the place of its title
     result = dedupe_spark.link(feed, master, {"input": {"columns": {"title": "Artikel"}}})
     assert_links_are_right(result.links.toPandas())
     assert {"column": "title", "header": "title", "why": "the config"} in result.report["pairing"]

@@ -99,8 +99,9 @@ def test_the_top_few_come_in_order():
     assert links.score.is_monotonic_decreasing
 
 
-def test_duplicates_in_the_master_are_no_rivals():
-    master = pd.concat([MASTER, pd.DataFrame({"id": ["6"], "title": ["Cordless Drill, Corvid CD210"]})])
+@pytest.mark.parametrize("title", ["Cordless Drill, Corvid CD210", "Corvid Cordless Drill CD-210"])
+def test_duplicates_in_the_master_are_no_rivals(title):
+    master = pd.concat([MASTER, pd.DataFrame({"id": ["6"], "title": [title]})])
     links = links_of(feed_of("Corvid cordless drill CD-210"), master, top=2)
     assert set(links.match_id) == {"3", "6"}
     assert links.score.min() > 0.9

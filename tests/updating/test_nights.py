@@ -149,13 +149,53 @@ def test_sources_newest_copies_and_rejected_rows(spark, tmp_path, capsys):
 
 
 @slow
+def test_the_table_settles_the_order_of_a_days_dates_and_an_older_delete_is_passed_over(spark, tmp_path):
+    records = pd.DataFrame({"id": ["a", "b"], "title": [KETTLE, DRILL], "seen": ["25/03/2026", "02/04/2026"]})
+    first_run(tmp_path, records, config="{newest_copy: seen, fields: {title: title}}")
+    changes = records.assign(title=HOSE, seen=["03/04/2026", "01/04/2026"], op=["", "D"])
+    assert update(tmp_path, changes, "--deleted-when", "op=D") == 0
+    assert Published(tmp_path / "out").rows("merged", "id", "title") == [("a", HOSE), ("b", DRILL)]
+
+
+@slow
+def test_files_of_changes_must_name_their_sources_and_agree_in_their_columns(spark, tmp_path, capsys):
+    first_run(tmp_path, shop(a=KETTLE, b=DRILL), config="{input: {source_per_file: true}, fields: {title: title}}")
+    assert update(tmp_path, shop(a=HOSE)) == 2
+    assert "it has none called 'changes'" in capsys.readouterr().err
+    changes = shop(a=HOSE).assign(source_file="records")
+    changes.assign(id="b").drop(columns="title").to_csv(tmp_path / "ranks.csv", index=False)
+    assert update(tmp_path, changes, tmp_path / "ranks.csv") == 2
+    assert "ranks.csv lacks the column 'title'" in capsys.readouterr().err
+    assert update(tmp_path, changes) == 0
+    assert Published(tmp_path / "out").rows("merged", "id", "title") == [("a", HOSE), ("b", DRILL)]
+
+
+@slow
+@pytest.mark.parametrize("name", ["catalogue", "postings"])
+def test_a_sample_built_by_updates_has_the_clusters_of_its_full_run(spark, tmp_path, name):
+    records, config = (
+        pd.read_csv(ROOT / f"conf/samples/{name}.csv", dtype=str),
+        (ROOT / f"conf/{name}.yaml").read_text(),
+    )
+    first_run(tmp_path, records, "--keep-pairs", "all", config=config)
+    whole, half = Published(tmp_path / "out"), records[::2]
+    half.to_csv(tmp_path / "half.csv", index=False)
+    assert update(tmp_path, None, "--deleted", tmp_path / "half.csv") == 0
+    assert update(tmp_path, half) == 0
+    again = Published(tmp_path / "out")
+    assert again.clusters == whole.clusters
+    assert {verdict for (verdict,) in again.rows("pairs", "verdict")} >= {"duplicate", "distinct"}
+    assert len(again.rows("relations", "relation")) == len(whole.rows("relations", "relation"))
+
+
+@slow
 def test_what_an_update_cannot_follow_is_a_full_run(spark, tmp_path, monkeypatch):
     records = (
         listings.generate(200)
         .drop(columns="entity")
         .assign(state=np.resize(["new goods", "used goods", "sold out"], 200))
     )
-    first_run(tmp_path, records[:190], config="fields: {state: category}")
+    first_run(tmp_path, records[:190], config="{fields: {state: category}, candidates: {similar: [title, state]}}")
     assert update(tmp_path, records[180:], "--deleted-when", "state=sold out") == 0
     assert "state: ignore" in (tmp_path / "out/current/config.yaml").read_text()
     kept = records[(records.index < 180) | (records.state != "sold out")]

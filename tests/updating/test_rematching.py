@@ -78,6 +78,15 @@ def test_copies_stay_with_their_partner_whichever_of_them_is_deleted(gone):
     assert clusters(table) == {"abcd".replace(gone, ""), "e"}
 
 
+def test_the_many_holders_of_a_key_stay_together_whichever_are_deleted():
+    titles = listings.generate(300).drop_duplicates("brand").title[:12]
+    records = shop(**{f"r{at}": (title, "K1", "0") for at, title in enumerate(titles)})
+    for seed in range(8):
+        table = UpdatedTable(records, CONFIG | {"candidates": {"similar": ["sku"], "keep": 1, "window": 1, "bands": 1}})
+        table.update(shop(), deleted=records.id.sample(4, random_state=seed))
+        assert table.clusters.nunique() == 1
+
+
 def test_a_value_that_was_set_aside_joins_no_new_record():
     junk = {f"j{at}": (f"thing{at} stuff{at}", "TBC9", "0") for at in range(40)}
     table = UpdatedTable(shop(a=(KETTLE, "K1", "0"), b=(LAMP, "L1", "0"), **junk), CONFIG)

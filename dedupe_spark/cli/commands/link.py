@@ -40,7 +40,7 @@ def _link(arguments: argparse.Namespace, publisher: Publisher) -> Report | None:
     def open_master(storage: Storage) -> Input | None:
         if holds_a_run(arguments.to, storage):
             return None
-        return open_input([arguments.to], InputConfig(columns=config.input.columns), own, needs_renamed=False)
+        return open_input([arguments.to], InputConfig(), own)
 
     is_open = as_local(arguments.to) is not None and not is_submitted()
     master = open_master(Storage(None)) if is_open else None

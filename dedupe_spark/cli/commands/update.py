@@ -4,12 +4,15 @@ import argparse
 from dataclasses import dataclass
 from functools import partial
 
+from pyspark.sql import DataFrame
+
 from dedupe_spark.cli.opening import needs_of, read_input
 from dedupe_spark.cli.publishing import Publisher, Report
 from dedupe_spark.config.input import InputConfig
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError, InputError
+from dedupe_spark.inference.references import find_column
 from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.changes import Changes
 from dedupe_spark.pipeline.conforming import DeletedWhen, check_header
@@ -18,6 +21,7 @@ from dedupe_spark.pipeline.updating import update_run
 from dedupe_spark.publishing.finished import Recipe, load_run
 from dedupe_spark.publishing.own_places import own_places
 from dedupe_spark.reading import Input, open_input
+from dedupe_spark.reading.inputs import SOURCE_COLUMN
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import Folder
 
@@ -63,7 +67,9 @@ def _update(arguments: argparse.Namespace, publisher: Publisher) -> Report | Non
             raise InputError(
                 f"{deleted.rejected_count:,} rows of --deleted cannot be read. Mend them, or deletes are lost."
             )
-        return update_run(earlier, Changes(changes, deleted, deleted_when), context)
+        if changes and opened.changes and opened.changes.source_column == earlier.recipe.applied.source is not None:
+            _require_known_sources(changes.rows, earlier.state.records.frame)
+        return update_run(earlier, Changes(changes, deleted, deleted_when, opened.config.input.day_first), context)
 
     paths = [*publisher.paths, *arguments.changes, *arguments.deleted]
     with publisher.session(needs_of(opened.inputs, opened.config.outputs, paths)) as spark:
@@ -84,8 +90,20 @@ def _open(
     own = partial(own_places, [arguments.output], arguments.work_folder, config.outputs)
     # The whole table may be kept in another format than its changes, and those may lack a renamed column.
     settings = config.input.model_copy(update={"format": None, "partition_column": None})
-    changes = open_input(arguments.changes, settings, own, needs_renamed=False) if arguments.changes else None
+    opening = partial(open_input, arguments.changes, own=own, needs_renamed=False)
+    changes = opening(settings.model_copy(update={"source_per_file": False})) if arguments.changes else None
+    if changes and settings.source_per_file and not find_column(SOURCE_COLUMN, changes.columns or ()):
+        changes = opening(settings)
     if changes and changes.columns is not None:
         check_header(changes.columns, config, deleted_when)
     deleted = open_input(arguments.deleted, InputConfig(encoding=settings.encoding), own) if arguments.deleted else None
     return _Opened(config, changes, deleted)
+
+
+def _require_known_sources(changes: DataFrame, stored: DataFrame) -> None:
+    """Or else the edits in `crm-monday.csv` would be new records beside those of `crm.csv`."""
+    if unknown := changes.select(SOURCE_COLUMN).subtract(stored.select("source")).orderBy(SOURCE_COLUMN).first():
+        raise InputError(
+            f"The run's sources are named after its files, and it has none called {unknown[0]!r}. Name the file of "
+            f"changes as its source, or give it a column {SOURCE_COLUMN}."
+        )
