@@ -15,7 +15,7 @@ from dedupe_spark.features.keys_stage import Keyed, group_by_keys, without_void_
 from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW, VOID_KEYS
 from dedupe_spark.features.normalise_stage import Normalised
 from dedupe_spark.pipeline.matching import Job
-from dedupe_spark.pipeline.preparation import spread_for
+from dedupe_spark.pipeline.preparation import shards_for_rows
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.spark.kinds import HASH, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel
@@ -41,7 +41,7 @@ class Indexed:
 
     def shards_for(self, records: int) -> int:
         """For some of its records, or as many like them."""
-        return max(math.ceil(self.index.count * records / max(self.records, records, 1)), spread_for(records))
+        return max(math.ceil(self.index.count * records / max(self.records, records, 1)), shards_for_rows(records))
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ _COMPARED_BYTES_PER_SHARD = 25_000_000  # a worker needs some fifty times as muc
 _AS_TEXT_BYTES = 60  # the text that costs a worker as much as one vector
 _BYTES_PER_SHARD = 100_000_000  # of all columns
 _CELLS_PER_SHARD = 2_500_000  # each has its row of `provenance`
+_FEW_ROWS = 40_000
 _ROWS_TO_DOUBLE_SHARDS = (5000, 100_000, 500_000, 2_000_000)
 
 
@@ -155,8 +156,8 @@ def _shard_count(identified: Identified, config: Config) -> int:
 
 
 def shards_for_rows(rows: int) -> int:
-    """For rows of a usual size."""
-    return max(spread_for(rows), math.ceil(rows / _RECORDS_PER_SHARD))
+    """For light work on rows of a usual size. For a few, the shuffles would cost more than the work."""
+    return max(spread_for(rows), math.ceil(rows / _RECORDS_PER_SHARD)) if rows > _FEW_ROWS else 1
 
 
 def spread_for(rows: int) -> int:

@@ -125,7 +125,7 @@ class Shards:
             runs = packing.gathered(_parcels_in(batches), lambda parcel: parcel.rows.nbytes)
             return (inbox_of(0, count, parcels) for parcels in runs)
 
-        return self._of_source(self.work, _Mapped(self._spread(), inboxes, step), count)
+        return self._of_source(self.work, _Mapped(self._packed(), inboxes, step), count)
 
     def only(self, *kinds: Kind) -> Self:
         """The parcels of these kinds."""
@@ -194,7 +194,7 @@ class Shards:
         return reduce(lambda one, other: one.union(other), frames)
 
     def _spread(self) -> DataFrame:
-        """The same for work on each parcel alone. Spark would leave the few bytes that name files to a task or two."""
+        """The same in as many partitions as shards. Of the names of parcel files, Spark makes one for each core."""
         return (
             self._packed().repartition(self.count) if self.work.has_parcel_files and self.count > 1 else self._packed()
         )
