@@ -17,7 +17,7 @@ DEPLOYMENT_TESTS = PACKED_ENVIRONMENT="$(abspath $(PACKED))" $(SLOW_TESTS) tests
 MAIN_CRASH_POINTS = [score] or [LATEST]
 ON_OLDER_SPARK = PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" $(BIN)/pytest
 
-.PHONY: demo help install java lint test pack accuracy transfer bench growth test-main-crashes test-other-crashes test-cluster \
+.PHONY: demo help install java lint test pack accuracy transfer bench bench-updates growth test-main-crashes test-other-crashes test-cluster \
 	test-with-spark test-without-spark test-oldest-spark test-updates test-local-cluster test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
 
 demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged table
@@ -58,6 +58,9 @@ transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; W
 
 bench: $(VENV)/installed-bench ## Speed on ROWS listings, against Splink; CASES=all for every case
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
+
+bench-updates: $(INSTALLED) ## What update and link cost beside a full run of ROWS listings
+	$(BIN)/python -m benchmarks.updating speed --rows $(ROWS)
 
 growth: $(INSTALLED) ## Time and memory at ten times the size, for long texts and wide tables
 	$(BIN)/python -m benchmarks.growth $(CASES)

@@ -77,6 +77,8 @@ def _inferred(feed: Sample, master: Sample, config: Config, pairings: list[Pairi
     """As for one table that has the rows of both, and ignores what only the master has."""
     headers, names = {each.column: each.header for each in pairings}, master.rows.column_names
     config = bind_to_columns(config, names)
+    if not (feed.records and master.records):  # no values can show a pairing, and none is needed
+        return Settled(*resolve_config(config, master.rows, master.records), pairings)
     taken = {column for name in config.fields for column in config.columns_of(name)}
     unpaired = [name for name in names if name not in (*headers, *taken, *config.fields, config.id)]
     config = config.model_copy(update={"fields": config.fields | dict.fromkeys(unpaired, FieldConfig(type="ignore"))})

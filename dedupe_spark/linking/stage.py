@@ -35,11 +35,12 @@ from dedupe_spark.scoring.pair_batches import PairBatch, pair_batches
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.verdicts import DecidedBy, Verdict, all_hold, judge, outcomes_of
-from dedupe_spark.spark.kinds import COUNT, RECORD, TEXT, declare, declare_tally
+from dedupe_spark.spark.kinds import COUNT, RECORD, TEXT, VARIES, declare, declare_tally
 from dedupe_spark.spark.parcels import Inbox, Parcel, tally
 from dedupe_spark.spark.shards import Shards
 
-LINK_ROWS = declare("link rows", record_id=TEXT, match_id=TEXT, verdict=TEXT)  # `schemas` has the other columns
+# `schemas` has the other columns.
+LINK_ROWS = declare("link rows", record_id=TEXT, match_id=TEXT, rank=VARIES, verdict=TEXT)
 _ENDS = {"left": RECORD, "right": RECORD}
 _HELD = declare("held links", **_ENDS, affinity=pa.float64())  # with the master's id and the signals
 _CLAIMS = declare("claims on masters", **_ENDS, affinity=pa.float64(), share=pa.float64())

@@ -24,7 +24,7 @@ def _of_link(report: dict[str, Any], output: str) -> str:
     return (
         f"{records:,} records looked up among {report['master_records']:,}, in {report['seconds']:.0f} s. "
         f"Linked: {linked:,}. To review: {doubtful:,}. With no match: {records - linked - doubtful:,}. "
-        f"Rows rejected: {report['rejected']:,}.\nColumns paired: {pairing}.\n"
+        f"Rows rejected: {report['rejected']:,}.\nColumns paired: {pairing or 'none'}.\n"
         f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
     )
 

@@ -131,6 +131,13 @@ def test_sides_with_nothing_in_common_are_refused():
         links_of(feed_of("2026-01-01", "2026-01-02"), MASTER)
 
 
+def test_an_empty_side_is_no_error():
+    feed = feed_of("Lumen Reading Lamp", "Verdant garden hose")
+    assert links_of(feed[:0], MASTER).empty
+    links = links_of(feed, MASTER[:0])
+    assert (list(links.record_id), list(links.match_id)) == (["1", "2"], [None, None])
+
+
 def test_the_order_of_the_rows_does_not_matter():
     feed, master, _ = split(listings.generate(400))
     feed, master = feed.drop(columns="entity"), master.drop(columns="entity")
