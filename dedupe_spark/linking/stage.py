@@ -16,7 +16,6 @@ from dedupe_spark.arrays import (
     Array,
     distinct,
     is_in,
-    order_by,
     positions_in,
     rank_in_run,
     run_starts,
@@ -31,7 +30,7 @@ from dedupe_spark.linking import score
 from dedupe_spark.linking.ranking import Linking, decision_places, judged_links
 from dedupe_spark.scoring.kinds import PARTNERS
 from dedupe_spark.scoring.matcher import Matcher, signal_columns
-from dedupe_spark.scoring.pair_batches import PairBatch, pair_batches
+from dedupe_spark.scoring.pair_batches import PairBatch, distinct_pairs, pair_batches
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.keys import key_signals, shared_values
 from dedupe_spark.scoring.verdicts import DecidedBy, Verdict, all_hold, judge, outcomes_of
@@ -75,12 +74,10 @@ def _compare(shared: Any, inbox: Inbox) -> Iterator[Parcel]:
     if CANDIDATES not in inbox:
         return
     linking, records, pairs = shared.value, inbox.joined(FEATURES, PARTNERS), inbox[CANDIDATES]
-    left, right = (positions_in(records["record_hash"], pairs[side]) for side in ("left", "right"))
-    order = order_by(left << 32 | right, to_numpy(pairs["rung"]))
-    order = order[run_starts(left[order], right[order])]
+    order, left, right = distinct_pairs(records, pairs)
     most, batches = (
         max(linking.top, _FEWEST_HELD),
-        pair_batches(records, left[order], right[order], linking.matcher.config.room),
+        pair_batches(records, left, right, linking.matcher.config.room),
     )
     held = _best(
         pa.concat_tables(_best(_compared(pairs.take(order[each.at]), each, linking), most) for each in batches), most

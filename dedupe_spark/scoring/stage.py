@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import as_matrix, combine, from_matrix, is_in, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.arrays import as_matrix, combine, from_matrix, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
@@ -26,7 +26,7 @@ from dedupe_spark.scoring.matcher import (
 )
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
-from dedupe_spark.scoring.pair_batches import PairBatch, pair_batches
+from dedupe_spark.scoring.pair_batches import PairBatch, distinct_pairs, pair_batches
 from dedupe_spark.scoring.pair_counts import TALLY, PairCounts, count_verdicts, tally_pairs
 from dedupe_spark.scoring.sampling import is_drawn, share_drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
@@ -118,10 +118,8 @@ def _compare(scoring: Scoring, inbox: Inbox) -> Iterator[Parcel]:
     if CANDIDATES not in inbox:
         return
     records, pairs = inbox.joined(FEATURES, PARTNERS), inbox[CANDIDATES]
-    left, right = (positions_in(records["record_hash"], pairs[side]) for side in ("left", "right"))
-    order = order_by(left << 32 | right, to_numpy(pairs["rung"]))
-    order = order[run_starts(left[order], right[order])]
-    for batch in pair_batches(records, left[order], right[order], scoring.config.room):
+    order, left, right = distinct_pairs(records, pairs)
+    for batch in pair_batches(records, left, right, scoring.config.room):
         yield from _compare_batch(scoring, pairs.take(order[batch.at]), batch, inbox)
 
 
