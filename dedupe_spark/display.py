@@ -74,3 +74,8 @@ def values_of(records: pa.Table, row: int, config: Config) -> str:
     """The normalised values, the main title first."""
     values = (records[value_name(name)][row].as_py() for name in token_fields(config) or config.compared)
     return clipped(" | ".join(filter(None, values)), _LINE_CHARACTERS)
+
+
+def printable(line: str) -> str:
+    """A record's line breaks and escape codes must not act on the terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

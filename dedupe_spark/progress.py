@@ -13,7 +13,7 @@ class Progress:
     def __init__(self) -> None:
         self.stages: dict[str, dict[str, Any]] = {}
         self.warnings: list[str] = []
-        self.naming: Callable[[str], AbstractContextManager[Any]] = nullcontext  # of a stage's jobs, for Spark's UI
+        self.around_stage: Callable[[str], AbstractContextManager[Any]] = nullcontext  # given the stage's name
         self._started = time.monotonic()
 
     @property
@@ -26,7 +26,7 @@ class Progress:
         """Time a stage, and log it when it ends. Yields a dict for the counts that the report shows."""
         counts: dict[str, Any] = {}
         start = time.monotonic()
-        with self.naming(name):
+        with self.around_stage(name):
             yield counts
         seconds = round(time.monotonic() - start, 2)
         self.stages[name] = {"seconds": seconds, **counts}

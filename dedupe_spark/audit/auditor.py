@@ -13,7 +13,7 @@ from dedupe_spark.audit.screen import may_match
 from dedupe_spark.display import values_of
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.spark.parcels import Inbox
 from dedupe_spark.spark.shards import Shards
@@ -27,13 +27,14 @@ Report = dict[str, Any]
 
 
 def audit_run(
-    run: StoredRun,
+    run: RunReader,
     sample: int,
     seed: int,
     labels: Labels | None = None,
     *,
     tries_settings: bool = True,
     work: WorkArea | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Estimate how many of a run's matches its blocking reached. docs/audit.md describes the report's keys."""
     report: Report = dict.fromkeys(("recall", "recall_low", "recall_high")) | {"matches": 0, "message": None}
@@ -41,7 +42,7 @@ def audit_run(
     report["match_is"] = "the label, or else the scorer's verdict" if labels else "the scorer's verdict"
     if run.record_count < 2 or not run.config.compared:
         return report | {"message": "The run had nothing to compare, so there is no recall to estimate."}
-    kept, progress = run.shards(FEATURES, NEIGHBOURS, SCORED, work=work).keep(), Progress()
+    kept, progress = run.shards(FEATURES, NEIGHBOURS, SCORED, work=work).keep(), progress or Progress()
     try:
         stored = matches.with_copies(kept, run.outcomes)
         with progress.stage("compare"):
@@ -62,7 +63,7 @@ def audit_run(
 
 
 def _compare(
-    run: StoredRun, stored: Shards, sample: int, seed: int, labels: Labels | None
+    run: RunReader, stored: Shards, sample: int, seed: int, labels: Labels | None
 ) -> tuple[Sampled, Inbox, Report]:
     """The drawn records' matches; the run's SCORED pairs with those records; and what else the report needs."""
     ends = (labels.left, labels.right) if labels else ()
@@ -82,7 +83,7 @@ def _compare(
     return Sampled.of(records, rows, drawn), known, facts
 
 
-def _shares(sampled: Sampled, sources: Array, run: StoredRun) -> Report:
+def _shares(sampled: Sampled, sources: Array, run: RunReader) -> Report:
     clusters = cluster_ids(run, sampled.records)
     names = dict.fromkeys([*configured_sources(run.config), *sorted(set(sources.tolist()) - {MISSED})])
     return {
@@ -102,7 +103,7 @@ def _under_labels(found: pa.Table, drawn: Array, labelled: Array, labels: Labels
     return pa.concat_tables((kept, added))
 
 
-def _misses(sampled: Sampled, is_missed: Array, run: StoredRun) -> list[Report]:
+def _misses(sampled: Sampled, is_missed: Array, run: RunReader) -> list[Report]:
     """A few of the missed pairs. They are taken in order of hash, so that they are typical ones."""
     missed, scores = np.flatnonzero(is_missed), to_numpy(sampled.rows["score"])
     examples = []
@@ -123,7 +124,7 @@ def _too_few(matched: int, report: Report) -> str:
     )
 
 
-def _settings(run: StoredRun, stored: Shards, sampled: Sampled, recall: float) -> list[Report]:
+def _settings(run: RunReader, stored: Shards, sampled: Sampled, recall: float) -> list[Report]:
     """The recall and the pairs of each setting that is worth a try. The run's own comes first."""
     config, count = run.config, run.record_count
     rows = [settings.settings_of(config, count) | {"recall": recall, "pairs": run.report["stages"]["score"]["pairs"]}]

@@ -7,7 +7,7 @@ from dedupe_spark.arrays import Array, combine, positions_in, to_numpy
 from dedupe_spark.candidates.sources import RUNGS, Rung, Source, sources_of
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.table import NO_KEY
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 
 MISSED = ""
 
@@ -45,7 +45,7 @@ def configured_sources(config: Config) -> list[str]:
     return [_name(source) for source in sorted(sources, key=lambda source: source.rung is Rung.MINHASH)]
 
 
-def cluster_ids(run: StoredRun, records: pa.Table) -> Array:
+def cluster_ids(run: RunReader, records: pa.Table) -> Array:
     members = run.rows_where("members", "record_id", records["id"].to_pylist()).to_pandas()
     wanted = records.select(["source", "id"]).to_pandas()
     return wanted.merge(

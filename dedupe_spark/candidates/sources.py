@@ -29,6 +29,25 @@ class Rung(StrEnum):
     PREVIOUS_RUN = "previous_run"
     DECISION = "decision"
 
+    @property
+    def meaning(self) -> str:
+        """In words for a reader who does not know the method."""
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Rung.IDENTICAL: "being equal in every compared field",
+    Rung.EXACT: "the same identifier",
+    Rung.NORMALISED: "the same value, once tidied",
+    Rung.CONFIRMED: "a shared value that needs confirming",
+    Rung.BLOCK: "a shared value",
+    Rung.FINGERPRINT: "a like title, place and period",
+    Rung.GROUP: "being in one small group",
+    Rung.HYPERPLANE: "similar meaning",
+    Rung.MINHASH: "similar text",
+    Rung.PREVIOUS_RUN: "having been together before an edit",
+    Rung.DECISION: "a person's decision",
+}
 
 RUNGS = tuple(Rung)
 # For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.

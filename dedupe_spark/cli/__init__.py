@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from dedupe_spark.cli import interrupts
 from dedupe_spark.cli.parser import build_parser
+from dedupe_spark.cli.stage_display import AboveTheBar
 from dedupe_spark.errors import ConfigError, DedupeError, describe
 from dedupe_spark.progress import log
 
@@ -17,7 +18,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 2 bad config or input, 3 a gate refused to publish, 130 Ctrl-C, else 1."""
     arguments = build_parser().parse_args(argv)
-    handler = logging.StreamHandler(sys.stderr)
+    handler = AboveTheBar(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
 
-from dedupe_spark.cli.sessions import command_session
+from dedupe_spark.cli.sessions import command_session, watched
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.config.models import Config
 from dedupe_spark.config.outputs import OutputConfig
@@ -23,7 +23,6 @@ from dedupe_spark.publishing.own_places import own_places
 from dedupe_spark.publishing.state import State
 from dedupe_spark.reading import Input, Loaded, open_input
 from dedupe_spark.scoring.model.file import TunedModel
-from dedupe_spark.spark import jvm
 from dedupe_spark.spark.environment import check_environment
 from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.spark.session import connect_to, start_session
@@ -91,7 +90,7 @@ def spark_for(
 
     is_new = SparkSession.getActiveSession() is None
     with command_session(start) as spark:
-        progress.naming = partial(jvm.jobs_named, spark)
+        progress.around_stage = partial(watched, spark)
         check_environment(spark)
         if is_new:
             Thread(target=_warm_up, args=(spark,), daemon=True).start()

@@ -5,14 +5,42 @@ import re
 import sys
 from importlib.metadata import version
 
+_EXAMPLES = {
+    "run": ["table.csv --output out", "shops/*.csv --source shop --one-per-source --output out --export csv"],
+    "update": ["changes.csv --output out --deleted gone.csv", "--output out --decisions decisions.csv"],
+    "link": ["feed.csv --to master.csv --output links --export csv"],
+    "init": ["table.csv > my.yaml"],
+    "check": ["table.csv --config my.yaml"],
+    "explain": ["out 17", "out 17 42"],
+    "evaluate": ["out --truth truth.csv", "out --truth-column customer_number --json"],
+    "audit": ["out --sample 2000"],
+    "label": ["out --count 100 --output pairs.csv"],
+    "tune": ["out --labels pairs.csv --output model.json"],
+    "notify": ["out --run-id 2026-03-09"],
+}
+_MASTER = "Spark master; by default, all the cores of this machine"
+_WORK_FOLDER = "for working files, where every executor sees it; by default, {}"
+
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="dedupe-spark", description="Find and merge duplicate records.")
+    parser = argparse.ArgumentParser(
+        prog="dedupe-spark",
+        description="Find and merge duplicate records.",
+        epilog="example: dedupe-spark run table.csv --output out. Each command has its own --help.",
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def plain(name: str, purpose: str, module: str | None = None) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        examples = "".join(f"\n  dedupe-spark {name} {each}" for each in _EXAMPLES[name])
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog=f"example{'s' * (len(_EXAMPLES[name]) > 1)}:{examples}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
         command.set_defaults(module=module or name)
         return command
 
@@ -20,15 +48,34 @@ def build_parser() -> argparse.ArgumentParser:
         command = plain(name, purpose, module)
         add = command.add_argument
         add("inputs", nargs="*", metavar="INPUT", help="files, folders or globs; by default, the config's input")
-        add("--config", action=_LastFile, metavar="FILE", help="YAML; whatever it leaves out is inferred")
-        add("--id", metavar="COLUMN", help="by default `id` or `record_id`, or else a hash of the row")
-        add("--source", metavar="COLUMN", help="where each record came from; ids need be unique only within a source")
-        add("--one-per-source", action="store_true", default=None, help="no cluster holds two records of one source")
+        add(
+            "--config",
+            action=_LastFile,
+            metavar="FILE",
+            help="YAML; whatever it leaves out is inferred, which by default is all",
+        )
+        add(
+            "--id",
+            metavar="COLUMN",
+            help="names each record; by default, `id` or `record_id`, or else a hash of the row",
+        )
+        add(
+            "--source",
+            metavar="COLUMN",
+            help="where each record came from, if ids are unique only there; by default, none",
+        )
+        add(
+            "--one-per-source",
+            action="store_true",
+            default=None,
+            help="no cluster holds two records of one source; by default, one may",
+        )
         add(
             "--threshold",
             type=_probability,
             metavar="P",
-            help="the least probability of a match; raise it for fewer wrong merges",
+            help="the least probability of a match; raise it for fewer wrong merges; by default, the model's or the "
+            "config's, or else 0.5, or 0.25 with --one-per-source",
         )
         return _spark_flags(command)
 
@@ -40,28 +87,49 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--submit-options",
         action="store_true",
-        help="check only what needs no Spark, and print as JSON the packages and properties for spark-submit",
+        help="check only what needs no Spark, and print as JSON the packages and properties for spark-submit; "
+        "by default, off",
     )
-    add("--reach", action="append", metavar="PATH", help="with that, a path that the run uses, such as its output")
-    add("--properties-file", metavar="FILE", help="with that, the one that spark-submit will get, whose lists are kept")
+    add(
+        "--reach",
+        action="append",
+        metavar="PATH",
+        help="with that, a path that the run uses, such as its output; by default, none",
+    )
+    add(
+        "--properties-file",
+        metavar="FILE",
+        help="with that, the one that spark-submit will get, whose lists are kept; by default, spark-defaults.conf",
+    )
     add = plain("explain", "say why a record is in its cluster, or why two are or are not together").add_argument
     add("output", metavar="DIR", help="the --output of a run")
     add("ids", nargs="+", metavar="ID", help="one record's id, or two")
-    add("--source", action="append", metavar="NAME", help="picks between equal ids; give it once, or once for each id")
+    add(
+        "--source",
+        action="append",
+        metavar="NAME",
+        help="picks between equal ids; give it once, or for each id; by default, any",
+    )
+    _evaluate_flags(plain("evaluate", "measure a run against known answers, and show its worst mistakes"))
     _audit_flags(plain("audit", "estimate the share of matches that blocking reached"))
     _label_flags(plain("label", "write the pairs that are most worth a person's verdict"))
     _tune_flags(plain("tune", "fit a model and a threshold to labelled pairs"))
     notify = plain("notify", "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL")
-    notify.add_argument("output", metavar="DIR")
-    notify.add_argument("--run-id", required=True, metavar="ID")
+    notify.add_argument("output", metavar="DIR", help="the --output of the run")
+    notify.add_argument("--run-id", required=True, metavar="ID", help="the run to tell of")
     return parser
 
 
 def _spark_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     add, place = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    place("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
-    place("--remote", type=_connect_address, metavar="URL", help="a Spark Connect server, as sc://HOST:PORT")
-    add("--work-folder", metavar="DIR", help="for working files, where every executor sees it")
+    place("--master", metavar="URL", help=_MASTER)
+    place(
+        "--remote",
+        type=_connect_address,
+        metavar="URL",
+        help="a Spark Connect server, as sc://HOST:PORT; by default, none",
+    )
+    add("--work-folder", metavar="DIR", help=_WORK_FOLDER.format("one in the run's folder, or a temporary one"))
     add(
         "--driver-memory",
         type=_memory_size,
@@ -73,35 +141,41 @@ def _spark_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 
 def _publishing_flags(parser: argparse.ArgumentParser, exported: str) -> argparse.ArgumentParser:
     add = parser.add_argument
-    add("--output", required=True, metavar="DIR")
+    add("--output", required=True, metavar="DIR", help="the folder to publish in; DIR/current is the result")
     add(
         "--decisions",
         action="append",
         default=[],
         metavar="FILE",
-        help="CSV of people's verdicts: left_id, right_id, verdict; they last; may be repeated",
+        help="CSV of people's verdicts: left_id, right_id, verdict; they last; may be repeated; "
+        "by default, only earlier ones hold",
     )
-    add("--export", choices=["csv"], help=f"also write {exported}")
+    add("--export", choices=["csv"], help=f"also write {exported}; by default, only Parquet")
     add("--run-id", metavar="ID", help="names the run's folder; by default, the time")
     return parser
 
 
 def _clustering_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     add = _publishing_flags(parser, "each table as one CSV file").add_argument
-    add("--force", action="store_true", help="publish even if a gate refuses")
+    add("--force", action="store_true", help="publish even if a gate refuses; by default, it exits 3")
     add(
         "--components",
         choices=["auto", "graphframes", "executors", "driver"],
         default="auto",
-        help="how to find connected components",
+        help="how to find connected components; by default, auto, which takes the driver for few links",
     )
     return parser
 
 
 def _run_flags(parser: argparse.ArgumentParser) -> None:
     add = _clustering_flags(parser).add_argument
-    add("--model", action=_LastFile, metavar="FILE", help="a model that `tune` wrote; it brings its own threshold")
-    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too")
+    add(
+        "--model",
+        action=_LastFile,
+        metavar="FILE",
+        help="a model that `tune` wrote; it brings its own threshold; by default, the shipped score",
+    )
+    add("--keep-pairs", choices=["all"], help="keep the pairs judged distinct too; by default, only the others")
 
 
 def _update_flags(parser: argparse.ArgumentParser) -> None:
@@ -112,13 +186,13 @@ def _update_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="a table of ids, with any sources; may be repeated",
+        help="a table of ids, with any sources; may be repeated; by default, none",
     )
     add(
         "--deleted-when",
         type=_column_and_value,
         metavar="COLUMN=VALUE",
-        help="delete the records of such rows of the changes",
+        help="delete the records of such rows of the changes; by default, none",
     )
     add(
         "--config",
@@ -137,39 +211,83 @@ def _link_flags(parser: argparse.ArgumentParser) -> None:
         "--config",
         action=_LastFile,
         metavar="FILE",
-        help="YAML, in the master's names; its input.columns pairs columns",
+        help="YAML, in the master's names; its input.columns pairs columns; by default, all is inferred",
     )
     add("--top", type=_count, default=1, metavar="N", help="how many master records to give for each; by default, 1")
-    add("--id", metavar="COLUMN", help="of either side; by default `id` or `record_id`, or else a hash of the row")
-    add("--source", metavar="COLUMN", help="of either side, if its ids are unique only within a source")
+    add("--id", metavar="COLUMN", help="of either side; by default, `id` or `record_id`, or else a hash of the row")
+    add(
+        "--source",
+        metavar="COLUMN",
+        help="of either side, if its ids are unique only within a source; by default, none",
+    )
     add("--threshold", type=_probability, metavar="P", help="the least probability of a link; by default, 0.5")
     _spark_flags(_publishing_flags(parser, "links.csv: the feed, with the master's columns beside it"))
     parser.set_defaults(force=False, components="auto")
 
 
+def _evaluate_flags(parser: argparse.ArgumentParser) -> None:
+    add, truth = _reading_a_run(parser).add_argument, parser.add_mutually_exclusive_group(required=True).add_argument
+    truth("--truth", metavar="FILE", help="CSV or Parquet, with id and entity, or with left_id, right_id and verdict")
+    truth("--truth-column", metavar="COLUMN", help="or else the input's column that has each record's entity")
+    add(
+        "--show",
+        type=_count,
+        default=5,
+        metavar="N",
+        help="how many wrong merges and misses to list; by default, %(default)s",
+    )
+    add("--json", action="store_true", help="print one JSON object; by default, text")
+
+
 def _audit_flags(parser: argparse.ArgumentParser) -> None:
     add = _reading_a_run(parser).add_argument
-    add("--sample", type=_count, default=2000, metavar="N", help="how many records to compare with the whole table")
-    add("--seed", type=int, default=0, metavar="N", help="another seed draws other records")
-    add("--labels", action="append", metavar="FILE", help="CSV of people's verdicts, which outrank the scorer's")
-    add("--json", action="store_true", help="print one JSON object")
-    add("--master", metavar="URL", help="Spark master; by default, all the cores of this machine")
-    add("--work-folder", metavar="DIR", help="for working files, where every executor sees it")
+    add(
+        "--sample",
+        type=_count,
+        default=2000,
+        metavar="N",
+        help="how many records to compare with the whole table; by default, %(default)s",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="another seed draws other records; by default, %(default)s")
+    add(
+        "--labels",
+        action="append",
+        metavar="FILE",
+        help="CSV of people's verdicts, which outrank the scorer's; by default, none",
+    )
+    add("--json", action="store_true", help="print one JSON object; by default, text")
+    add("--master", metavar="URL", help=_MASTER)
+    add("--work-folder", metavar="DIR", help=_WORK_FOLDER.format("a temporary one"))
 
 
 def _label_flags(parser: argparse.ArgumentParser) -> None:
     add = _reading_a_run(parser).add_argument
-    add("--count", type=_count, default=100, metavar="N", help="how many pairs to ask about")
+    add("--count", type=_count, default=100, metavar="N", help="how many pairs to ask about; by default, %(default)s")
     add("--output", required=True, metavar="FILE", help="the CSV to write; fill in its column `verdict`")
-    add("--labels", action="append", metavar="FILE", help="earlier labels, which are not asked again; may be repeated")
-    add("--model", action=_LastFile, metavar="FILE", help="ask where this model, from `tune`, is least sure")
+    add(
+        "--labels",
+        action="append",
+        metavar="FILE",
+        help="earlier labels, which are not asked again; may be repeated; by default, none",
+    )
+    add(
+        "--model",
+        action=_LastFile,
+        metavar="FILE",
+        help="ask where this model, from `tune`, is least sure; by default, the run's score",
+    )
 
 
 def _tune_flags(parser: argparse.ArgumentParser) -> None:
     add = _reading_a_run(parser).add_argument
     add("--labels", action="append", required=True, metavar="FILE", help="CSV of verdicts; may be repeated")
     add("--output", required=True, metavar="FILE", help="the model to write, as JSON, for `run --model`")
-    add("--precision", type=_share, metavar="P", help="take the lowest threshold that holds this, not the best F1")
+    add(
+        "--precision",
+        type=_share,
+        metavar="P",
+        help="take the lowest threshold that holds this; by default, the best F1",
+    )
 
 
 def _reading_a_run(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:

@@ -3,37 +3,31 @@
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
 
-from dedupe_spark import schemas
+from dedupe_spark.api.saving import Deduplicate, produce_run
 from dedupe_spark.cli.opening import Needs, spark_for
 from dedupe_spark.clustering.graphframes_stage import require_graphframes
 from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.file import read_decisions
 from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import describe
-from dedupe_spark.pages import write_pages
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.attempt import Attempt, Produced
 from dedupe_spark.pipeline.matching import Options
 from dedupe_spark.pipeline.pipeline import Context
-from dedupe_spark.pipeline.reporting import trend_entry
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing import messages, sinks, webhook
-from dedupe_spark.publishing.finished import Recipe, load_recipe, save_run
-from dedupe_spark.publishing.gates import failed_gates
 from dedupe_spark.publishing.output import Output, check_output, check_writable, new_run_id
-from dedupe_spark.publishing.state import read_manifest
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.recipe import Recipe, load_recipe
 from dedupe_spark.spark.session import is_submitted
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage, as_local
 from dedupe_spark.storage.workspace import Folder
 
-_EARLIER_RUNS = 60  # in the report's trend
 Report = dict[str, Any]
 
 
@@ -110,21 +104,7 @@ class Publisher:
             spark, output, self.run_id, config, in_context, self.progress, exports_csv, arguments.force, work_folder
         ).run()
 
-    def attempt_run(
-        self, spark: SparkSession, config: Config, deduplicate: Callable[[Context, Folder | None], Deduplicated]
-    ) -> Report | None:
-        """The same for a deduplicated table. `deduplicate` is given the folder of the published run."""
-
-        def produce(folder: Folder, context: Context, published: list[str]) -> Produced:
-            last = Output(folder.storage, self.arguments.output).run(published[-1]) if published else None
-            result = deduplicate(context, last)
-            run, trend = result.run, read_manifest(last).get("trend", [])[-_EARLIER_RUNS:] if last else []
-            # The manifest's trend outlasts pruned runs.
-            save_run(folder, run, [*published, self.run_id], [*trend, trend_entry(self.run_id, run.report)])
-            tables = {name: run.tables[name] for name in schemas.TABLES}
-            refused = failed_gates(result.totals, config.publish)
-            return Produced(
-                tables, tables, run.report, refused, lambda report: write_pages(StoredRun(folder), report, trend)
-            )
-
-        return self.attempt(spark, config, produce)
+    def attempt_run(self, spark: SparkSession, config: Config, deduplicate: Deduplicate) -> Report | None:
+        """The same for a deduplicated table."""
+        produce = partial(produce_run, Output(Storage(spark), self.arguments.output), self.run_id, config, deduplicate)
+        return self.attempt(spark, config, lambda _, context, published: produce(context, published))

@@ -7,6 +7,7 @@ from functools import partial
 from pyspark.sql import SparkSession
 
 from dedupe_spark.cli.interrupts import handling_ctrl_c
+from dedupe_spark.cli.stage_display import displayed
 from dedupe_spark.spark import jvm
 from dedupe_spark.spark.session import job_session
 
@@ -16,3 +17,10 @@ def command_session(start: Callable[[], SparkSession]) -> Iterator[SparkSession]
     """The session that `start` gives, whose jobs Ctrl-C cancels."""
     with job_session(start) as spark, handling_ctrl_c(partial(jvm.cancel_jobs, spark)):
         yield spark
+
+
+@contextmanager
+def watched(spark: SparkSession, stage: str) -> Iterator[None]:
+    """Name a stage's jobs for Spark's UI, and show the user how far they are."""
+    with jvm.jobs_named(spark, stage), displayed(stage, partial(jvm.running_tasks, spark)):
+        yield

@@ -111,5 +111,6 @@ def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, 
     )
     for side, rows in zip(("left", "right"), ends.T.copy(), strict=True):
         for name, column in ((side, "record_hash"), (f"{side}_id", "id"), (f"{side}_source", "source")):
-            added = added.set_column(added.column_names.index(name), name, members[column].take(rows))
+            if name in added.column_names:
+                added = added.set_column(added.column_names.index(name), name, members[column].take(rows))
     return pa.concat_tables((pairs, added))

@@ -9,6 +9,7 @@ import Stemmer
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from dedupe_spark.config.base import Section
+from dedupe_spark.config.functions import Function
 from dedupe_spark.config.input import OneOrMore
 
 FieldType = Literal[
@@ -50,6 +51,7 @@ class FieldConfig(Section):
     role: Role | None = None
     far_km: float | None = Field(None, gt=0, allow_inf_nan=False)  # from this distance, two points share nothing
     pattern: Pattern | None = None  # only its first match counts
+    normalise: Function | None = None  # the user's own, before that of the type
     keep_order: bool | None = None  # by default, only an address does
     stop_words: tuple[str, ...] = ()
     synonyms: dict[str, OneOrMore] = Field(default_factory=dict)

@@ -25,6 +25,8 @@ def load_config(source: ConfigSource) -> Config:
         return source or Config()
     if isinstance(source, Mapping):
         return _validated(source, "config")
+    if isinstance(source, str) and "\n" in source:  # such as a result's `config`
+        return load_yaml(source, "config")
     return load_yaml(_read(Path(source)), str(source))
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from dedupe_spark.config.base import OneOf, Section
 from dedupe_spark.config.fields import TITLES, Condition, FieldConfig
+from dedupe_spark.config.functions import Function
 from dedupe_spark.config.input import InputConfig, OneOrMore
 from dedupe_spark.config.merging import Merge
 from dedupe_spark.config.outputs import OutputConfig
@@ -154,6 +155,13 @@ class Rule(OneOf):
         return self.reason or _described(self.bounds)
 
 
+class OwnSignal(Section):
+    """A user's function of both records' texts in one column."""
+
+    function: Function
+    column: str
+
+
 _USUAL_WORKER_GB, _IDLE_WORKER_GB = 4.0, 0.4
 
 
@@ -170,6 +178,7 @@ class Config(Section):
     people: Literal["persons", "households"] = "persons"
     word_lists: WordLists = WordLists()
     tags: OneOrMore = ()  # columns that are tested only for equality
+    signals: dict[str, OwnSignal] = Field(default_factory=dict)
     exclude: tuple[Annotated[dict[str, Condition], Field(min_length=1)], ...] = ()
     within: OneOrMore = ()
     keys: tuple[Key, ...] | None = None
@@ -214,13 +223,19 @@ class Config(Section):
     def matched_columns(self) -> list[str]:
         """The input columns that matching reads."""
         tested = (column for entry in self.exclude for column in entry)
-        return list(dict.fromkeys([*self.compared_columns, *self.tags, *filter(None, [self.origin]), *tested]))
+        others = *self.tags, *filter(None, [self.origin]), *tested, *(each.column for each in self.signals.values())
+        return list(dict.fromkeys([*self.compared_columns, *others]))
 
     @property
     def named_signals(self) -> list[str]:
         """The signals that rules and keys test."""
         bounds = [*(rule.bounds for rule in self.rules or ()), *(key.confirm | key.unless for key in self.keys or ())]
         return list(dict.fromkeys(signal for tested in bounds for signal in tested))
+
+    @property
+    def has_duplicate_rules(self) -> bool:
+        """Whether its own rules say what a duplicate is. If not, the threshold does."""
+        return any(rule.duplicate for rule in self.rules or ())
 
     def columns_of(self, field: str) -> tuple[str, ...]:
         return self.fields[field].columns or (field,)

@@ -91,10 +91,7 @@ def latest(history: Iterable[Decision]) -> dict[frozenset[RecordKey], Decision]:
 def resolve_decisions(history: Iterable[Decision], record_hashes: Mapping[RecordKey, int]) -> list[ResolvedDecision]:
     """What the decisions mean for the records that are present. Refuses decisions that contradict each other."""
     holding = [decision for decision in latest(history).values() if decision.verdict != Verdict.UNDECIDED]
-    links: dict[RecordKey, dict[RecordKey, Decision]] = defaultdict(dict)
-    for decision in holding:
-        if decision.verdict == Verdict.DUPLICATE:
-            links[decision.left][decision.right] = links[decision.right][decision.left] = decision
+    links = _links(holding)
     # An absent record still ties its duplicates together, so one of them that is present speaks for it.
     speakers: dict[RecordKey, RecordKey] = {}
     for key in links:
@@ -113,6 +110,34 @@ def resolve_decisions(history: Iterable[Decision], record_hashes: Mapping[Record
             left, right = sorted((one, other))
             resolved[left, right] = ResolvedDecision(left, right, decision.verdict, decision.decided_by)
     return sorted(resolved.values())
+
+
+def in_the_way(
+    holding: Sequence[Decision], one: RecordKey, others: Iterable[RecordKey], verdict: Verdict
+) -> list[Decision]:
+    """The decisions to withdraw, so that none contradicts this verdict on one record and each of the others."""
+    others, withdrawn = set(others), list[Decision]()
+    rest = [each for each in holding if not (one in each.pair and each.pair & others)]  # those are simply replaced
+    if verdict == Verdict.DUPLICATE:
+        links = _links(rest)
+        mine, theirs = _reached(one, links).keys(), {key for other in others for key in _reached(other, links)}
+        return [each for each in rest if each.verdict != verdict and each.pair & mine and each.pair & theirs]
+    while tied := others.intersection(before := _reached(one, links := _links(rest))):
+        key = min(tied, key=str)
+        while before[key] != one:
+            key = before[key]
+        withdrawn.append(links[one][key])
+        rest.remove(withdrawn[-1])
+    return withdrawn
+
+
+def _links(decisions: Iterable[Decision]) -> dict[RecordKey, dict[RecordKey, Decision]]:
+    """Each record's duplicates, with the decision that says so."""
+    links: dict[RecordKey, dict[RecordKey, Decision]] = defaultdict(dict)
+    for decision in decisions:
+        if decision.verdict == Verdict.DUPLICATE:
+            links[decision.left][decision.right] = links[decision.right][decision.left] = decision
+    return links
 
 
 def _news(known: list[Decision], offered: list[Decision], now: datetime) -> list[Decision]:

@@ -7,7 +7,7 @@ from dedupe_spark.explain.cluster import explain_cluster
 from dedupe_spark.explain.explanations import ClusterExplanation, PairExplanation
 from dedupe_spark.explain.lookup import as_the_run_spells, find_one, find_two
 from dedupe_spark.explain.pair import explain_pair
-from dedupe_spark.explain.readers import RunReader
+from dedupe_spark.publishing.run_reader import RunReader
 
 Explanation = ClusterExplanation | PairExplanation
 Sources = str | Sequence[str | None] | None

@@ -13,9 +13,8 @@ from dedupe_spark.decisions.history import resolve_decisions
 from dedupe_spark.explain.explanations import Link
 from dedupe_spark.explain.judging import judge_again, neighbours_of
 from dedupe_spark.explain.lookup import hashes_of
-from dedupe_spark.explain.readers import RunReader
 from dedupe_spark.explain.wording import rule_of
-from dedupe_spark.publishing.state import decision_of
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.pair_rows import DEPARTED
 from dedupe_spark.scoring.signals.declared import Signal
@@ -73,7 +72,7 @@ def causes_of(run: RunReader, pair: Parted) -> list[Cause]:
 
 
 def _people(run: RunReader, pair: Parted) -> Iterator[Cause]:
-    history = list(map(decision_of, run.rows_where("decisions", "is_current", [True]).to_pylist()))
+    history = run.decisions()
     if all(decision.verdict == Verdict.DUPLICATE for decision in history):
         return
     record_hashes = hashes_of(run, {key for decision in history for key in decision.pair})
@@ -155,7 +154,7 @@ def _consistency(run: RunReader, pair: Parted, cut: list[Link]) -> Cause:
     sides = [sorted(members, key=lambda key: key not in first)[:REPRESENTATIVES] for members in pair.clusters]
     record_hashes, crossing = hashes_of(run, [*sides[0], *sides[1]]), list(product(*sides))
     stand_ins = neighbours_of(run, list(record_hashes.values())).stand_ins
-    _, signals, outcomes = judge_again(
+    _, signals, outcomes, *_ = judge_again(
         run, [(record_hashes[one], record_hashes[other]) for one, other in crossing], stand_ins
     )
     supports = support(outcomes, signals[Signal.SCORE], config)

@@ -8,8 +8,9 @@ from dedupe_spark.display import as_texts, caption_columns, captions_of
 from dedupe_spark.explain.explanations import ClusterExplanation, Link, MergedValue
 from dedupe_spark.explain.judging import neighbours_of
 from dedupe_spark.explain.lookup import hashes_of, keys_in, links_among, members_of, records_of
-from dedupe_spark.explain.readers import RunReader
+from dedupe_spark.explain.remedy import decision_rows
 from dedupe_spark.explain.wording import MOST_LINES
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.publishing.state import RECORDS_TABLE
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.schemas import merged_names
@@ -28,7 +29,14 @@ def explain_cluster(run: RunReader, cluster_id: str, record: RecordKey | None) -
     rows = records_of(run, shown, columns)
     captions = dict(zip(keys_in(rows), captions_of(rows, columns), strict=True))
     values = _merged_values(run, cluster_id)
-    return ClusterExplanation(record, cluster_id, members, links, _weakest(members, links), values, nearest, captions)
+    weakest = _weakest(members, links)
+    if record and len(members) > 1:
+        remedy = decision_rows(run, record, [key for key in members if key != record], Verdict.DISTINCT)
+    elif link := weakest or next(iter(nearest), None):
+        remedy = decision_rows(run, link.left, [link.right], Verdict.DISTINCT if weakest else Verdict.DUPLICATE)
+    else:
+        remedy = []
+    return ClusterExplanation(record, cluster_id, members, links, weakest, values, nearest, captions, remedy)
 
 
 def _weakest(members: list[RecordKey], links: list[Link]) -> Link | None:

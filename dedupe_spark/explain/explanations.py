@@ -1,9 +1,9 @@
 """What `explain` finds. Printed, each explanation is the command's text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from dedupe_spark.explain import wording
+from dedupe_spark.explain import sections, wording
 from dedupe_spark.records.key import RecordKey
 
 
@@ -54,9 +54,13 @@ class ClusterExplanation:
     values: dict[str, MergedValue]
     nearest: list[Link]  # the record's best candidates in other clusters
     captions: dict[RecordKey, str]  # of the records that are shown
+    decisions: list[dict[str, str]]  # that would take the record out, cut the weakest link, or join the nearest
 
     def __repr__(self) -> str:
-        return wording.cluster_text(self)
+        return sections.as_text(wording.of_cluster(self))
+
+    def _repr_html_(self) -> str:
+        return sections.as_html(wording.of_cluster(self))
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,11 +78,17 @@ class PairExplanation:
     verdict: str  # of the keys and rules, on this pair alone
     rule: str
     checks: list[RuleCheck]
-    parts: dict[str, float] = field(default_factory=dict)  # of the score, in log odds
+    parts: dict[str, float]  # of the score, in log odds, by kind of evidence
+    baseline: float  # the log odds with no field known
+    pushes: dict[str, float]  # and what each field adds to that
+    decisions: list[dict[str, str]]  # that would part the two, or join them
 
     @property
     def together(self) -> bool:
         return self.cause is None
 
     def __repr__(self) -> str:
-        return wording.pair_text(self)
+        return sections.as_text(wording.of_pair(self))
+
+    def _repr_html_(self) -> str:
+        return sections.as_html(wording.of_pair(self))

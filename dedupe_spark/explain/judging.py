@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dedupe_spark.arrays import Array, positions_in
 from dedupe_spark.candidates.sources import RUNGS, Rung
-from dedupe_spark.explain.readers import RunReader
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.matcher import with_context
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 
@@ -24,6 +24,8 @@ class Judged(NamedTuple):
     records: pa.Table  # normalised, in order of hash
     signals: Signals
     outcomes: Array
+    ends: Array  # the rows of each pair
+    context: Array  # and of their stand-ins
 
 
 def neighbours_of(run: RunReader, record_hashes: Collection[int]) -> Neighbours:
@@ -45,4 +47,5 @@ def judge_again(run: RunReader, pairs: Sequence[tuple[int, int]], stand_ins: dic
     signals = matcher.comparer(records).compare(left, right)
     signals[Signal.STRENGTH] = matcher.model.strength(signals, run.config)
     signals = with_context(signals, records, left_context, right_context)
-    return Judged(records, signals, matcher.decide(signals))
+    rows = np.column_stack((left, right)), np.column_stack((left_context, right_context))
+    return Judged(records, signals, matcher.decide(signals), *rows)

@@ -14,9 +14,11 @@ from dedupe_spark.explain.causes import Parted, causes_of
 from dedupe_spark.explain.explanations import FieldValues, Link, PairExplanation, RuleCheck
 from dedupe_spark.explain.judging import judge_again, neighbours_of
 from dedupe_spark.explain.lookup import Placed, links_among, members_of, records_of
-from dedupe_spark.explain.readers import RunReader
+from dedupe_spark.explain.pushes import pushes_of
+from dedupe_spark.explain.remedy import decision_rows
 from dedupe_spark.explain.wording import rule_of
 from dedupe_spark.features.table import value_name
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.model.parts import parts_of_score
 from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, agreement_signal, signal_names
@@ -33,7 +35,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
     )
     left, right = raw["record_hash"].to_pylist()
     neighbours = neighbours_of(run, [left, right])
-    records, signals, outcomes = judge_again(run, [(left, right)], neighbours.stand_ins)
+    records, signals, outcomes, rows, context = judge_again(run, [(left, right)], neighbours.stand_ins)
     stand_ins = {neighbours.stand_ins[left], neighbours.stand_ins[right]}
     # What the run stored of a candidate is the record of what happened.
     candidate = next((row for row in neighbours.candidates if {row["left"], row["right"]} == stand_ins), None)
@@ -55,6 +57,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         path, cause, reasons = [], causes[0].name, [each.sentence for each in causes]
     if signals[Signal.GENERIC][0]:
         reasons.append(f"The {config.main_title} of one or both is set aside: it identifies nothing.")
+    baseline, pushes = pushes_of(run.matcher, records, rows[0], context[0])
     return PairExplanation(
         *ends,
         cluster_ids=cluster_ids,
@@ -69,6 +72,9 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         rule=outcome.reason,
         checks=[] if outcome == BARRED else _checks(signals, config),
         parts=parts_of_score(run.matcher.model, signals, run.matcher.fit, config),
+        baseline=baseline,
+        pushes=pushes,
+        decisions=decision_rows(run, ends[0], ends[1:], Verdict.DUPLICATE if cause else Verdict.DISTINCT),
     )
 
 

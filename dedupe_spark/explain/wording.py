@@ -1,10 +1,14 @@
-"""Explanations as text for a terminal."""
+"""What an explanation says, in sections."""
 
+import csv
+import io
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from dedupe_spark.explain.sections import Section
 from dedupe_spark.scoring.verdicts import DecidedBy, Outcome, Verdict
+from dedupe_spark.values.spreadsheets import guarded
 from dedupe_spark.values.text import clipped
 
 if TYPE_CHECKING:
@@ -12,10 +16,9 @@ if TYPE_CHECKING:
 
 MOST_LINES = 40  # of one list
 _MOST_CHARACTERS = 300  # of one value
-_WIDEST_PADDING = 80
 _WIDTH = 116
 _ORIGINS_SHOWN = 8
-_PARTS_SHOWN = 10
+_PARTS_SHOWN, _FIELDS_SHOWN = 6, 20
 
 
 def rule_of(outcome: Outcome) -> str:
@@ -24,7 +27,7 @@ def rule_of(outcome: Outcome) -> str:
     )
 
 
-def cluster_text(found: "ClusterExplanation") -> str:
+def of_cluster(found: "ClusterExplanation") -> list[Section]:
     record, members = found.record, found.members
     subject = (
         f"Record {record} is" if record else "One record is" if len(members) == 1 else f"{len(members):,} records are"
@@ -48,26 +51,29 @@ def cluster_text(found: "ClusterExplanation") -> str:
         (str(link.right), f"score {link.score:.3f}", found.captions[link.right], _outside(link))
         for link in found.nearest
     ]
-    return _text(
-        [heading],
-        _section("Members", member_rows, len(members)),
-        _section("Links that hold it together", link_rows, len(found.links)),
-        _section("Merged values", value_rows),
-        _section("Nearest records in other clusters; give both ids to see why they are apart", nearest_rows),
-        ["No other record was proposed as a candidate for it."]
-        if record and len(members) == 1 and not nearest_rows
-        else [],
-    )
+    is_unproposed = record and len(members) == 1 and not nearest_rows
+    purpose = "join it to the nearest" if len(members) == 1 else "take it out" if record else "cut the weakest link"
+    return [
+        Section(heading),
+        _table("Members", member_rows, len(members)),
+        _table("Links that hold it together", link_rows, len(found.links)),
+        _table("Merged values", value_rows),
+        _table("Nearest records in other clusters; give both ids to see why they are apart", nearest_rows),
+        Section("No other record was proposed as a candidate for it." if is_unproposed else ""),
+        _remedy(purpose, found.decisions),
+    ]
 
 
-def pair_text(found: "PairExplanation") -> str:
+def of_pair(found: "PairExplanation") -> list[Section]:
     pair, (one, other) = f"Records {found.left} and {found.right}", found.cluster_ids
     if found.together:
-        heading = [f"{pair} are together, in cluster {one}."]
+        heading = f"{pair} are together, in cluster {one}."
     else:
-        heading = [f"{pair} are apart, in clusters {one} and {other}.", f"Cause: {found.cause}"]
+        heading = f"{pair} are apart, in clusters {one} and {other}."
     value_rows: list[tuple[str, ...]] = []
     for name, values in found.values.items():
+        if not (values.left or values.right):
+            continue
         for label, key, raw, normalised in (
             (name, found.left, values.left, values.left_normalised),
             ("", found.right, values.right, values.right_normalised),
@@ -77,18 +83,22 @@ def pair_text(found: "PairExplanation") -> str:
             )
     signals = "  ".join(f"{name}={value:.4g}" for name, value in {"score": found.score, **found.signals}.items())
     proposed = f"Found by the rung {found.rung}. On their own:" if found.rung else "Not a candidate pair. On their own:"
-    return _text(
-        [*heading, *(f"  {reason}" for reason in found.reasons)],
-        _section("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),
-        _section("Values, as written -> normalised", value_rows),
-        ["Signals", *textwrap.wrap(signals, _WIDTH, initial_indent="  ", subsequent_indent="  ")],
-        _section("The score's parts, in log odds: above 0 in all is likelier than not", _part_rows(found.parts)),
-        ["Rule", f"  {proposed} {found.verdict} ({found.rule}).", *_check_lines(found)],
-    )
+    return [
+        Section(heading, lines=found.reasons, subtitle="" if found.together else f"Cause: {found.cause}"),
+        _table("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),
+        _table("Values, as written -> normalised", value_rows),
+        _table(
+            f"How each field pushed the score to {found.score:.3g}, in log odds; a sum of 0 is even", _push_rows(found)
+        ),
+        _table("The score's parts, by kind of evidence", _part_rows(found.parts, _PARTS_SHOWN)),
+        Section("Signals", lines=textwrap.wrap(signals, _WIDTH)),
+        Section("Rule", lines=[f"{proposed} {found.verdict} ({found.rule}).", *_check_lines(found)]),
+        _remedy("part them" if found.together else "join them", found.decisions),
+    ]
 
 
-def _part_rows(parts: dict[str, float]) -> list[tuple[str, str]]:
-    shown, rest = list(parts.items())[:_PARTS_SHOWN], list(parts.values())[_PARTS_SHOWN:]
+def _part_rows(parts: dict[str, float], most: int) -> list[tuple[str, str]]:
+    shown, rest = list(parts.items())[:most], list(parts.values())[most:]
     shown += [(f"{len(rest)} smaller parts", sum(rest))] if rest else []
     return [(f"{value:+6.2f}", name) for name, value in shown]
 
@@ -102,7 +112,7 @@ def _check_lines(found: "PairExplanation") -> Iterator[str]:
         if check.rule == found.rule or (check is first and is_vetoed) or could_join:
             state = "Fails" if not check.holds else "Holds" if check.rule == found.rule else "Holds, but is overruled"
             name = f" {check.rule!r}" if check.is_named else ""
-            yield f"  {state}: the {check.verdict} rule{name}, with {', '.join(check.bounds)}"
+            yield f"{state}: the {check.verdict} rule{name}, with {', '.join(check.bounds)}"
 
 
 def _link_row(link: "Link") -> tuple[str, ...]:
@@ -122,21 +132,30 @@ def _value(text: str | None, absent: str = "(missing)") -> str:
     return clipped(text, _MOST_CHARACTERS) if text else absent
 
 
-def _section(title: str, rows: Sequence[Sequence[str]], total: int = 0) -> list[str]:
-    more = [f"  and {total - len(rows):,} more"] if total > len(rows) else []
-    return [title, *_table(rows), *more] if rows else []
+def _table(title: str, rows: Sequence[Sequence[str]], total: int = 0) -> Section:
+    more = [f"and {total - len(rows):,} more"] if total > len(rows) else []
+    return Section(title if rows else "", rows, more)
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+def _push_rows(found: "PairExplanation") -> list[tuple[str, str, str]]:
+    if not found.pushes:
+        return []
+    rows = [(f"{found.baseline:+6.2f}", "with no field known", "")]
+    for push, name in _part_rows(found.pushes, _FIELDS_SHOWN):
+        values = found.values.get(name)
+        is_lopsided = values is not None and None in (values.left_normalised, values.right_normalised)
+        way = "up" if float(push) > 0 else "down" if float(push) < 0 else "no effect"
+        rows.append((push, name, way + ", known in one record only" * is_lopsided))
+    return rows
 
 
-def _text(*sections: Iterable[str]) -> str:
-    return "\n\n".join(text for lines in sections if (text := "\n".join(map(_printable, lines))))
-
-
-def _printable(line: str) -> str:
-    """A record's line breaks and escape codes must not act on the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)
+def _remedy(purpose: str, rows: Sequence[Mapping[str, str]]) -> Section:
+    if not rows:
+        return Section("")
+    csv.writer(text := io.StringIO(), lineterminator="\0").writerows(
+        [list(rows[0]), *(map(guarded, row.values()) for row in rows[:MOST_LINES])]
+    )
+    some = f"the first {MOST_LINES} of {len(rows):,} rows" if len(rows) > MOST_LINES else "this"
+    return Section(
+        f"To {purpose}, give {some} to `update` or `run` as --decisions:", file=text.getvalue().split("\0")[:-1]
+    )

@@ -1,11 +1,14 @@
 """The input's columns as text, as they reach matching."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.arrays import contiguous, to_numpy
 from dedupe_spark.config.models import Config
+from dedupe_spark.features.own_functions import own_normal_form
 from dedupe_spark.values import periods
 from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.lexicon import load_lexicon
@@ -31,7 +34,18 @@ def raw_values(raw: pa.Table, config: Config, name: str) -> pa.Array:
     if field.pattern:
         found = pc.replace_substring_regex(texts, rf"(?is)^.*?({field.pattern}).*$", r"\1")
         texts = pc.if_else(pc.match_substring_regex(texts, f"(?is){field.pattern}"), found, None)
-    return texts
+    return (
+        own_normal_form(_unless_blank(texts, config, field.placeholders), field.normalise) if field.normalise else texts
+    )
+
+
+def signal_texts(raw: pa.Table, config: Config, signal: str) -> pa.Array:
+    """What a user's own signal compares."""
+    return _unless_blank(contiguous(raw[raw_name(config.signals[signal].column)]), config)
+
+
+def _unless_blank(texts: pa.Array, config: Config, placeholders: Sequence[str] = ()) -> pa.Array:
+    return pc.if_else(pa.array(is_blank(texts, load_lexicon(config.word_lists), placeholders)), None, texts)
 
 
 def in_hash_order(rows: pa.Table) -> pa.Table:

@@ -22,7 +22,7 @@ from dedupe_spark.arrays import (
 from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import BlockPart, Config, Key
 from dedupe_spark.features import normal_forms, scope
-from dedupe_spark.features.raw import raw_name, raw_values
+from dedupe_spark.features.raw import raw_name, raw_values, signal_texts
 from dedupe_spark.features.tags import tag_hashes, tag_name
 from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.lexicon import load_lexicon
@@ -51,6 +51,10 @@ def vector_name(field: str) -> str:
 
 def stems_name(field: str) -> str:
     return f"stems:{field}"
+
+
+def signal_text_name(signal: str) -> str:
+    return f"text:{signal}"
 
 
 def generic_name(field: str) -> str:
@@ -92,6 +96,7 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
     for name in generic_fields(config):
         columns[generic_name(name)] = normal_forms.has_only_generic_words(normal[name], name, config)
     columns |= {tag_name(name): tag_hashes(raw[raw_name(name)], config) for name in config.tags}
+    columns |= {signal_text_name(name): signal_texts(raw, config, name) for name in config.signals}
     if config.origin:
         columns[ORIGIN] = tag_hashes(raw[raw_name(config.origin)], config)
     if config.exclude:
@@ -232,6 +237,8 @@ def _content(columns: Mapping[str, pa.Array], config: Config) -> Array:
         content = combine(content, columns[key_name(key)])
     for name in _measured_fields(config, "cosine"):
         content = combine(content, hash_strings(columns[stems_name(name)]))
+    for name in sorted(config.signals):
+        content = combine(content, hash_strings(columns[signal_text_name(name)]))
     if "same_source" in config.named_signals:
         content = combine(content, hash_strings(columns["source"]))
     # Copies within a unique source are rivals, so each must find its own partners.

@@ -77,7 +77,7 @@ def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
     """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
     names = [name for _, name in named_fields(config)]
     for signal in config.named_signals:
-        if signal in map(tag_signal, config.tags):
+        if signal in (*map(tag_signal, config.tags), *config.signals):
             continue
         parts = signal.split("_")
         stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))

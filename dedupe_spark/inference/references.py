@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.functions import load_function
 from dedupe_spark.config.loader import suggestion
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
@@ -31,6 +32,9 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
         {column(name, f"exclude.{number}"): condition for name, condition in entry.items()}
         for number, entry in enumerate(config.exclude)
     )
+    for path in (*(each.normalise for each in fields.values()), *(each.function for each in config.signals.values())):
+        if path:
+            load_function(path)
     if config.one_per_source and not config.source:
         raise ConfigError("one_per_source needs to know each record's source: name its column with --source")
     usual_id = next(filter(None, (find_column(name, columns) for name in _ID_NAMES)), None)
@@ -42,6 +46,10 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
             "newest_copy": column(config.newest_copy, "newest_copy"),
             "fields": fields,
             "tags": tuple(column(name, "tags") for name in config.tags),
+            "signals": {
+                name: each.model_copy(update={"column": column(each.column, f"signals.{name}")})
+                for name, each in config.signals.items()
+            },
             "exclude": exclude,
             "merge": config.merge.bound(column),
         }
@@ -52,7 +60,11 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
     ]
     _check_signals(
         config,
-        {name for guess in possible for name in signal_names(Config(fields=guess, tags=tuple(columns)))},
+        {
+            name
+            for guess in possible
+            for name in signal_names(Config(fields=guess, tags=tuple(columns), signals=config.signals))
+        },
         loosely=True,
     )
     return bound_config
@@ -74,6 +86,9 @@ def check_resolved(config: Config) -> None:
     if wanted := config.candidates.fingerprint:
         for what, types in {"title": WORDED, "extent": ("extent",), "period": ("period",)}.items():
             _require_type(config, f"candidates.fingerprint.{what}", getattr(wanted, what), types)
+    for name in config.signals:
+        if name.startswith("_") or signal_names(config).count(name) > 1:
+            raise ConfigError(f"signals.{name}: that name is taken by a field or another signal. Choose another.")
     _check_signals(config, set(signal_names(config)), loosely=False)
 
 

@@ -9,6 +9,8 @@ from dedupe_spark.config.fields import NAMES, SPELLED, TITLES, VECTORED, WORDED,
 from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import BlockPart, Candidates, Config
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.features.own_functions import own_signal
+from dedupe_spark.features.raw import raw_name, raw_values, signal_texts
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
@@ -22,6 +24,7 @@ from dedupe_spark.values.lexicon import load_lexicon
 DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
 _ONE_PER_SOURCE_THRESHOLD = 0.25
+_TRIED_ROWS = 1000
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 1_000_000
 
 
@@ -40,11 +43,33 @@ def resolve_config(
     config = _for_households(config, notes) if config.people == "households" else config
     require_comparable(config, columns, notes)
     check_resolved(config)
+    _try_own_functions(config, sample)
     config, wanted = _with_origin(config, columns, notes), config.candidates
     if config.keys is None:
         config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
     return _with_merge(_with_rules(config, columns, notes), columns, notes), notes
+
+
+def with_threshold(resolved: Config, given: Config) -> Config:
+    """A resolved config as it would be had it been resolved from `given`, which has a threshold."""
+    consistency = given.consistency or _usual_consistency(goes_by_score=not resolved.has_duplicate_rules)
+    return resolved.model_copy(update={"threshold": given.threshold, "consistency": consistency})
+
+
+def _usual_consistency(*, goes_by_score: bool) -> str:
+    return "average" if goes_by_score else "every_pair"
+
+
+def _try_own_functions(config: Config, sample: pa.Table) -> None:
+    """On the driver, where a mistake in one can be told plainly."""
+    some = sample.slice(0, _TRIED_ROWS)
+    raw = some.rename_columns(list(map(raw_name, some.column_names)))
+    for name in (name for name, field in config.compared.items() if field.normalise):
+        raw_values(raw, config, name)
+    for name, signal in config.signals.items():
+        texts = signal_texts(raw, config, name)
+        own_signal(texts, texts[::-1], signal.function)
 
 
 def _for_households(config: Config, notes: Notes) -> Config:
@@ -125,7 +150,7 @@ def _with_rules(config: Config, columns: Mapping[str, Profile], notes: Notes) ->
     usual = _ONE_PER_SOURCE_THRESHOLD if config.one_per_source is True else DEFAULT_THRESHOLD
     threshold = usual if config.threshold is None and goes_by_score else config.threshold
     notes.explain("threshold", "the least probability of a match; raise it for fewer wrong merges")
-    consistency = config.consistency or ("average" if goes_by_score else "every_pair")
+    consistency = config.consistency or _usual_consistency(goes_by_score=goes_by_score)
     notes.explain("consistency", "how the pairs between two groups must agree for the groups to join")
     return config.model_copy(update={"rules": rules, "threshold": threshold, "consistency": consistency})
 

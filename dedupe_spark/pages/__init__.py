@@ -1,37 +1,33 @@
 """`report.html` and `review.html`: single files that need no server or network, whatever the table's size."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from dedupe_spark.config.models import Config
+from dedupe_spark.pages.clusters import with_members
+from dedupe_spark.pages.notable import notable_clusters
+from dedupe_spark.pages.questions import queue_of, queue_of_links
+from dedupe_spark.pages.rendering import render
 from dedupe_spark.pages.report import report_view
-from dedupe_spark.pages.review import review_view
+from dedupe_spark.pages.review import Shown, review_view
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.storage.workspace import Folder
-from dedupe_spark.values.text import clipped
 
 
 def write_pages(run: StoredRun, report: dict[str, Any], earlier: Sequence[dict[str, Any]]) -> None:
     """`earlier` has the `trend_entry` of earlier runs, oldest first."""
-    _write(run.folder, "report.html", report_view(run, report, earlier))
-    write_review(run.folder, run.config, run.columns.names, report)
+    queue, notable = queue_of(run, report["review_pairs"]), notable_clusters(run)
+    clusters = with_members(run, notable.described, queue.cluster_ids)
+    _write(run.folder, "report.html", report_view(run, report, earlier, queue, notable, clusters))
+    shown = Shown(queue, list(notable.described), clusters)
+    _write(run.folder, "review.html", review_view(run.folder, run.config, run.columns.names, report, shown))
 
 
 def write_review(folder: Folder, config: Config, columns: Sequence[str], report: dict[str, Any]) -> None:
-    _write(folder, "review.html", review_view(folder, config, columns, report))
+    """The one page of a link."""
+    shown = Shown(queue_of_links(report["review_pairs"]), [], {})
+    _write(folder, "review.html", review_view(folder, config, columns, report, shown))
 
 
 def _write(folder: Folder, name: str, view: dict[str, Any]) -> None:
-    folder.storage.write_text(f"{folder.path}/{name}", _templates().get_template(name).render(view))
-
-
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters |= {"n": "{:,}".format, "clip": lambda text, most=200: clipped(str(text), most)}
-    return templates
+    folder.storage.write_text(f"{folder.path}/{name}", render(name, view))

@@ -1,7 +1,6 @@
 """From clusters to the run's tables: store the state, merge, and trace the links between clusters."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dedupe_spark import schemas
@@ -14,26 +13,18 @@ from dedupe_spark.lineage.redirects_stage import redirects_of
 from dedupe_spark.merging import stage as merging_stage
 from dedupe_spark.merging.relations_stage import relations_of
 from dedupe_spark.pipeline.continuity import Continued, dates_of
-from dedupe_spark.pipeline.matching import Matched
+from dedupe_spark.pipeline.matching import Grouped, Matched
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.finished import FinishedRun
-from dedupe_spark.publishing.gates import Totals
 from dedupe_spark.publishing.index import index_tables
 from dedupe_spark.publishing.state import RECORDS_TABLE, State, decisions_table, matcher_tables
 from dedupe_spark.publishing.stored_shards import records_to_store
 from dedupe_spark.records.key import ends_of
 from dedupe_spark.records.records import Records
-from dedupe_spark.spark.shards import ShardTable
+from dedupe_spark.spark.shards import Shards, ShardTable
 from dedupe_spark.storage.stored import Rows, Stored
 from dedupe_spark.storage.workspace import Store
-
-
-@dataclass(frozen=True)
-class Deduplicated:
-    run: FinishedRun
-    totals: Totals
 
 
 def store_state(records: Records, matched: Matched, store: Store, progress: Progress) -> dict[str, Stored]:
@@ -44,18 +35,18 @@ def store_state(records: Records, matched: Matched, store: Store, progress: Prog
 
 
 def merge(
-    prepared: Prepared, matched: Matched, continued: Continued, store: Store, progress: Progress
+    prepared: Prepared, grouped: Grouped, junk: Shards, continued: Continued, store: Store, progress: Progress
 ) -> dict[str, Stored]:
     """Build and store the tables that have a row for a cluster, a record or a pair."""
     records, queue, previous = prepared.records, continued.queue, continued.previous
     merging = merging_stage.Merging(prepared.config, datetime.now(UTC))
     with progress.stage("merge") as counts:
-        counts["rows"] = records.count - matched.clustered.clustered_records + matched.clustered.clusters
-        clustered = (continued.lineage or matched.clustered).tables
+        counts["rows"] = records.count - grouped.clustered.clustered_records + grouped.clustered.clusters
+        clustered = (continued.lineage or grouped.clustered).tables
         dates = dates_of(previous, records.shards) if previous else None
         return store(
             {
-                **merging_stage.merge(records, matched.keyed.junk.only(JUNK), clustered, dates, merging),
+                **merging_stage.merge(records, junk.only(JUNK), clustered, dates, merging),
                 "pairs": ShardTable(queue.tables, PAIR_ROWS, schemas.PAIRS),
                 "review": review_queue(queue.tables, queue.review_pairs, records),
                 "rejected": prepared.rejected,
@@ -78,7 +69,7 @@ def trace(
         if continued.previous:
             links["redirects"] = redirects_of(continued.previous.redirects.frame, merged["changes"].frame)
         tables = merged | store(links)
-        _check_nothing_is_lost(tables, summary.totals.rows_out, summary.records)
+        _check_nothing_is_lost(tables, summary.rows_out, summary.records)
         counts["members"] = summary.records
     return {name: tables[name] for name in schemas.TABLES}
 

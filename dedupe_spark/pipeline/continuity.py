@@ -26,7 +26,7 @@ from dedupe_spark.errors import InputError
 from dedupe_spark.lineage.spelling_stage import respelled, respellings
 from dedupe_spark.lineage.stage import FACTS, Lineage, cluster_number, facts_of, trace_lineage
 from dedupe_spark.merging.kinds import DECIDED_AT
-from dedupe_spark.pipeline.matching import Job, Matched
+from dedupe_spark.pipeline.matching import Grouped, Job
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.state import State
@@ -104,7 +104,7 @@ def continue_from(
     previous: State | None,
     stored_records: Stored,
     prepared: Prepared,
-    matched: Matched,
+    grouped: Grouped,
     loaded: LoadedDecisions,
     job: Job,
 ) -> Continued:
@@ -112,10 +112,10 @@ def continue_from(
     lineage = None
     if previous:
         with job.progress.stage("lineage") as counts, reported_as(InputError, "Could not read the previous run"):
-            lineage = _inherit_ids(prepared, stored_records.frame, matched.clustered.tables, previous)
+            lineage = _inherit_ids(prepared, stored_records.frame, grouped.clustered.tables, previous)
             counts |= lineage.changes
-    history = _with_signals(loaded.history, matched.scored.decided, job.config)
-    return Continued(previous, lineage, _queue(matched, loaded, lineage, job), history)
+    history = _with_signals(loaded.history, grouped.scored.decided, job.config)
+    return Continued(previous, lineage, _queue(grouped, loaded, lineage, job), history)
 
 
 def warn_if_most_are_gone(continued: Continued, progress: Progress) -> None:
@@ -162,8 +162,8 @@ def _inherit_ids(prepared: Prepared, stored: DataFrame, clustered: Shards, previ
     return trace_lineage(by_record, clustered, previous.runs)
 
 
-def _queue(matched: Matched, loaded: LoadedDecisions, lineage: Lineage | None, job: Job) -> Settled:
-    scored, clustered = matched.scored, matched.clustered
+def _queue(grouped: Grouped, loaded: LoadedDecisions, lineage: Lineage | None, job: Job) -> Settled:
+    scored, clustered = grouped.scored, grouped.clustered
     departed = [*loaded.departed, *(lineage.departed if lineage else ())]
     if not departed and all(decision.verdict is Verdict.DUPLICATE for decision in loaded.resolved):
         return Settled(clustered.tables, clustered.review_pairs, [])

@@ -79,13 +79,21 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Matched:
-    normalised: Normalised
-    keyed: Keyed
-    proposed: Proposed
+class Grouped:
+    """The stages that depend on the threshold and on people's decisions."""
+
     scored: Scored
     components: Shards  # COMPONENTS
     clustered: Clustered
+
+
+@dataclass(frozen=True)
+class Matched(Grouped):
+    """With the stages before them."""
+
+    normalised: Normalised
+    keyed: Keyed
+    proposed: Proposed
 
     @property
     def index(self) -> Shards:
@@ -163,7 +171,14 @@ def _judged(
     shared = features.share(matcher)
     judged = scoring_stage.judge(compared, shared, keep_distinct=job.options.keep_distinct)
     compared.pairs.release()
-    records = features + compared.neighbours.only(NEIGHBOURS)
+    return with_decisions(features + compared.neighbours.only(NEIGHBOURS), judged, shared, doubts, decisions)
+
+
+def with_decisions(
+    records: Shards, judged: Judged, shared: Any, doubts: list[Doubt], decisions: Sequence[ResolvedDecision]
+) -> Scored:
+    """`records` has FEATURES and NEIGHBOURS, and `shared` the matcher."""
+    matcher = shared.value
     decided = score_decisions(records, decisions, matcher) if decisions else None
     pairs = with_decided(judged.pairs, decided, matcher) if decisions else judged.pairs
     verdicts = Counter(judged.counts.by_verdict) + Counter[str](decision.verdict for decision in decisions)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from dedupe_spark.decisions.history import Decision, ResolvedDecision
 from dedupe_spark.inference.notes import render
 from dedupe_spark.pipeline import assembling, continuity, matching, reporting
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.confidence import warn_if_unsure
 from dedupe_spark.pipeline.matching import Job, Matched, Options
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
-from dedupe_spark.publishing.finished import FinishedRun, Recipe, Snapshot
+from dedupe_spark.publishing.finished import FinishedRun, Snapshot
 from dedupe_spark.publishing.index import IndexLayout
+from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import RECORDS_TABLE, State
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
@@ -39,10 +39,10 @@ def match(raw: Shards, job: Job, decided: Sequence[ResolvedDecision] = ()) -> Ma
     scored = matching.score(normalised, keyed, candidates, decided, job)
     components = matching.components(scored, job)
     clustered = matching.consistency(scored, components, job)
-    return Matched(normalised, keyed, candidates, scored, components, clustered)
+    return Matched(scored, components, clustered, normalised, keyed, candidates)
 
 
-def deduplicate_records(prepared: Prepared, context: Context, previous: State | None = None) -> Deduplicated:
+def deduplicate_records(prepared: Prepared, context: Context, previous: State | None = None) -> FinishedRun:
     """From identified records to every table."""
     records, config, store, progress = prepared.records, prepared.config, context.store, context.progress
     job = Job(config, records.count, context.options, progress)
@@ -54,12 +54,12 @@ def deduplicate_records(prepared: Prepared, context: Context, previous: State | 
     reporting.warn_of_values(matched, progress)
     warn_if_unsure(matched, progress)
     summary = Summary.of(prepared, matched, continued)
-    merged = assembling.merge(prepared, matched, continued, store, progress)
+    merged = assembling.merge(prepared, matched, matched.keyed.junk, continued, store, progress)
     tables = stored | assembling.trace(merged, summary, continued, store, progress)
     snapshot = Snapshot(matched.scored.matcher, IndexLayout(records.shards.count), matched.keyed.limits, records.salt)
-    recipe = Recipe(prepared.given, prepared.untuned, config, job.options.model, job.options.keep_distinct)
+    recipe = Recipe(
+        prepared.given, prepared.untuned, config, job.options.model, job.options.keep_distinct, prepared.notes.comments
+    )
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     state = assembling.state_of(records, config, tables, continued)
-    return Deduplicated(
-        FinishedRun(state, tables, report, render(config, prepared.notes), recipe, snapshot), summary.totals
-    )
+    return FinishedRun(state, tables, report, render(config, prepared.notes), recipe, snapshot, previous)

@@ -101,7 +101,7 @@ def rematch(
     components = matching.components(scored, job)
     keyed = replace(searched.keyed, records=gathered.only(FEATURES), junk=gathered.only(*_MARKS))
     proposed = Proposed(pairs, searched.crowded, gathered.only(SKETCHES, LONE_WORDS))
-    matched = Matched(normalised, keyed, proposed, scored, components, matching.consistency(scored, components, job))
+    matched = Matched(scored, components, matching.consistency(scored, components, job), normalised, keyed, proposed)
     hopeless = pairs.scatter(
         route(SCORED, searched.hopeless, owner_of(to_numpy(searched.hopeless["left"]), pairs.count))
     )

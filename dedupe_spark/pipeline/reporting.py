@@ -4,13 +4,15 @@ from dataclasses import asdict
 from operator import itemgetter
 from typing import Any
 
+import pyarrow as pa
+
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering import large_components
 from dedupe_spark.clustering.consistency import REPRESENTATIVES
 from dedupe_spark.features.normalise_stage import Normalised
-from dedupe_spark.pipeline.confidence import estimate_of
+from dedupe_spark.pipeline.confidence import UNSURE, estimate_of
 from dedupe_spark.pipeline.continuity import Continued
-from dedupe_spark.pipeline.matching import Matched
+from dedupe_spark.pipeline.matching import Grouped, Matched
 from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.finished import Snapshot
@@ -30,15 +32,8 @@ def report_of(
     summary: Summary, matched: Matched, continued: Continued, snapshot: Snapshot, progress: Progress
 ) -> dict[str, Any]:
     """The contents of `report.json`. Its stages and warnings go on growing until the run ends."""
-    normalised, keyed, totals = matched.normalised, matched.keyed, summary.totals
-    report: dict[str, Any] = {
-        "rows_in": totals.records + summary.rejected,
-        "rows_out": totals.rows_out,
-        "members": totals.records,
-        "rejected": summary.rejected,
-        "clusters": sum(summary.cluster_sizes.values()),
-        "largest_cluster": totals.largest_cluster,
-        "cluster_sizes": {str(size): clusters for size, clusters in summary.cluster_sizes.items()},
+    normalised, keyed, crowded = matched.normalised, matched.keyed, _crowded_buckets(matched.proposed.crowded)
+    return _of_clusters(summary, matched, continued, crowded) | {
         "set_aside": [each._asdict() for each in keyed.set_aside],
         "unreadable": normalised.unreadable,
         "collections": [each._asdict() for each in keyed.collections],
@@ -52,21 +47,48 @@ def report_of(
             for each in matched.scored.doubts
         ],
         "excluded": normalised.excluded,
-        "estimate": estimate_of(matched),
         "fit": asdict(matched.scored.matcher.fit),
-    }
-    if continued.lineage:
-        report["previous"] = {"members": totals.previous_records, "kept_id": totals.kept_id}
-        report["changes"] = continued.lineage.changes
-    return report | {
         "hot_values": normalised.hot_values,
-        "capped": capped(matched),
-        "review_pairs": summary.review_pairs,
+        "crowded": crowded,
         "drift": drift_of(snapshot),
         "stages": progress.stages,
         "warnings": progress.warnings,
         "shuffle_bytes": shuffled_bytes(keyed.records.work.spark),
     }
+
+
+def regrouped_report(
+    earlier: dict[str, Any], summary: Summary, grouped: Grouped, continued: Continued, progress: Progress
+) -> dict[str, Any]:
+    """For a run that has only clustered again what an earlier one scored."""
+    progress.warnings[:0] = [each for each in earlier["warnings"] if each not in (*progress.warnings, UNSURE)]
+    kept = {name: value for name, value in unpublished(earlier).items() if name not in ("previous", "changes")}
+    own = {"stages": progress.stages, "warnings": progress.warnings}
+    return kept | _of_clusters(summary, grouped, continued, earlier["crowded"]) | own
+
+
+def unpublished(report: dict[str, Any]) -> dict[str, Any]:
+    """Without what publishing adds."""
+    return {name: value for name, value in report.items() if name not in ("run_id", "seconds", "refused")}
+
+
+def _of_clusters(summary: Summary, grouped: Grouped, continued: Continued, crowded: list[str]) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "rows_in": summary.records + summary.rejected,
+        "rows_out": summary.rows_out,
+        "members": summary.records,
+        "rejected": summary.rejected,
+        "clusters": sum(summary.cluster_sizes.values()),
+        "largest_cluster": max(summary.cluster_sizes, default=1),
+        "cluster_sizes": {str(size): clusters for size, clusters in summary.cluster_sizes.items()},
+        "review_pairs": summary.review_pairs,
+        "estimate": estimate_of(grouped),
+        "capped": [*crowded, *_large_clusters(grouped)],
+    }
+    if continued.lineage:
+        report["previous"] = {"members": summary.previous_records, "kept_id": summary.kept_id}
+        report["changes"] = continued.lineage.changes
+    return report
 
 
 def with_earlier_findings(report: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
@@ -99,17 +121,20 @@ def warn_of_drift(snapshot: Snapshot, progress: Progress) -> None:
         )
 
 
-def capped(matched: Matched) -> list[str]:
-    """A sentence for each place where the size of a bucket or a cluster kept the run from looking at every pair."""
-    notes, clustered = [], matched.clustered
-    totals = matched.proposed.crowded.group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
-    for row in totals.sort_by("rung").to_pylist():
-        buckets = "buckets of the first MinHash band" if row["rung"] == Rung.MINHASH else f"`{row['rung']}` buckets"
-        notes.append(
-            f"{buckets} with over {row['over']:,} records: {row['buckets_sum']:,}, the largest with "
-            f"{row['largest_max']:,}. Each of their records was paired only with the most alike."
-        )
-    if matched.scored.matcher.config.consistency == "off":
+def _crowded_buckets(crowded: pa.Table) -> list[str]:
+    """A sentence for each way of finding candidates that met buckets too large to look at every pair."""
+    totals = crowded.group_by(["rung", "over"]).aggregate([("buckets", "sum"), ("largest", "max")])
+    return [
+        f"groups of over {row['over']:,} records found by {Rung(row['rung']).meaning}: {row['buckets_sum']:,}, the "
+        f"largest with {row['largest_max']:,}. Each of their records was paired only with the most alike."
+        for row in totals.sort_by("rung").to_pylist()
+    ]
+
+
+def _large_clusters(grouped: Grouped) -> list[str]:
+    """The same for clusters and components."""
+    clustered, notes = grouped.clustered, list[str]()
+    if grouped.scored.matcher.config.consistency == "off":
         return notes
     if large := sum(count for size, count in clustered.sizes.items() if size > REPRESENTATIVES):
         notes.append(

@@ -8,10 +8,10 @@ from pyspark.sql import DataFrame
 
 from dedupe_spark import schemas
 from dedupe_spark.config.models import Config
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.pipeline import Context, deduplicate_records
 from dedupe_spark.pipeline.preparation import Prepared, prepare
-from dedupe_spark.publishing.finished import FinishedRun, Recipe, under_own_names
+from dedupe_spark.publishing.finished import FinishedRun, under_own_names
+from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import State
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.frames import kept_frame
@@ -44,10 +44,13 @@ class StoredInput:
         whole = self.with_rejected(context.work, prepared.rejected) if prepared.rejected_count else self
         return replace(prepared, rejected=whole.rejected, rejected_count=whole.rejected_count)
 
-    def run_alike(self, recipe: Recipe, context: Context) -> Deduplicated:
-        """A tuned model fits only the config that it was tuned under. Without one, all is inferred again."""
+    def run_alike(self, recipe: Recipe, context: Context, previous: State | None = None) -> FinishedRun:
+        """A tuned model fits only the config that it was tuned under. Without one, all is inferred again.
+
+        It continues `previous`, or else the run that stored the records.
+        """
         prepared = self.prepare(recipe.resolved if recipe.is_tuned else recipe.given, context)
         if recipe.is_tuned:
             prepared = replace(prepared, config=recipe.applied, given=recipe.given)
             context = replace(context, options=replace(context.options, model=recipe.model))
-        return deduplicate_records(prepared, context, self.state)
+        return deduplicate_records(prepared, context, previous or self.state)

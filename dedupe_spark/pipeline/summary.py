@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from dedupe_spark.pipeline.continuity import Continued
-from dedupe_spark.pipeline.matching import Matched
+from dedupe_spark.pipeline.matching import Grouped
 from dedupe_spark.pipeline.preparation import Prepared
-from dedupe_spark.publishing.gates import Totals
 from dedupe_spark.scoring.verdicts import Verdict
 
 
@@ -21,19 +20,17 @@ class Summary:
     kept_id: int
 
     @classmethod
-    def of(cls, prepared: Prepared, matched: Matched, continued: Continued) -> Self:
+    def of(cls, prepared: Prepared, grouped: Grouped, continued: Continued) -> Self:
         return cls(
             prepared.records.count,
             prepared.rejected_count,
-            matched.clustered.sizes,
+            grouped.clustered.sizes,
             continued.queue.review_pairs,
-            matched.scored.verdicts[Verdict.SERIES] > 0,
+            grouped.scored.verdicts[Verdict.SERIES] > 0,
             continued.previous.record_count if continued.previous else 0,
             continued.lineage.kept_id if continued.lineage else 0,
         )
 
     @property
-    def totals(self) -> Totals:
-        merged_away = sum((size - 1) * clusters for size, clusters in self.cluster_sizes.items())
-        largest = max(self.cluster_sizes, default=1)
-        return Totals(self.records, self.records - merged_away, largest, self.previous_records, self.kept_id)
+    def rows_out(self) -> int:
+        return self.records - sum((size - 1) * clusters for size, clusters in self.cluster_sizes.items())

@@ -13,7 +13,6 @@ from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import find_column
 from dedupe_spark.pipeline import assembling, continuity, reporting
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.changes import Changes, Effects, effects_of
 from dedupe_spark.pipeline.matching import Job
 from dedupe_spark.pipeline.narrowing import Indexed
@@ -22,7 +21,8 @@ from dedupe_spark.pipeline.preparation import Prepared, raw_of
 from dedupe_spark.pipeline.rematching import MOST_CHANGED, MOST_TOUCHED, Rematched, TooManyChanges, rematch
 from dedupe_spark.pipeline.rerunning import StoredInput
 from dedupe_spark.pipeline.summary import Summary
-from dedupe_spark.publishing.finished import FinishedRun, Recipe, Snapshot
+from dedupe_spark.publishing.finished import FinishedRun, Snapshot
+from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.revising import Superseded, records_among, revised_records, superseded_by
 from dedupe_spark.publishing.state import RECORDS_TABLE, matcher_tables
 from dedupe_spark.publishing.stored_shards import records_to_store, stored_name
@@ -35,7 +35,7 @@ from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.stored import Stored
 
 
-def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> Deduplicated:
+def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> FinishedRun:
     """Apply the changes, and match again what they touch. Where that cannot be done, match the whole table."""
     recipe, snapshot, progress = earlier.recipe, earlier.snapshot, context.progress
     context = replace(context, options=replace(context.options, keep_distinct=recipe.keep_distinct))
@@ -58,14 +58,14 @@ def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> Dedu
             why = "the changes reach too many records"
     progress.warn(f"this update matches the whole table, since {why}.")
     result = replace(given, records=effects.applied_to(given.records)).run_alike(recipe, context)
-    rematched = {"records_matched": result.totals.records, "pairs_scored": progress.stages["score"]["pairs"]}
-    result.run.report["update"] = effects.as_reported() | rematched
+    rematched = {"records_matched": result.state.record_count, "pairs_scored": progress.stages["score"]["pairs"]}
+    result.report["update"] = effects.as_reported() | rematched
     return result
 
 
 def _revise(
     earlier: FinishedRun, snapshot: Snapshot, effects: Effects, given: StoredInput, context: Context
-) -> Deduplicated:
+) -> FinishedRun:
     work, store, progress, config = context.work, context.store, context.progress, earlier.recipe.applied
     if effects.changed > MOST_CHANGED or effects.counts.total() > MOST_TOUCHED:
         raise TooManyChanges
@@ -100,7 +100,12 @@ def _revise(
     )
     reporting.warn_of_values(matched, progress)
     merged = assembling.merge(
-        prepared, matched, continued, lambda tables: store(superseded.revise(tables) | state_tables), progress
+        prepared,
+        matched,
+        matched.keyed.junk,
+        continued,
+        lambda tables: store(superseded.revise(tables) | state_tables),
+        progress,
     )
     summary = _whole(Summary.of(prepared, matched, continued), superseded, rematched, merged["review"].frame)
     tables = stored | merged | assembling.trace(merged, summary, continued, store, progress)
@@ -112,7 +117,7 @@ def _revise(
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     report = reporting.with_earlier_findings(report, earlier.report) | {"update": counts}
     state = assembling.state_of(records, config, tables, continued)
-    return Deduplicated(replace(earlier, state=state, tables=tables, report=report, snapshot=snapshot), summary.totals)
+    return replace(earlier, state=state, tables=tables, report=report, snapshot=snapshot, previous=earlier.state)
 
 
 def _keys_of(records: Stored, like: Shards) -> Shards:

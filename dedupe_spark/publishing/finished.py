@@ -10,42 +10,24 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from dedupe_spark import schemas
-from dedupe_spark.config.loader import load_yaml
-from dedupe_spark.config.models import Config
 from dedupe_spark.publishing.index import INDEX_KINDS, IndexLayout
+from dedupe_spark.publishing.recipe import Recipe, load_recipe
 from dedupe_spark.publishing.run_files import CONFIG, REPORT
 from dedupe_spark.publishing.state import (
     State,
     as_stored,
-    damaged,
     load_state,
     matching_details,
     read_manifest,
-    refuse_links,
+    read_text,
     require_whole,
     save_state,
 )
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.publishing.stored_shards import sealed_table
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.storage.stored import Stored
 from dedupe_spark.storage.workspace import Folder
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What a full run was told and what it made of that, so that another can be made alike."""
-
-    given: Config
-    resolved: Config
-    applied: Config  # under any tuned model
-    model: Model
-    keep_distinct: bool
-
-    @property
-    def is_tuned(self) -> bool:
-        return self.model.correction is not None or as_stored(self.applied) != as_stored(self.resolved)
 
 
 @dataclass(frozen=True)
@@ -75,6 +57,7 @@ class FinishedRun:
     config_text: str
     recipe: Recipe
     snapshot: Snapshot | None  # the first release stored none
+    previous: State | None  # whose ids a run like this one would continue
 
 
 def under_own_names(records: DataFrame, columns: StructType) -> DataFrame:
@@ -90,23 +73,16 @@ def save_run(folder: Folder, run: FinishedRun, run_ids: list[str], trend: list[d
     details = matching_details(snapshot.matcher, recipe.resolved, snapshot.index.shards) | {
         "config_as_given": as_stored(recipe.given),
         "keep_distinct": recipe.keep_distinct,
-        "snapshot": figures | {"limits": [None if limit == inf else limit for limit in snapshot.limits]},
+        "comments": recipe.comments,
+        "snapshot": figures
+        | {
+            "is_revised": snapshot.index.superseded is not None,
+            "limits": [None if limit == inf else limit for limit in snapshot.limits],
+        },
         "trend": trend,
     }
     folder.storage.write_text(f"{folder.path}/{CONFIG}", run.config_text)
     save_state(folder, run.state, run_ids, details)
-
-
-def load_recipe(folder: Folder) -> Recipe:
-    """Needs no Spark."""
-    manifest = read_manifest(folder)
-    refuse_links(folder, manifest)
-    if "config" not in manifest:
-        config = load_yaml(_text(folder, CONFIG), f"{folder.path}/{CONFIG}")
-        return Recipe(config, config, config, Model(), keep_distinct=False)
-    resolved, applied = (Config.model_validate(manifest[name]) for name in ("config_before_model", "config"))
-    given = Config.model_validate(manifest["config_as_given"]) if "config_as_given" in manifest else resolved
-    return Recipe(given, resolved, applied, Model.from_json(manifest["model"]), manifest.get("keep_distinct", False))
 
 
 def load_run(folder: Folder) -> FinishedRun:
@@ -122,10 +98,5 @@ def load_run(folder: Folder) -> FinishedRun:
         snapshot = Snapshot(run.matcher, run.index, limits, **figures)
     for name in tables if snapshot else ["rejected"]:
         require_whole(folder, name)
-    return FinishedRun(state, tables, json.loads(_text(folder, REPORT)), _text(folder, CONFIG), recipe, snapshot)
-
-
-def _text(folder: Folder, name: str) -> str:
-    if not folder.storage.exists(path := f"{folder.path}/{name}"):
-        raise damaged(folder, name)
-    return folder.storage.read_text(path)
+    report, config_text = json.loads(read_text(folder, REPORT)), read_text(folder, CONFIG)
+    return FinishedRun(state, tables, report, config_text, recipe, snapshot, state if state.runs > 1 else None)

@@ -1,6 +1,8 @@
 """The checks that keep a suspect run from being published."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from dedupe_spark.config.publishing import PublishConfig
 
@@ -14,6 +16,12 @@ class Totals:
     largest_cluster: int
     previous_records: int = 0
     kept_id: int = 0  # how many of the previous records are still under their cluster id
+
+    @classmethod
+    def of(cls, report: Mapping[str, Any]) -> Self:
+        previous = report.get("previous", {"members": 0, "kept_id": 0})
+        own = (report[name] for name in ("members", "rows_out", "largest_cluster"))
+        return cls(*own, *(previous[name] for name in ("members", "kept_id")))
 
 
 def failed_gates(totals: Totals, gates: PublishConfig) -> list[str]:

@@ -6,16 +6,21 @@ from typing import Any
 def summary(report: dict[str, Any], output: str) -> str:
     if "verdicts" in report:
         return _of_link(report, output)
+    return f"{figures(report)}\nOutput: {output.rstrip('/')}/runs/{report['run_id']}"
+
+
+def figures(report: dict[str, Any]) -> str:
+    """Of a deduplicated table, published or not."""
     duplicates = report["members"] - report["rows_out"]
     changes = ", ".join(f"{count:,} {change}" for change, count in report.get("changes", {}).items() if count)
+    seconds = f", in {report['seconds']:.0f} s" if "seconds" in report else ""
     return (
-        f"{report['rows_in']:,} rows in, {report['rows_out']:,} out, in {report['seconds']:.0f} s. "
+        f"{report['rows_in']:,} rows in, {report['rows_out']:,} out{seconds}. "
         f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
         f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
         + (_update(report) if "update" in report else _estimate(report))
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
-        + f"Output: {output.rstrip('/')}/runs/{report['run_id']}"
-    )
+    ).rstrip()
 
 
 def _of_link(report: dict[str, Any], output: str) -> str:

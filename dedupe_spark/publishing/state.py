@@ -84,6 +84,7 @@ def save_state(folder: Folder, state: State, run_ids: list[str], details: dict[s
     manifest = {
         "version": VERSION,
         "runs": run_ids,
+        "run_count": state.runs,  # with those that were made in Python and not saved
         "records": state.record_count,
         "departed": len(state.departed),
         "identity": state.identity,
@@ -116,6 +117,12 @@ def read_manifest(folder: Folder) -> dict[str, Any]:
     return manifest
 
 
+def read_text(folder: Folder, name: str) -> str:
+    if not folder.storage.exists(path := f"{folder.path}/{name}"):
+        raise damaged(folder, name)
+    return folder.storage.read_text(path)
+
+
 def refuse_links(folder: Folder, manifest: dict[str, Any]) -> None:
     if manifest.get("is_link"):
         raise InputError(f"{folder.path} holds what `link` wrote, not a deduplicated table. Give another folder.")
@@ -136,7 +143,7 @@ def load_state(folder: Folder) -> State:
 
     records = read(RECORDS_TABLE, stored)
     return State(
-        len(manifest["runs"]),
+        manifest.get("run_count", len(manifest["runs"])),
         tuple(manifest["identity"]),
         columns,
         manifest.get("hashed_columns", columns.names),

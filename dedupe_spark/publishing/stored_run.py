@@ -10,14 +10,15 @@ import pyarrow as pa
 from pyspark.sql import types as T
 
 from dedupe_spark.arrays import Array, is_in, to_numpy
-from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import Decision
 from dedupe_spark.errors import InputError
 from dedupe_spark.features.frequencies import frequencies_from
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.publishing.index import SUPERSEDED_TABLE, IndexLayout
 from dedupe_spark.publishing.output import Output
+from dedupe_spark.publishing.recipe import load_recipe
 from dedupe_spark.publishing.run_files import MANIFEST, REPORT
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.publishing.state import (
     FREQUENCIES_TABLE,
     RECORDS_TABLE,
@@ -34,7 +35,6 @@ from dedupe_spark.publishing.stored_shards import (
     sealed_table,
     stored_name,
 )
-from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
@@ -48,7 +48,6 @@ from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import Folder
-from dedupe_spark.values.text import as_text
 
 
 def open_run(path: str, storage: Storage | None = None) -> "StoredRun":
@@ -70,9 +69,7 @@ def run_folder(path: str, storage: Storage) -> Folder:
     return output.run(run_id)
 
 
-class StoredRun:
-    """A run's tables and state. Whatever returns an iterator holds only one part of its table at a time."""
-
+class StoredRun(RunReader):
     def __init__(self, folder: Folder) -> None:
         self.folder, self.manifest = folder, read_manifest(folder)
         refuse_links(folder, self.manifest)
@@ -81,8 +78,7 @@ class StoredRun:
         self.shard_count: int = self.manifest["blocks"]
         self.record_count: int = self.manifest["records"]
         self.columns = T.StructType.fromJson(self.manifest["columns"])
-        self.config = Config.model_validate(self.manifest["config"])
-        self.untuned_config = Config.model_validate(self.manifest["config_before_model"])
+        self.recipe = load_recipe(folder)
         self._whole_tables: set[str] = set()
 
     @cached_property
@@ -101,25 +97,23 @@ class StoredRun:
 
     @cached_property
     def index(self) -> IndexLayout:
-        if not self.manifest.get("snapshot", {}).get("updates"):
+        if not self.manifest.get("snapshot", {}).get("is_revised"):
             return IndexLayout(self.shard_count)
         superseded = self._holding(SUPERSEDED_TABLE).read_small(SUPERSEDED_TABLE)
         return IndexLayout(self.shard_count, to_numpy(superseded["record_hash"]))
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        """The ways in which this run could judge a pair."""
         stored = self.manifest.get("outcomes")  # the first release stored none, and had today's
         return list(map(Outcome.from_json, stored)) if stored else outcomes_of(self.config)
 
-    def batches(self, table: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """A published table, in the order of its files."""
-        return self._holding(table).batches(table, columns)
+    def batches(self, table: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        stored = list(map(stored_name, columns)) if table == RECORDS_TABLE else columns
+        return (rows.rename_columns(list(columns)) for rows in self._holding(table).batches(table, stored))
 
     def rows_where(
         self, table: str, column: str, values: Collection[Any] | Array, columns: Sequence[str] = ()
     ) -> pa.Table:
-        """The rows of a published table, or of the stored records, that have one of these values in this column."""
         if table != RECORDS_TABLE:
             return self._holding(table).rows_where(table, column, values, list(columns) or None)
         rows = self._holding(table).rows_where(
@@ -127,36 +121,18 @@ class StoredRun:
         )
         return renamed(rows, current_name)
 
-    def hashes_of(self, ids: Collection[str]) -> dict[RecordKey, int]:
-        """Every record that has one of these ids."""
-        rows = self.rows_where(RECORDS_TABLE, "id", ids, ["source", "id", "record_hash"]).to_pylist()
-        return {RecordKey(row["source"], row["id"]): row["record_hash"] for row in rows}
-
-    def records(self, record_hashes: Array) -> pa.Table:
-        """These records as they were read, in order of hash, with the input's columns as `c0`, `c1` and so on."""
-        return self.rows_where(RECORDS_TABLE, "record_hash", record_hashes).sort_by("record_hash")
-
-    def texts(self, record_hashes: Array) -> pa.Table:
-        """The input's columns of these records as text, under their own names, in order of hash."""
-        rows = self.records(record_hashes)
-        return pa.table({name: as_text(rows[f"c{at}"]) for at, name in enumerate(self.columns.names)})
-
     def decisions(self) -> list[Decision]:
-        """The decisions that hold."""
         rows = (row for row in self.folder.read_small("decisions").to_pylist() if row["is_current"])
         return list(map(decision_of, rows))
 
     def parcels(self, kind: Kind, shard: int | None = None) -> Iterator[pa.Table]:
-        """The run's FEATURES, NEIGHBOURS or SCORED. The column `outcome` has positions in `self.outcomes`."""
         for name, kept in self.index.tables_of(kind):
             yield from filter(len, map(kept, read_parcels(self._holding(name), name, kind, shard)))
 
     def candidates_of(self, record_hashes: Array) -> list[dict[str, Any]]:
-        """The rows of SCORED that have one of these records at either end."""
         return [row for pairs in self.parcels(SCORED) for row in touching(pairs, record_hashes).to_pylist()]
 
     def features(self, record_hashes: Array) -> pa.Table:
-        """These records, normalised and with their neighbourhoods, in order of hash. There must be at least one."""
         record_hashes = np.asarray(record_hashes, np.int64)
         records, neighbours = (
             pa.concat_tables(
@@ -169,7 +145,6 @@ class StoredRun:
         return beside_neighbourhoods(records.sort_by("record_hash"), neighbours).combine_chunks()
 
     def shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
-        """The run's FEATURES, NEIGHBOURS or SCORED, on the executors."""
         tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
         return self.index.load(work or WorkArea(self.folder.storage.spark), tables, *kinds)
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, as_matrix, from_matrix, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, contiguous, from_matrix, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.scoring.model.score import Model
@@ -78,7 +79,16 @@ def published_names(config: Config) -> list[str]:
     """The signals that the table `pairs` shows."""
     always = Signal.SIMILARITY, Signal.EVIDENCE, Signal.MARGIN
     named = (signal for signal in config.named_signals if signal != Signal.SCORE)
-    return list(dict.fromkeys([*map(str, always), *map(field_signal, config.compared), *named]))
+    return list(dict.fromkeys([*map(str, always), *map(field_signal, config.compared), *config.signals, *named]))
+
+
+def published_matrix(maps: pa.ChunkedArray, config: Config) -> Array:
+    """The inverse of `published_map`, but for its rounding. An absent conflict is NaN, which is left out alike."""
+    names = published_names(config)
+    entries = contiguous(maps).cast(pa.list_(pa.struct({"key": pa.string(), "value": pa.float64()})))
+    (keys, values), matrix = entries.flatten().flatten(), np.full((len(maps), len(names)), np.nan, np.float32)
+    matrix[to_numpy(pc.list_parent_indices(entries)), to_numpy(pc.index_in(keys, pa.array(names)))] = to_numpy(values)
+    return matrix
 
 
 def published_map(values: Array, config: Config) -> pa.Array:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import as_matrix, combine, from_matrix, is_in, positions_in, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
@@ -209,12 +209,21 @@ def _judge(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]:
             "score", pa.array(signals[Signal.SCORE])
         )
         judged = judged.append_column("signals", from_matrix(np.stack([signals[name] for name in names], axis=1)))
-        yield Parcel(TALLY, tally_pairs(judged, matcher.config))
-        is_published = keep_distinct | ~has_verdict(outcomes, matcher.config, Verdict.DISTINCT)
-        is_live = is_published | (to_numpy(pairs["rung"]) <= RUNGS.index(Rung.NORMALISED)) | (signals[Signal.KEY] >= 0)
+        is_live = (to_numpy(pairs["rung"]) <= RUNGS.index(Rung.NORMALISED)) | (signals[Signal.KEY] >= 0)
         is_live |= (signals[Signal.STRENGTH] > _HOPELESS_STRENGTH) | (signals[Signal.SCORE] > _HOPELESS_SCORE)
-        yield Parcel(SCORED, judged.select(SCORED.schema.names).append_column("is_live", pa.array(is_live)))
-        yield Parcel(
-            LINKS, judged.select(["left", "right"]).filter(has_verdict(outcomes, matcher.config, Verdict.DUPLICATE))
-        )
-        yield Parcel(JUDGED, judged.filter(is_published))
+        scored = judged.select(SCORED.schema.names).append_column("is_live", pa.array(is_live))
+        yield from as_scored(scored, matcher.config, keep_distinct)
+        yield Parcel(JUDGED, judged.filter(are_published(outcomes, matcher.config, keep_distinct)))
+
+
+def are_published(outcomes: Array, config: Config, keep_distinct: bool) -> Array:
+    return keep_distinct | ~has_verdict(outcomes, config, Verdict.DISTINCT)
+
+
+def as_scored(scored: pa.Table, config: Config, keep_distinct: bool) -> Iterator[Parcel]:
+    """SCORED, in which every published pair is live, with its LINKS and TALLY."""
+    outcomes = to_numpy(scored["outcome"])
+    is_live = to_numpy(scored["is_live"]) | are_published(outcomes, config, keep_distinct)
+    yield Parcel(TALLY, tally_pairs(scored, config))
+    yield Parcel(SCORED, scored.drop_columns("is_live").append_column("is_live", pa.array(is_live)))
+    yield Parcel(LINKS, scored.select(["left", "right"]).filter(has_verdict(outcomes, config, Verdict.DUPLICATE)))

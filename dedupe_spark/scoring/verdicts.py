@@ -15,6 +15,7 @@ from dedupe_spark.scoring.signals.declared import Signal, Signals, agreement_sig
 VETO = -1.0  # the support of a pair that forbids two groups to join
 SOFT_VETO = -0.5  # and of one that forbids it unless it is outvoted
 CERTAIN = 1000  # chances are whole numbers, which add up alike in any order
+UNSETTLED = -1  # in place of an outcome
 _KEYED = 0.95
 _REVIEW_FROM = 0.2
 
@@ -63,7 +64,7 @@ BARRED = Outcome(Verdict.DISTINCT, "not compared: another group, or an excluded 
 def rules_of(config: Config) -> list[Rule]:
     """The config's rules. If none of them can say `duplicate`, the threshold does, with a review band below it."""
     rules = list(config.rules or ())
-    if config.threshold is not None and not any(rule.duplicate for rule in rules):
+    if config.threshold is not None and not config.has_duplicate_rules:
         rules.append(Rule(duplicate={Signal.SCORE.value: Bound(at_least=config.threshold)}))
         rules.append(Rule(review={Signal.SCORE.value: Bound(at_least=min(config.threshold, _REVIEW_FROM))}))
     return rules
@@ -101,6 +102,21 @@ def judge(signals: Signals, config: Config) -> Array:
     if BARRED in outcomes:
         chosen[signals[Signal.BARRED] > 0] = outcomes.index(BARRED)
     return chosen
+
+
+def under_threshold(chosen: Array, scores: Array, before: Config, after: Config) -> Array:
+    """The outcomes that `judge` would give under a config with another threshold. UNSETTLED where it needs signals."""
+    earlier, outcomes = outcomes_of(before), outcomes_of(after)
+    own = len(after.keys or ()) + len(after.rules or ())
+    if after.has_duplicate_rules:
+        was_below, is_below = (scores < np.float32(each.threshold or 0) for each in (before, after))
+        return np.where(was_below == is_below, chosen, UNSETTLED).astype(np.int16)
+    by_score = np.full(len(chosen), len(outcomes) - 1, np.int16)
+    for number, rule in reversed(list(enumerate(rules_of(after)[len(after.rules or ()) :], own))):
+        by_score[all_hold(rule.bounds, {Signal.SCORE: scores})] = number
+    if BARRED in outcomes:
+        by_score[chosen == earlier.index(BARRED)] = outcomes.index(BARRED)
+    return np.where(chosen < own, chosen, by_score)
 
 
 def has_verdict(chosen: Array, config: Config, verdict: Verdict) -> Array:

@@ -1,10 +1,20 @@
 """The types of column that can travel between Spark and Arrow, and the form in which they do."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from dedupe_spark.errors import InputError
+
+_STAND_INS = {
+    **dict.fromkeys((pa.null(), pa.large_string(), pa.string_view()), pa.string()),
+    **dict.fromkeys((pa.large_binary(), pa.binary_view()), pa.binary()),
+    **dict.fromkeys((pa.uint8(), pa.uint16(), pa.uint32()), pa.int64()),
+    pa.uint64(): pa.decimal128(20),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+}
 
 
 def require_carriable(columns: T.StructType) -> None:
@@ -28,6 +38,36 @@ def carried(kind: T.DataType) -> T.DataType:
     if isinstance(kind, T.StructType):
         return T.StructType([T.StructField(f.name, carried(f.dataType), f.nullable, f.metadata) for f in kind])
     return kind
+
+
+def in_spark_types(rows: pa.Table) -> pa.Table:
+    """Each column in the nearest type that Spark has. Times lose their nanoseconds."""
+    columns = []
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        try:
+            columns.append(column.cast(options=pc.CastOptions(_nearest(column.type), allow_time_truncate=True)))
+            from_arrow_type(columns[-1].type)
+        except (TypeError, pa.ArrowException):
+            raise InputError(
+                f"The column {name!r} has the type {column.type}, which Spark lacks. Cast it, as to string."
+            ) from None
+    return pa.table(columns, rows.column_names)
+
+
+def _nearest(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _nearest(kind.value_type)
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz and "UTC")
+    if pa.types.is_map(kind):
+        return pa.map_(_nearest(kind.key_type), _nearest(kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(_nearest(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _nearest(field.type)) for field in kind])
+    if pa.types.is_duration(kind):
+        return pa.duration("us")
+    return pa.string() if pa.types.is_time(kind) else _STAND_INS.get(kind, kind)
 
 
 def arrow_schema_of(columns: T.StructType) -> pa.Schema:

@@ -77,8 +77,6 @@ def plain_number_of(text: Column) -> Column:
     return F.regexp_replace(without_exponent(text), WITH_ZERO_FRACTION, "$1")
 
 
-def record_hash_of(salt: int) -> Column:
+def record_hash_of(salt: int, source: str = "source", id: str = "id") -> Column:
     """A hash of `source` and `id`. It is not negative, so that signed and unsigned arithmetic agree on it."""
-    return F.shiftrightunsigned(
-        F.xxhash64(F.lit(salt), F.coalesce("source", F.lit("")), F.col("source").isNull(), "id"), 1
-    )
+    return F.shiftrightunsigned(F.xxhash64(F.lit(salt), F.coalesce(source, F.lit("")), F.col(source).isNull(), id), 1)

@@ -17,7 +17,10 @@ from dedupe_spark.spark.work_area import WorkArea
 
 
 def small_frame(work: WorkArea, rows: pa.Table) -> DataFrame:
-    return Shards.from_parcels(work, [Parcel(SCANNED, rows)], 1).to_frame(SCANNED, from_arrow_schema(rows.schema))
+    """A table from the driver. A time without a zone stays one."""
+    places = _by_place(from_arrow_schema(rows.schema, prefer_timestamp_ntz=True))
+    shards = Shards.from_parcels(work, [Parcel(SCANNED, rows.rename_columns(places.names))], 1)
+    return shards.to_frame(SCANNED, places).toDF(*rows.column_names)
 
 
 def kept_frame(work: WorkArea, frame: DataFrame) -> DataFrame:

@@ -100,6 +100,19 @@ def workers_on_this_python(spark: SparkSession) -> Iterator[None]:
         yield
 
 
+def running_tasks(spark: SparkSession) -> tuple[int, int]:
+    """How many tasks of the running jobs are done, and how many there are. Under Connect, none are known."""
+    try:
+        tracker = spark.sparkContext.statusTracker()
+        jobs = filter(None, map(tracker.getJobInfo, tracker.getActiveJobsIds()))
+        stages = list(filter(None, map(tracker.getStageInfo, {stage for job in jobs for stage in job.stageIds})))
+    except Exception:  # as in `shuffled_bytes`
+        return 0, 0
+    # A job also lists the stages that it skips, since an earlier job has done them.
+    begun = [stage for stage in stages if stage.numActiveTasks or stage.numCompletedTasks]
+    return sum(stage.numCompletedTasks for stage in begun), sum(stage.numTasks for stage in begun)
+
+
 def cancel_jobs(spark: SparkSession) -> None:
     if is_connect(spark):
         spark.interruptAll()

@@ -167,6 +167,11 @@ class Shards:
         rows = collect_packed(self.only(*kinds)._packed()).sort_by([("shard", "ascending"), ("position", "ascending")])
         return inbox_of(0, self.count, _parcels_in(rows.to_batches()))
 
+    def stream(self, kind: Kind) -> Iterator[pa.Table]:
+        """The parcels of one kind, of which the driver holds one partition's at a time."""
+        for row in self.only(kind)._packed().toLocalIterator():
+            yield from (parcel.rows for parcel in unpacked(pa.RecordBatch.from_pylist([row.asDict()], PACKED)))
+
     def self_contained(self) -> DataFrame:
         """The parcels as PACKED rows that need no parcel file."""
         return self._run(self.plans, packed_batches, PACKED_ROWS) if self.work.has_parcel_files else self._packed()

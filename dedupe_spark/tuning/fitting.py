@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dedupe_spark.arrays import Array, mix, to_numpy
-from dedupe_spark.scoring.model.correction import TAG_PREFIX, Correction, Term, log_odds
+from dedupe_spark.scoring.model.correction import TAG_PREFIX, UNSEEN, Correction, Term, log_odds
 from dedupe_spark.scoring.model.inputs import own_inputs
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning.logistic import Posterior, fit_logistic
@@ -32,30 +32,30 @@ def fit_correction(pool: Pool) -> Fitted:
     terms, labelled = _terms(pool), _inputs(pool.labelled, pool)
     columns = [term.scaled(labelled[name]) for name, term in terms.items()]
     inputs = np.column_stack([*columns, np.ones(len(pool.labelled))])
-    is_tag = np.array([*(name.startswith(TAG_PREFIX) for name in terms), False])
+    is_unseen = np.array([*(name.startswith(UNSEEN) for name in terms), False])
     offsets, held_out = log_odds(pool.labelled.signals[Signal.SCORE]), np.zeros(len(inputs))
     folds = mix(to_numpy(pool.records["record_hash"])[pool.labelled.left]) % np.uint64(FOLDS)
     for fold in range(FOLDS):
         held = folds == fold
-        weights = _weights(inputs[~held], offsets[~held], pool.is_match[~held], is_tag)
+        weights = _weights(inputs[~held], offsets[~held], pool.is_match[~held], is_unseen)
         held_out[held] = offsets[held] + inputs[held] @ weights
-    *slopes, bias = _weights(inputs, offsets, pool.is_match, is_tag).round(4).tolist()
+    *slopes, bias = _weights(inputs, offsets, pool.is_match, is_unseen).round(4).tolist()
     weighed = {name: replace(terms[name], weight=slope) for name, slope in zip(terms, slopes, strict=True) if slope}
     return Fitted(Correction(bias, dict(sorted(weighed.items(), key=lambda entry: -abs(entry[1].weight)))), held_out)
 
 
-def _weights(inputs: Array, offsets: Array, is_match: Array, is_tag: Array) -> Array:
-    tag_priors = np.zeros(len(is_tag))
+def _weights(inputs: Array, offsets: Array, is_match: Array, is_unseen: Array) -> Array:
+    tag_priors = np.zeros(len(is_unseen))
 
     def fit(prior: float, of_tags: Array) -> Posterior:
-        spreads = np.where(is_tag, of_tags, prior)
+        spreads = np.where(is_unseen, of_tags, prior)
         spreads[-1] = _BIAS_PRIOR if spreads.any() else _BIAS_PRIOR / 4
         return fit_logistic(inputs, offsets, is_match, spreads)
 
     usual = _PRIORS[len(_PRIORS) // 2]
     best = fit(usual, tag_priors).evidence
-    for tag in np.flatnonzero(is_tag):
-        trial = np.where(np.arange(len(is_tag)) == tag, _TAG_PRIOR, tag_priors)
+    for tag in np.flatnonzero(is_unseen):
+        trial = np.where(np.arange(len(is_unseen)) == tag, _TAG_PRIOR, tag_priors)
         if (evidence := fit(usual, trial).evidence) > best + _TAG_EVIDENCE:
             best, tag_priors = evidence, trial
     fits = [fit(prior, tag_priors) for prior in _PRIORS]

@@ -10,7 +10,7 @@ from dedupe_spark.arrays import Array
 from dedupe_spark.decisions.history import Decision, with_sources
 from dedupe_spark.errors import InputError
 from dedupe_spark.progress import log
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.records.spelling import plain_number, spellings
 from dedupe_spark.scoring.verdicts import Verdict
@@ -32,7 +32,7 @@ class Labels:
         return len(self.left)
 
 
-def labels_of(run: StoredRun, given: Sequence[Decision]) -> Labels:
+def labels_of(run: RunReader, given: Sequence[Decision]) -> Labels:
     """The run's own decisions, and over them the given ones. Of two lines on one pair, the later holds."""
     stored = run.decisions()
     ids = {key.id for decision in (*stored, *given) for key in decision.pair}

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dedupe_spark.arrays import Array, combine, distinct, positions_in, to_numpy
 from dedupe_spark.features.tags import tag_hashes, tag_name
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.kinds import SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
@@ -38,10 +38,10 @@ class Pool:
     is_match: Array
 
 
-def load_pool(run: StoredRun, labels: Labels) -> Pool:
+def load_pool(run: RunReader, labels: Labels) -> Pool:
     left, right = _some_candidates(run)
     record_hashes = distinct(np.concatenate((left, right, labels.left, labels.right)))
-    records, texts, config = run.features(record_hashes), run.texts(record_hashes), run.untuned_config
+    records, texts, config = run.features(record_hashes), run.texts(record_hashes), run.recipe.resolved
     spare = [name for name in texts.column_names if name not in config.compared_columns and name != config.id]
     tags = tuple(dict.fromkeys([*config.tags, *spare]))
     for name in tags:
@@ -59,7 +59,7 @@ def load_pool(run: StoredRun, labels: Labels) -> Pool:
     return Pool(matcher, records, compare(left, right), compare(labels.left, labels.right), labels.is_match)
 
 
-def _some_candidates(run: StoredRun) -> tuple[Array, Array]:
+def _some_candidates(run: RunReader) -> tuple[Array, Array]:
     """Those with the lowest hashes: as good as random, and the same however the run was partitioned."""
     left = right = np.zeros(0, np.int64)
     for parcel in run.parcels(SCORED):

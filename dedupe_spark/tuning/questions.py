@@ -7,7 +7,7 @@ import numpy as np
 
 from dedupe_spark.arrays import distinct, to_numpy
 from dedupe_spark.errors import InputError
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.kinds import SCORED
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.file import TunedModel
@@ -19,7 +19,7 @@ from dedupe_spark.tuning.tuner import tuned_matcher
 _SIDES = ("left", "right")
 
 
-def questions(run: StoredRun, labels: Labels, model: TunedModel | None, count: int) -> list[dict[str, Any]]:
+def questions(run: RunReader, labels: Labels, model: TunedModel | None, count: int) -> list[dict[str, Any]]:
     """At most `count` pairs that have no label yet. Without a model, they are chosen by the run's own score."""
     if next((parcel for parcel in run.parcels(SCORED) if len(parcel)), None) is None:
         raise InputError("The run compared no pairs, so there is nothing to label. `audit` shows what it missed.")
@@ -41,11 +41,11 @@ def questions(run: StoredRun, labels: Labels, model: TunedModel | None, count: i
     return rows
 
 
-def _as_run(pool: Pool, run: StoredRun) -> Matcher:
+def _as_run(pool: Pool, run: RunReader) -> Matcher:
     return replace(pool.matcher, model=run.matcher.model)
 
 
-def _headings(run: StoredRun) -> dict[str, str]:
+def _headings(run: RunReader) -> dict[str, str]:
     """Compared columns come first. No column may pass for a record's id or source."""
     config = run.config
     columns = [

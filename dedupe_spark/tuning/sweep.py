@@ -49,7 +49,7 @@ def held_out_view(pool: Pool, scores: Array, held_out: Array) -> tuple[Array, Ar
     best estimate in the first row and plausible ones below.
     """
     config, candidates, labelled = pool.matcher.config, pool.candidates, pool.labelled
-    has_own_rules = any(rule.duplicate for rule in config.rules or ())
+    has_own_rules = config.has_duplicate_rules
 
     def inputs(odds: Array, signals: Signals) -> Array:
         tails = np.maximum(odds - _SURE, 0), np.minimum(odds + _SURE, 0)

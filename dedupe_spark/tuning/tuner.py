@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 
 from dedupe_spark.errors import ConfigError, InputError
-from dedupe_spark.publishing.stored_run import StoredRun
+from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.applying import apply_model, field_settings, field_types
 from dedupe_spark.scoring.model.correction import TAG_PREFIX
@@ -29,7 +29,7 @@ class Tuning:
     disagreements: list[rules.Disagreement]
 
 
-def tune_model(run: StoredRun, labels: Labels, precision: float | None = None) -> Tuning:
+def tune_model(run: RunReader, labels: Labels, precision: float | None = None) -> Tuning:
     _require_both_verdicts(labels)
     pool = load_pool(run, labels)
     if not len(pool.candidates):

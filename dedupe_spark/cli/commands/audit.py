@@ -3,11 +3,13 @@
 import argparse
 import json
 import logging
+from functools import partial
 
 from dedupe_spark.audit.auditor import audit_run
 from dedupe_spark.audit.describing import describe_audit
 from dedupe_spark.cli.analysing import labels_in, session_for, show
-from dedupe_spark.progress import log
+from dedupe_spark.cli.sessions import watched
+from dedupe_spark.progress import Progress, log
 from dedupe_spark.publishing.output import check_writable
 from dedupe_spark.publishing.stored_run import open_run
 from dedupe_spark.spark.session import is_submitted
@@ -29,5 +31,7 @@ def audit(arguments: argparse.Namespace) -> None:
     ):
         run = open_run(arguments.folder, Storage(spark))
         labels = labels_of(run, given) if given else None
-        report = audit_run(run, arguments.sample, arguments.seed, labels, work=work)
+        progress = Progress()
+        progress.around_stage = partial(watched, spark)
+        report = audit_run(run, arguments.sample, arguments.seed, labels, work=work, progress=progress)
     show(json.dumps(report, indent=2) if arguments.json else describe_audit(report))

@@ -8,11 +8,11 @@ from dedupe_spark.cli.opening import config_from, flags_of, has_input, needs_of,
 from dedupe_spark.cli.publishing import Publisher, Report
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.pipeline import Context, deduplicate_records
 from dedupe_spark.pipeline.preparation import Prepared, with_model
 from dedupe_spark.pipeline.rerunning import StoredInput
-from dedupe_spark.publishing.finished import Recipe, load_run
+from dedupe_spark.publishing.finished import FinishedRun, load_run
+from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import State, load_state
 from dedupe_spark.reading.inputs import NO_INPUT
 from dedupe_spark.scoring.model.file import TunedModel, read_model
@@ -34,7 +34,7 @@ def _run(arguments: argparse.Namespace, publisher: Publisher) -> Report | None:
     publisher.check(config, source.local_paths)
     tuned = read_model(arguments.model)
 
-    def deduplicate(context: Context, last: Folder | None) -> Deduplicated:
+    def deduplicate(context: Context, last: Folder | None) -> FinishedRun:
         previous = load_state(last) if last else None
         prepared = read_and_prepare(context.work, source, config, context.progress, tuned, previous)
         return _under_model(arguments, prepared, tuned, context, previous)
@@ -55,12 +55,14 @@ def _run_stored(arguments: argparse.Namespace, given: Config, publisher: Publish
             update={name: getattr(given, name) or getattr(recipe.applied, name) for name in ("id", "source")}
         )
 
-    def deduplicate(context: Context, last: Folder | None) -> Deduplicated:
+    def deduplicate(context: Context, last: Folder | None) -> FinishedRun:
         assert last
         earlier = load_run(last)
         stored, recipe, flags = StoredInput.of(earlier), earlier.recipe, flags_of(arguments)
         if arguments.config or tuned:
             return _under_model(arguments, stored.prepare(config, context, tuned), tuned, context, earlier.state)
+        if "threshold" in flags:
+            recipe = recipe.at_threshold(flags["threshold"])
         resolved, applied = (each.model_copy(update=flags) for each in (recipe.resolved, recipe.applied))
         options = replace(context.options, keep_distinct=recipe.keep_distinct or arguments.keep_pairs == "all")
         return stored.run_alike(
@@ -81,7 +83,7 @@ def _under_model(
     tuned: TunedModel | None,
     context: Context,
     previous: State | None,
-) -> Deduplicated:
+) -> FinishedRun:
     options = replace(context.options, keep_distinct=arguments.keep_pairs == "all")
     options = replace(options, model=tuned.model) if tuned else options
     return deduplicate_records(

@@ -13,13 +13,13 @@ from dedupe_spark.config.loader import load_config
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.inference.references import find_column
-from dedupe_spark.pipeline.assembling import Deduplicated
 from dedupe_spark.pipeline.changes import Changes
 from dedupe_spark.pipeline.conforming import DeletedWhen, check_header
 from dedupe_spark.pipeline.pipeline import Context
 from dedupe_spark.pipeline.updating import update_run
-from dedupe_spark.publishing.finished import Recipe, load_run
+from dedupe_spark.publishing.finished import FinishedRun, load_run
 from dedupe_spark.publishing.own_places import own_places
+from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.reading import Input, open_input
 from dedupe_spark.reading.inputs import SOURCE_COLUMN
 from dedupe_spark.storage.files import Storage
@@ -54,7 +54,7 @@ def _update(arguments: argparse.Namespace, publisher: Publisher) -> Report | Non
     opened = opening(publisher.stored_recipe(Storage(None))) if is_open else _Opened(given)
     publisher.check(opened.config, [path for each in opened.inputs for path in each.local_paths])
 
-    def apply(context: Context, last: Folder | None) -> Deduplicated:
+    def apply(context: Context, last: Folder | None) -> FinishedRun:
         assert last
         earlier = load_run(last)
         with context.progress.stage("read") as counts:

@@ -1,103 +1,176 @@
-// Show the current pair, and act on keys and buttons.
+// Show the current list and its current item, and act on keys and buttons.
 
-const byId = (id) => document.getElementById(id);
-const { settings, pairs } = JSON.parse(byId("queue").textContent);
-const progress = new Progress(settings.key, pairs);
+const LISTS = { pairs: pairList, clusters: clusterList };
+const TABS = ["pairs", "clusters", "decisions"];
 const VERDICTS = ["duplicate", "distinct", "series"];
-const count = (number) => number.toLocaleString("en");
+const places = { pairs: 0, clusters: 0 };
+let tab = data.pairs.length || !data.checks.length ? "pairs" : "clusters";
+let news = ""; // of the last act
+let shownPlace = null;
+
+// A place names its item by what it is about, so that it means the same on another run's page.
+const currentItem = () => LISTS[tab]?.items[places[tab]];
+const currentPlace = () => ({ tab, subject: currentItem() && LISTS[tab].subjectOf(currentItem()) });
+
+function goTo(place) {
+  const at = LISTS[place?.tab]?.items.findIndex((item) => LISTS[place.tab].subjectOf(item) === place.subject) ?? -1;
+  if (at >= 0) [tab, places[place.tab]] = [place.tab, at];
+}
+
+function openCluster(id) {
+  if (!clusterList.items.includes(clusters.get(id))) clusterList.items.push(clusters.get(id));
+  goTo({ tab: "clusters", subject: id });
+}
+
+function commit({ wanted, label }) {
+  ledger.decide(wanted, label, currentPlace());
+  news = label;
+}
+
+// Then on to the next item that is undecided, going round to those that were skipped.
+function decide(id) {
+  const list = LISTS[tab], at = places[tab];
+  if (!currentItem() || !list.buttons.includes(id) || byId(id).disabled) return;
+  commit(list.decide(at, id));
+  const open = list.verdicts().flatMap((verdict, other) => (verdict ? [] : [other]));
+  places[tab] = open.find((other) => other > at) ?? open[0] ?? at;
+}
+
+function move(by) {
+  if (LISTS[tab]?.items[places[tab] + by]) places[tab] += by;
+}
+
+function replayed(step, word) {
+  if (!step) return;
+  goTo(step.place);
+  news = `${word}: ${step.label}`;
+}
+
+// A page cannot tell whether the browser then keeps the file.
+function save() {
+  const href = URL.createObjectURL(new Blob([ledger.send()], { type: "text/csv;charset=utf-8" }));
+  const download = `decisions-${settings.runId}.csv`;
+  having({ href, download }, element("a")).click();
+  news = `Asked the browser to download ${download}. If none came, see Decisions`;
+}
 
 const ACTIONS = {
-  ...Object.fromEntries(VERDICTS.map((verdict) => [verdict, () => progress.decide(verdict)])),
-  undo: () => progress.undo(),
-  back: () => progress.move(-1),
-  skip: () => progress.move(1),
+  ...Object.fromEntries([...VERDICTS, "confirm"].map((id) => [id, () => decide(id)])),
+  ...Object.fromEntries(TABS.map((name) => [`tab-${name}`, () => (tab = name)])),
+  undo: () => replayed(ledger.undo(), "Undone"),
+  redo: () => replayed(ledger.redo(), "Redone"),
+  back: () => move(-1),
+  skip: () => move(1),
   save,
 };
-const KEYS = { y: "duplicate", n: "distinct", s: "series", u: "undo", arrowleft: "back", arrowright: "skip" };
-const CONTROL_KEYS = { z: "undo", s: "save" };
 
-function save() {
-  const href = URL.createObjectURL(new Blob([progress.csv], { type: "text/csv;charset=utf-8" }));
-  Object.assign(element("a"), { href, download: `decisions-${settings.runId}.csv` }).click();
-  progress.change({ isSaved: true });
+function showTally(verdicts, words = {}) {
+  const tally = VERDICTS.map((verdict) => [verdict, verdicts.filter((each) => each === verdict).length]);
+  for (const [verdict, some] of tally) byId("tally").querySelector(`.${verdict}`).style.width = `${(100 * some) / (verdicts.length || 1)}%`;
+  const parts = tally.filter(([, some]) => some).map(([verdict, some]) => `${count(some)} ${words[verdict] ?? verdict}`);
+  byId("progress").textContent = [`${count(verdicts.filter(Boolean).length)} of ${count(verdicts.length)} decided`, ...parts].join(" · ");
+  byId("finished").hidden = !verdicts.length || !verdicts.every(Boolean);
 }
 
-function fieldRow({ name, isCompared }, left, right) {
-  const cells = [markedText(left, right), markedText(right, left)].map((nodes) => Object.assign(element("td", ...nodes), { dir: "auto" }));
-  const row = element("tr", element("th", name), ...cells);
-  row.classList.toggle("differs", (left || "") !== (right || ""));
-  row.classList.toggle("uncompared", !isCompared);
-  if ([left, right].some((text) => text && [...text].length > settings.mostCharacters)) row.firstChild.append(" (only the start)");
-  return row;
-}
-
-function showPair(at, verdict) {
-  const pair = pairs[at];
-  byId("position").textContent = `Pair ${count(at + 1)} of ${count(pairs.length)}`;
-  Object.assign(byId("verdict"), { textContent: verdict ?? "", className: verdict ?? "", hidden: !verdict });
-  byId("reason").textContent = `Score ${pair.score.toFixed(2)} · Reason: ${pair.reason}`;
-  ["left", "right"].forEach((side, end) => {
-    const source = pair.ends[end + 2];
-    byId(side).replaceChildren("Record ", element("bdi", pair.ends[end]), ...(source === null ? [] : [" of ", element("bdi", source)]));
-  });
-  const rows = settings.columns.map((column, field) => [column, pair.left[field], pair.right[field]]);
-  byId("fields").replaceChildren(...rows.filter(([, left, right]) => left || right).map((row) => fieldRow(...row)));
-  byId("signals").replaceChildren(...pair.signals.map(([name, value]) => element("span", `${name} `, element("b", value))));
-  for (const each of VERDICTS) byId(each).setAttribute("aria-pressed", each === verdict);
+function showItem() {
+  const list = LISTS[tab], at = places[tab], verdicts = list?.verdicts() ?? [], verdict = verdicts[at];
+  showTally(verdicts, list?.words);
+  having({ textContent: list?.words?.[verdict] ?? verdict ?? "", className: verdict ?? "", hidden: !verdict }, byId("verdict"));
+  byId("position").textContent = currentItem() ? `${list.noun} ${count(at + 1)} of ${count(verdicts.length)}` : "";
+  byId("reason").textContent = "";
+  byId("effects").replaceChildren(...(currentItem() ? list.show(at) : []));
+  if (!list) {
+    byId("progress").textContent = "";
+    showDecisions();
+  } else if (list === clusterList && !currentItem()) {
+    byId("view-clusters").textContent = "This run joined no records.";
+  }
+  for (const id of [...VERDICTS, "confirm"]) {
+    byId(id).hidden = !(currentItem() && list.buttons.includes(id));
+    byId(id).setAttribute("aria-pressed", verdict === (id === "confirm" ? "duplicate" : id));
+  }
+  byId("back").disabled = !list?.items[at - 1];
+  byId("skip").disabled = !list?.items[at + 1];
 }
 
 function show() {
-  const { position, steps, isSaved, name } = progress.state;
-  const { decided } = progress;
-  const contradiction = !settings.isLink && progress.contradiction; // links form no chains
-  showPair(position, decided.get(position)?.verdict);
-  const tally = VERDICTS.map((verdict) => [verdict, [...decided.values()].filter((step) => step.verdict === verdict).length]);
-  for (const [verdict, some] of tally) byId("tally").querySelector(`.${verdict}`).style.width = `${(100 * some) / pairs.length}%`;
-  const parts = tally.filter(([, some]) => some).map(([verdict, some]) => `${count(some)} ${verdict}`);
-  byId("progress").textContent = [`${count(decided.size)} of ${count(pairs.length)} decided`, ...parts].join(" · ");
-  const last = steps.at(-1);
-  byId("last").textContent = last ? `Pair ${count(last.at + 1)}: ${last.verdict} · ${isSaved ? "saved" : "not yet saved to a file"}` : "";
-  byId("finished").hidden = decided.size < pairs.length;
+  for (const name of TABS) {
+    byId(`view-${name}`).hidden = name !== tab;
+    byId(`tab-${name}`).setAttribute("aria-current", name === tab);
+  }
+  showItem();
+  const { pending, state } = ledger;
+  const waiting = pending.length ? `${count(pending.length, "decision")} not yet in a run` : "";
+  byId("last").textContent = [news, waiting].filter(Boolean).join(" · ");
+  const contradiction = !settings.isLink && new Groups(ledger.holding, clusters, clusterOf).contradiction; // links form no chains
   byId("contradiction").hidden = !contradiction;
   byId("contradiction").textContent = contradiction
-    ? `Pair ${count(contradiction.at + 1)} is ${contradiction.verdict}, but the pairs that you call duplicates join its records. A run refuses that: change one of them.`
+    ? `${pairName(contradiction.ends)} are ${contradiction.verdict}, but other decisions join them. A run would refuse that, or cut a cluster: change one of them.`
     : "";
-  byId("no-storage").hidden = progress.isKept;
-  byId("save").classList.toggle("due", !isSaved);
-  byId("undo").disabled = !last;
-  byId("back").disabled = position === 0;
-  byId("skip").disabled = position === pairs.length - 1;
-  byId("name").value = name;
+  byId("no-storage").hidden = ledger.isKept;
+  byId("save").classList.toggle("due", pending.length > 0);
+  byId("undo").disabled = !state.steps.length;
+  byId("redo").disabled = !state.undone.length;
+  byId("name").value = state.name;
+  if (shownPlace !== (shownPlace = JSON.stringify(currentPlace()))) [byId("main"), document.documentElement].forEach((box) => box.scrollTo(0, 0));
 }
 
 function act(action) {
-  ACTIONS[action]();
+  action();
+  ledger.change({ place: currentPlace() });
   show();
 }
 
-for (const action of Object.keys(ACTIONS)) byId(action).addEventListener("click", () => act(action));
-byId("name").addEventListener("input", (event) => progress.change({ name: event.target.value }));
+// One act decides one pair. So the second click of two is dropped, and the mouse leaves no button ready for a key.
+document.addEventListener("click", (event) => {
+  const clicked = event.target.closest("button");
+  if (!clicked) return;
+  if (event.detail < 2 || clicked.id === "back" || clicked.id === "skip") act(clicked.action ?? ACTIONS[clicked.id]);
+  if (event.detail || !clicked.isConnected) byId("main").focus({ preventScroll: true });
+});
+
+function actionOf(event, key) {
+  if (event.ctrlKey || event.metaKey) return { z: event.shiftKey ? "redo" : "undo", y: "redo", s: "save" }[key];
+  return { y: tab === "clusters" ? "confirm" : "duplicate", n: "distinct", s: "series", u: "undo", arrowleft: "back", arrowright: "skip" }[key];
+}
 
 document.addEventListener("keydown", (event) => {
   // On a keyboard with another script, a letter goes by its place.
   const key = (/^[^\0-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
-  const action = (event.ctrlKey || event.metaKey ? CONTROL_KEYS : KEYS)[key];
-  if (event.target === byId("name") && action !== "save") {
-    if (key === "enter" || key === "escape") event.target.blur();
+  const action = actionOf(event, key);
+  if (event.target.matches("input, textarea") && action !== "save") {
+    if (key === "enter" || key === "escape") byId("main").focus();
+  } else if (event.repeat && key === "enter") {
+    event.preventDefault(); // or it would press the button again
   } else if (action && !event.altKey) {
     event.preventDefault();
-    // A key that is held down must not decide pairs unseen.
-    if (!event.repeat || action === "back" || action === "skip") act(action);
+    if (!event.repeat || action === "back" || action === "skip") act(ACTIONS[action]);
   }
 });
+
+byId("name").addEventListener("input", (event) => ledger.change({ name: event.target.value }));
+byId("as-text").addEventListener("toggle", show);
+
+// The report links to a list, or to one cluster.
+function followLink() {
+  const target = location.hash.slice(1);
+  if (clusters.has(target)) act(() => openCluster(target));
+  else if (TABS.includes(target)) act(ACTIONS[`tab-${target}`]);
+  if (target) history.replaceState(null, "", location.href.split("#")[0]);
+}
+addEventListener("hashchange", followLink);
 
 // The same page in another tab.
 addEventListener("storage", (event) => {
   if (event.key !== settings.key) return;
-  progress.load();
+  ledger.load();
   show();
 });
 addEventListener("beforeunload", (event) => {
-  if (!progress.isKept && !progress.state.isSaved) event.preventDefault();
+  if (!ledger.isKept && ledger.pending.length) event.preventDefault();
 });
+
+goTo(ledger.state.place);
 show();
+followLink();
+byId("main").focus();

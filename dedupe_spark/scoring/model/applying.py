@@ -27,6 +27,18 @@ def apply_model(config: Config, tuned: TunedModel | None, *, threshold: float | 
     return config
 
 
+def with_model_threshold(config: Config, threshold: float) -> Config:
+    """In a config that is under a model, move the rule that `_rules_under` added for the threshold."""
+    rules = list(config.rules or ())
+    for number in [number for number, rule in enumerate(rules) if rule.duplicate][-1:]:
+        rules[number] = _by_score(threshold)
+    return config.model_copy(update={"rules": tuple(rules)})
+
+
+def _by_score(threshold: float) -> Rule:
+    return Rule(duplicate={"score": Bound(at_least=threshold)})
+
+
 def field_settings(config: Config) -> dict[str, FieldSettings]:
     found = {
         name: FieldSettings(columns=each.columns, role=each.role, far_km=each.far_km)
@@ -52,8 +64,7 @@ def _rules_under(tuned: TunedModel, rules: tuple[Rule, ...], threshold: float) -
     # The threshold is a floor under `duplicate` rules. It must also take what they leave, before the review band does.
     end = 1 + max(number for number, rule in enumerate(kept) if rule.duplicate)
     vetoes = [rule for rule in kept[end:] if not rule.review and set(rule.bounds) != {"score"}]
-    by_score = Rule(duplicate={"score": Bound(at_least=threshold)})
-    return (*kept[:end], *vetoes, by_score, *(rule for rule in kept[end:] if rule not in vetoes))
+    return (*kept[:end], *vetoes, _by_score(threshold), *(rule for rule in kept[end:] if rule not in vetoes))
 
 
 def _check_fields(config: Config, tuned: TunedModel) -> None:

@@ -10,7 +10,8 @@ from dedupe_spark.scoring.signals.declared import Signals
 
 _SUREST = 1e-4  # no score is so near 0 or 1 that labels cannot move it
 _MOST_SPREADS = 3
-TAG_PREFIX = "same:"
+TAG_PREFIX, OWN_PREFIX = "same:", "signal:"
+UNSEEN = (TAG_PREFIX, OWN_PREFIX)  # of the inputs of which the uncorrected score knows nothing
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,12 @@ class Correction:
     terms: dict[str, Term]
 
     def probability(self, scores: Array, inputs: Signals, most_lift: float) -> Array:
-        """`most_lift` does not bind the tags, of which the uncorrected score knows nothing."""
-        lift, by_tags = np.full(len(scores), self.bias, float), np.zeros(len(scores))
+        """`most_lift` does not bind the UNSEEN inputs."""
+        lift, by_unseen = np.full(len(scores), self.bias, float), np.zeros(len(scores))
         for name, term in self.terms.items():
-            total = by_tags if name.startswith(TAG_PREFIX) else lift
+            total = by_unseen if name.startswith(UNSEEN) else lift
             total += term.weight * term.scaled(inputs[name])
-        return expit(log_odds(scores) + np.minimum(lift, most_lift) + by_tags)
+        return expit(log_odds(scores) + np.minimum(lift, most_lift) + by_unseen)
 
 
 def log_odds(scores: Array) -> Array:

@@ -62,8 +62,11 @@ class TunedModel(Section):
             if kind != "embedding"  # which only a config can give its model
         }
 
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     def as_text(self) -> str:
-        return json.dumps(self.model_dump(mode="json", exclude_defaults=True), indent=1, ensure_ascii=False) + "\n"
+        return json.dumps(self.as_json(), indent=1, ensure_ascii=False) + "\n"
 
 
 ModelSource: TypeAlias = TunedModel | Mapping[str, Any] | str | os.PathLike[str] | None

@@ -8,7 +8,7 @@ from dedupe_spark.arrays import Array
 from dedupe_spark.config.fields import NAMES, SPELLED, TITLES
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.tags import tag_signal
-from dedupe_spark.scoring.model.correction import TAG_PREFIX, log_odds
+from dedupe_spark.scoring.model.correction import OWN_PREFIX, TAG_PREFIX, log_odds
 from dedupe_spark.scoring.model.table_fit import sum_counting_shared_once
 from dedupe_spark.scoring.signals import wording
 from dedupe_spark.scoring.signals.declared import (
@@ -109,4 +109,5 @@ def own_inputs(signals: Signals, scores: Array, config: Config) -> Signals:
         inputs[f"field:{name}"] = signals[field_signal(name)]
         inputs[f"unknown:{name}"] = np.isnan(signals[field_signal(name)])
     inputs |= {TAG_PREFIX + name: signals[tag_signal(name)] for name in config.tags}
+    inputs |= {OWN_PREFIX + name: signals[name] for name in config.signals}
     return inputs | {"untuned_score": log_odds(scores)}

@@ -9,8 +9,9 @@ from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, ratio,
 from dedupe_spark.config.fields import NAMES, SPELLED, TITLES, WORDED
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
+from dedupe_spark.features.own_functions import own_signal
 from dedupe_spark.features.scope import may_be_compared
-from dedupe_spark.features.table import ORIGIN, details_of, token_fields, tokens_of, value_name
+from dedupe_spark.features.table import ORIGIN, details_of, signal_text_name, token_fields, tokens_of, value_name
 from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
 from dedupe_spark.scoring.signals.alignment import Alignment, FieldTraits, Match, align
@@ -97,6 +98,9 @@ class Comparer:
             for at in self._chunks(left, right)
         ]
         signals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for name, own in self._config.signals.items():
+            texts = contiguous(self._records[signal_text_name(name)])
+            signals[name] = own_signal(texts.take(left), texts.take(right), own.function)
         shared = shared_values(self._records, left, right, self._config)
         return signals | key_signals(shared, len(left), self._config, self._contradicted)
 

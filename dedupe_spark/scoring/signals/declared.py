@@ -195,4 +195,5 @@ def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
 
 def signal_names(config: Config) -> list[str]:
     """Every signal that a rule of this config may name."""
-    return [*_PUBLIC, *map(field_signal, config.compared), *optional_signals(config), *map(tag_signal, config.tags)]
+    of_fields = *map(field_signal, config.compared), *optional_signals(config)
+    return [*_PUBLIC, *of_fields, *map(tag_signal, config.tags), *config.signals]

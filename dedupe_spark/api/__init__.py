@@ -1,0 +1,1 @@
+"""The Python interface. The package itself exports its public names."""

@@ -1,0 +1,66 @@
+"""Read a small CSV file that people fill in, as a spreadsheet saves it, with no Spark."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from dedupe_spark.errors import InputError, unless_outage
+from dedupe_spark.reading.decoding import UNDECODABLE, choose_encoding, decode
+from dedupe_spark.reading.header import Row
+from dedupe_spark.reading.parsing import Fault
+from dedupe_spark.reading.sniffing import sniff_dialect
+from dedupe_spark.storage.files import Storage, as_local
+
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")  # which `--export csv` puts before such an id
+
+
+def read_sheet(
+    path: str, storage: Storage | None, what: str, heading: str
+) -> tuple[list[str], list[tuple[int, dict[str, str]]]]:
+    """The tidied header, and each row after its line number. The header is the first line to match `heading`."""
+    try:
+        rows = list(_split(_text(path, storage, what), heading))
+    except Fault as fault:
+        raise InputError(fault.describe(path)) from None
+    header = list(map(tidied, rows[0].cells)) if rows else []
+    padding = [""] * len(header)
+    return header, [
+        (row.last_line, dict(zip(header, (_FORMULA_GUARD.sub("", cell) for cell in row.cells + padding), strict=False)))
+        for row in rows[1:]
+        if list(map(tidied, row.cells[:3])) != header[:3]  # files that were joined end to end repeat their header
+    ]
+
+
+def tidied(name: str) -> str:
+    return str(name).strip().lower()
+
+
+def _text(path: str, storage: Storage | None, what: str) -> str:
+    try:
+        if (local := as_local(path)) is not None or storage is None:
+            content = Path(local or path).read_bytes()
+        elif storage.exists(path):
+            with storage.open(path) as stream:
+                content = stream.read()
+        else:
+            raise InputError(f"cannot read the {what} {path}: no such file")
+        text = decode(content, choose_encoding(content, None))
+    except OSError as error:
+        raise unless_outage(error, InputError)(f"cannot read the {what} {path}: {error.strerror}") from None
+    except Fault:
+        raise InputError(f"{path} is not a CSV file in UTF-8. Save the {what} as one.") from None
+    if UNDECODABLE.search(text):
+        raise InputError(f"{path} mixes encodings. Save the {what} as UTF-8.")
+    return text
+
+
+def _split(text: str, heading: str) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="").readlines()
+    # Rows that people edit are ragged, so only the lines down to the header are evidence of the dialect.
+    header_line = next((number for number, line in enumerate(lines, 1) if re.search(heading, line.lower())), 1)
+    try:
+        dialect, skipped = sniff_dialect(lines[:header_line])
+    except Fault:  # its advice, input.delimiter, does not apply to this file
+        raise Fault("its header mixes delimiters. Separate the columns with commas.") from None
+    return dialect.numbered_rows(lines, skipped)

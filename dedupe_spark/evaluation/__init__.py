@@ -1,0 +1,1 @@
+"""Measure a run's clusters against known answers."""
