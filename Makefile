@@ -87,7 +87,7 @@ test-oldest-spark: $(VENV)/spark-$(firstword $(OLDER_SPARKS))/installed ## One r
 test-sparks: $(OLDER_SPARKS:%=test-spark-%) ## The command and the Python call on each older Spark
 
 test-spark-%: $(VENV)/spark-%/installed
-	$(ON_OLDER_SPARK) tests/cli tests/test_api.py tests/clustering/test_components.py \
+	$(ON_OLDER_SPARK) tests/cli tests/api tests/clustering/test_components.py \
 		tests/publishing/test_publishing.py::test_python_continues_a_stored_run_and_then_its_own_result
 
 test-tables: $(INSTALLED) ## PostgreSQL, Delta and an S3-compatible store, which the tests start on loopback
@@ -104,7 +104,8 @@ test-airflow: $(INSTALLED) $(AIRFLOW_VENV)/installed ## The DAG on a real Airflo
 test-embeddings: $(VENV)/installed-embeddings ## The real sentence model, which the tests download once
 	$(SLOW_TESTS) tests/embeddings tests/release
 
-test-browser: $(VENV)/installed-browser ## The pages in headless Chromium
+test-browser: $(VENV)/installed-browser ## The pages in headless Chromium, and saving in Firefox
+	@command -v firefox-esr >/dev/null || command -v firefox >/dev/null || test -n "$(FIREFOX)" || { $(APT_INSTALL) firefox-esr; }
 	@command -v chromium >/dev/null || test -n "$(CHROMIUM)" || { $(APT_INSTALL) chromium fonts-liberation; }
 	$(SLOW_TESTS) tests/pages
 

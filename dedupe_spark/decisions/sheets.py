@@ -28,7 +28,8 @@ def read_sheet(
     return header, [
         (row.last_line, dict(zip(header, (_FORMULA_GUARD.sub("", cell) for cell in row.cells + padding), strict=False)))
         for row in rows[1:]
-        if list(map(tidied, row.cells[:3])) != header[:3]  # files that were joined end to end repeat their header
+        # Files that were joined end to end repeat their header, with any byte order mark in its first cell.
+        if list(map(tidied, row.cells[1:4])) != header[1:4]
     ]
 
 

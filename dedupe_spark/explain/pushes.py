@@ -8,27 +8,29 @@ from itertools import permutations
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import logit
 
 from dedupe_spark.arrays import Array, to_numpy
 from dedupe_spark.features.normal_forms import without
 from dedupe_spark.features.table import detail_name, value_name, vector_name
 from dedupe_spark.scoring.matcher import Matcher, with_context
-from dedupe_spark.scoring.model.correction import log_odds
 from dedupe_spark.scoring.signals.declared import Signal
 
 _ALL_ORDERS_UP_TO = 6  # fields
 _MOST_ORDERS, _MOST_CELLS = 200, 200_000
+_SUREST = 1e-7
 
 
 def pushes_of(matcher: Matcher, records: pa.Table, ends: Array, context: Array) -> tuple[float, dict[str, float]]:
-    """The log odds with no field known, and each field's push, the largest first. Together they are the score's.
+    """The log odds with no field known, and each field's push, the largest first.
 
+    Together they are the score's, before it is held to what the shared values can bear.
     `ends` are the pair's two rows of `records`, and `context` the rows whose neighbourhoods it has.
     """
     pair = records.take(ends)
     fields = sorted(name for name in matcher.config.compared if pair[value_name(name)].null_count < 2)
     if not fields:
-        return round(float(log_odds(np.zeros(1))[0]), 2), {}
+        return 0.0, {}
     orders = _orders(len(fields))
     ranks = np.argsort(orders, axis=1)
     is_known = (ranks[:, None, :] < np.arange(len(fields) + 1)[None, :, None]).reshape(-1, len(fields))
@@ -40,7 +42,8 @@ def pushes_of(matcher: Matcher, records: pa.Table, ends: Array, context: Array) 
     signals = matcher.comparer(variants).compare(left, left + 1)
     signals[Signal.STRENGTH] = matcher.model.strength(signals, matcher.config)
     signals = with_context(signals, records, *(np.full(len(left), row) for row in context))
-    odds = log_odds(matcher.model.score(signals, matcher.fit, matcher.config))[subset_of].reshape(len(orders), -1)
+    scores = matcher.model.unsettled(signals, matcher.fit, matcher.config).astype(float)
+    odds = logit(scores.clip(_SUREST, 1 - _SUREST))[subset_of].reshape(len(orders), -1)
     pushes = np.take_along_axis(np.diff(odds, axis=1), ranks, axis=1).mean(axis=0)
     ranked = sorted(zip(fields, pushes.tolist(), strict=True), key=lambda each: -abs(each[1]))
     return round(float(odds[0, 0]), 2), {name: round(push, 2) + 0 for name, push in ranked}

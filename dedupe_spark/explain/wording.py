@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 MOST_LINES = 40  # of one list
 _MOST_CHARACTERS = 300  # of one value
 _WIDTH = 116
+_ROUNDING = 0.03  # of a probability that is added up from rounded pushes
 _ORIGINS_SHOWN = 8
 _PARTS_SHOWN, _FIELDS_SHOWN = 6, 20
 
@@ -87,9 +89,7 @@ def of_pair(found: "PairExplanation") -> list[Section]:
         Section(heading, lines=found.reasons, subtitle="" if found.together else f"Cause: {found.cause}"),
         _table("Links between them", [_link_row(link) for link in found.path[:MOST_LINES]], len(found.path)),
         _table("Values, as written -> normalised", value_rows),
-        _table(
-            f"How each field pushed the score to {found.score:.3g}, in log odds; a sum of 0 is even", _push_rows(found)
-        ),
+        _pushes(found),
         _table("The score's parts, by kind of evidence", _part_rows(found.parts, _PARTS_SHOWN)),
         Section("Signals", lines=textwrap.wrap(signals, _WIDTH)),
         Section("Rule", lines=[f"{proposed} {found.verdict} ({found.rule}).", *_check_lines(found)]),
@@ -137,16 +137,20 @@ def _table(title: str, rows: Sequence[Sequence[str]], total: int = 0) -> Section
     return Section(title if rows else "", rows, more)
 
 
-def _push_rows(found: "PairExplanation") -> list[tuple[str, str, str]]:
+def _pushes(found: "PairExplanation") -> Section:
     if not found.pushes:
-        return []
+        return Section("")
     rows = [(f"{found.baseline:+6.2f}", "with no field known", "")]
     for push, name in _part_rows(found.pushes, _FIELDS_SHOWN):
         values = found.values.get(name)
         is_lopsided = values is not None and None in (values.left_normalised, values.right_normalised)
         way = "up" if float(push) > 0 else "down" if float(push) < 0 else "no effect"
         rows.append((push, name, way + ", known in one record only" * is_lopsided))
-    return rows
+    chance = 1 / (1 + math.exp(-found.baseline - sum(found.pushes.values())))
+    why = "they are as good as copies" if found.score > chance else "what they share is too common"
+    limit = [f"That makes {chance:.3f}. The score is {found.score:.3f}, because {why}."]
+    title = f"How each field pushed the score to {found.score:.3g}, in log odds; a sum of 0 is even"
+    return Section(title, rows, limit if abs(chance - found.score) > _ROUNDING else [])
 
 
 def _remedy(purpose: str, rows: Sequence[Mapping[str, str]]) -> Section:

@@ -65,8 +65,7 @@ def review_view(
     contents.fill("checks", ((each, [each]) for each in shown.to_check), _BYTES_WITH_CHECKS)
     pairs = _pairs(folder, shown.queue.questions, columns, config)
     contents.fill("pairs", ((each, each["clusters"]) for each in pairs), _MOST_BYTES)
-    # Browsers may give all local files one store. Every run in one output folder has the same place in it.
-    lineage = folder.path.rpartition("/")[0], read_manifest(folder)["runs"][0], config.id, config.source
+    lineage = read_manifest(folder)["runs"][0], is_link, config.id, config.source  # the same in every later run
     settings = {
         "key": f"dedupe-spark decisions {hashlib.sha256(ascii(lineage).encode()).hexdigest()[:32]}",
         "isLink": is_link,

@@ -83,7 +83,7 @@ def _of_clusters(summary: Summary, grouped: Grouped, continued: Continued, crowd
         "cluster_sizes": {str(size): clusters for size, clusters in summary.cluster_sizes.items()},
         "review_pairs": summary.review_pairs,
         "estimate": estimate_of(grouped),
-        "capped": [*crowded, *_large_clusters(grouped)],
+        "capped": [*crowded, *large_clusters(grouped)],
     }
     if continued.lineage:
         report["previous"] = {"members": summary.previous_records, "kept_id": summary.kept_id}
@@ -131,7 +131,7 @@ def _crowded_buckets(crowded: pa.Table) -> list[str]:
     ]
 
 
-def _large_clusters(grouped: Grouped) -> list[str]:
+def large_clusters(grouped: Grouped) -> list[str]:
     """The same for clusters and components."""
     clustered, notes = grouped.clustered, list[str]()
     if grouped.scored.matcher.config.consistency == "off":

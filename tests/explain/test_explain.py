@@ -171,3 +171,23 @@ def test_the_parts_of_a_score_add_up_to_it(run, ids):
     assert expit(sum(found.parts.values())) == pytest.approx(found.score, abs=0.01)
     assert len(found.parts) > 5
     assert list(found.parts)[1] in repr(found)
+
+
+def test_the_pushes_of_the_fields_add_up_to_the_score(run):
+    pair = explain(run, ["1", "4"])
+    assert expit(pair.baseline + sum(pair.pushes.values())) == pytest.approx(pair.score, abs=0.02)
+    assert pair.pushes["brand"] >= 0 > pair.pushes["sku"]
+    assert "How each field pushed the score" in str(pair)
+
+
+@pytest.mark.parametrize(
+    ("ids", "rows"),
+    [
+        (["1", "4"], ["1,4,duplicate"]),
+        (["1", "3"], ["1,3,distinct"]),
+        (["2"], ["2,1,distinct", "2,3,distinct"]),
+    ],
+)
+def test_it_ends_with_the_decisions_that_would_change_the_outcome(run, ids, rows):
+    lines = str(explain(run, ids)).splitlines()[-len(rows) - 1 :]
+    assert [",".join(line.split(",")[:3]) for line in lines] == ["left_id,right_id,verdict", *rows]

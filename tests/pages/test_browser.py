@@ -1,48 +1,17 @@
-import os
 import shutil
 
 import pytest
 
-from dedupe_spark.decisions.file import read_decisions
 from tests.cli.runs import Published
 from tests.pages.awkward import MARKUP, PAIRS, run_awkward
+from tests.pages.reviewing import press, saved, visit
 
 pytestmark = pytest.mark.integration
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    assert chromium, "Install Chromium, or name it in CHROMIUM. `make test-browser` installs it."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
-
-
 @pytest.fixture
-def page(browser, awkward_output):
-    """Offline, on the review page. It must raise no error, and load nothing but the pages themselves."""
-    context, faults = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url.endswith(".html") or faults.append(request.url))
-    page.goto((awkward_output / "current/review.html").as_uri())
-    yield page
-    context.close()
-    assert not faults
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def saved(page, path):
-    with page.expect_download() as download:
-        press(page, "Control+s")
-    download.value.save_as(path)
-    return read_decisions(path, None)
+def page(tab, awkward_output):
+    return visit(tab, awkward_output)
 
 
 def queue_of(output):
@@ -126,12 +95,10 @@ def test_kinds_of_difference(page, text, other, marked):
 
 def test_a_contradiction_is_found(page):
     script = """(verdicts) => {
-        const pairs = ["ab", "bc", "ac"].map((ids) => ({ ends: [...ids, null, null] }));
-        const triangle = new Progress(verdicts.join(), pairs);
-        verdicts.forEach((verdict) => triangle.decide(verdict));
-        return triangle.contradiction?.at;
+        const triangle = ["ab", "bc", "ac"].map((ids, at) => ({ ends: [...ids, null, null], verdict: verdicts[at] }));
+        return new Groups(triangle, new Map(), new Map()).contradiction?.ends.join("");
     }"""
-    assert page.evaluate(script, ["duplicate", "distinct", "duplicate"]) == 1
+    assert page.evaluate(script, ["duplicate", "distinct", "duplicate"]) == "bc"
     assert page.evaluate(script, ["duplicate", "distinct", "distinct"]) is None
 
 

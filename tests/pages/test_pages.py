@@ -14,7 +14,7 @@ from dedupe_spark.explain import explain
 from dedupe_spark.pages import charts, write_pages
 from dedupe_spark.publishing.run_files import RunFiles
 from dedupe_spark.publishing.stored_run import open_run
-from tests.pages.awkward import MARKUP, PAIRS, TYPED
+from tests.pages.awkward import MARKUP, TYPED
 
 
 class Page(HTMLParser):
@@ -63,12 +63,13 @@ def test_typed_columns_are_shown_as_text(folder):
 def test_the_report_has_the_figures_of_the_run(folder):
     text = Page(folder / "report.html").text
     assert "Rows in 15 Rejected 0 Merged away 1 Rows out 14 Pairs to review 6" in text["totals"]
-    assert "exact an exact key 1 1 0 0" in text["funnel"]
-    assert re.search(r"minhash similar text \d+ 0 6 ", text["funnel"])
+    assert "The same identifier 1 1 0 0" in text["funnel"]
+    assert re.search(r"Similar text \d+ 0 6 ", text["funnel"])
     assert "Records 1 13 13 2 1 2" in text["sizes"]
     assert "title Product not found" in text["set-aside"]
-    assert "by key" in text["weakest"]
-    assert "normalise" in text["time"]
+    assert re.search("weak link is between twin . of north and twin . of north", text["weakest"])
+    assert "This run looks healthy" in text["health"]
+    assert not re.search("rung|minhash|margin", " ".join(text[name] for name in text if name), re.IGNORECASE)
     assert "first run" in text["changes"]
 
 
@@ -78,13 +79,14 @@ def test_the_report_tells_of_changes_and_of_a_queue_that_is_empty_or_growing(fol
     text, _ = rewrite(folder, earlier, **news, hot_values=[{"source": "brand", "value": "Acme", "records": 5000}])
     assert "has grown in each of the last 3 runs" in text["queue"]
     assert "Rows in 15 +3 since the last run" in text["totals"]
-    assert "A cluster was capped" in text["totals"]
+    assert "A cluster was capped" in text["warnings"]
+    assert "This run needs a look" in text["health"]
     assert "11 of the 12 records of run night-2" in text["changes"]
     assert "brand Acme" in text["set-aside"]
     assert "has grown" not in rewrite(folder, earlier[::-1])[0]["queue"]
     report, review = rewrite(folder, review_pairs=0)
     assert "The queue is empty" in report["queue"]
-    assert "nothing to review" in review[None]
+    assert "nothing to review" in review["view-pairs"]
 
 
 @pytest.mark.parametrize(
@@ -99,21 +101,16 @@ def test_the_review_page_stays_under_5_mb(folder, filler, fewest, most):
     for part in range(3):
         rows = [row | {"left_id": str(at)} for at in range(part * 900, (part + 1) * 900)]
         pq.write_table(pa.Table.from_pylist(rows, queue.schema), folder / f"review/part-{part:05}.parquet")
+    members = pq.read_table(folder / "members")
+    more = [{"source": row["left_source"], "record_id": str(at), "cluster_id": f"c{at}"} for at in range(2700)]
+    pq.write_table(pa.Table.from_pylist(more, members.schema), folder / "members/part-99999.parquet")
     RunFiles(open_run(str(folder)).folder).finish((folder / "report.json").read_text(), has_exports=False)
     _, text = rewrite(folder, review_pairs=2700)
     shown = [pair["ends"][0] for pair in json.loads(text["queue"])["pairs"]]
     assert (folder / "review.html").stat().st_size < 5_000_000
     assert fewest <= len(shown) <= most
     assert shown == list(map(str, range(len(shown))))
-    assert f"the likeliest {len(shown):,} of 2,700 pairs" in text["skip"]
-
-
-def test_equal_runs_in_two_folders_keep_their_progress_apart(folder):
-    here = json.loads(Page(folder / "review.html").text["queue"])
-    there = json.loads(rewrite(folder)[1]["queue"])
-    assert len(here["pairs"]) == len(PAIRS)
-    assert here["pairs"] == there["pairs"]
-    assert here["settings"]["key"] != there["settings"]["key"]
+    assert f"the likeliest {len(shown):,} of 2,700 pairs" in text["mates"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dedupe_spark.candidates import stage as candidates
 from dedupe_spark.clustering import large_components
 from dedupe_spark.datasets import listings, skew
 from dedupe_spark.errors import ConfigError
-from dedupe_spark.pipeline.reporting import capped
+from dedupe_spark.pipeline.reporting import large_clusters
 from tests.pipeline.tables import PRODUCTS, run
 
 
@@ -38,7 +38,7 @@ def test_a_large_clique_is_not_cut_in_any_partitioning_and_is_reported(plain, mo
     largest = np.unique(clusters, return_counts=True)[1].max()
     assert largest > 200  # not always all: each record keeps only its nearest partners
     assert found.clustered.links_cut == 0
-    assert any(f"the largest with {largest}" in sentence for sentence in capped(found))
+    assert any(f"the largest with {largest}" in sentence for sentence in large_clusters(found))
     monkeypatch.setattr(candidates, "_MOST_SKETCHES_IN_A_SHARD", 10)
     assert np.array_equal(matched(rows, narrow().model_copy(update={"partitions": 5}))[0], clusters)
 

@@ -8,6 +8,8 @@ const clusterOf = new Map([
   ...data.clusters.flatMap(({ id, members }) => members.map(([record]) => [keyOf(record), id])),
   ...data.pairs.flatMap((pair) => pair.clusters.map((id, side) => [keyOf(recordsOf(pair.ends)[side]), id])),
 ]);
+// Browsers may give all local files one store. Every run in one output folder has the same place in it.
+settings.key += location.pathname.replace(/(\/current|\/runs\/[^/]+)?\/[^/]*$/, "");
 const ledger = new Ledger(settings, data.taken);
 
 const count = (number, noun = "") => `${number.toLocaleString("en")} ${noun}${noun && number !== 1 ? "s" : ""}`.trim();

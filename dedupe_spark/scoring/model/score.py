@@ -1,7 +1,7 @@
 """The score: the probability that a pair is a match. A model that was tuned on labels adds its correction."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -54,13 +54,18 @@ class Model:
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
         """The probability that each pair is a match."""
-        inputs = self.base.inputs(signals, fit, config)
         limits = _Limits.of(signals, config, self.base.most_without_evidence)
-        scores = limits.clip(self.base.probability(inputs))
-        if self.correction:
-            inputs |= own_inputs(signals, scores, config)
-            scores = self.correction.probability(scores, inputs, self.base.most_lift)
-        return limits.settle(scores)
+        return limits.settle(self.unsettled(signals, fit, config, limits.clip))
+
+    def unsettled(
+        self, signals: Signals, fit: TableFit, config: Config, clip: Callable[[Array], Array] = np.asarray
+    ) -> Array:
+        """The probability before it is held to what the shared values can bear."""
+        inputs = self.base.inputs(signals, fit, config)
+        scores = clip(self.base.probability(inputs))
+        if not self.correction:
+            return scores
+        return self.correction.probability(scores, inputs | own_inputs(signals, scores, config), self.base.most_lift)
 
     def input_names(self, config: Config) -> set[str]:
         """Everything that a correction may weigh."""
