@@ -10,7 +10,7 @@ The text is invented, so accuracy on it is a guard for a timing, never a quality
 
 import argparse
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -114,11 +114,17 @@ def listings(rng: random.Random, rows: int) -> Iterator[tuple[str | None, ...]]:
 
 def write(rows: int, folder: Path, seed: int) -> None:
     rng = random.Random(seed)
-    stream = listings(rng, rows)
+    write_shuffled(listings(rng, rows), COLUMNS, rows, folder, rng)
+
+
+def write_shuffled(
+    stream: Iterator[tuple[str | None, ...]], names: Sequence[str], rows: int, folder: Path, rng: random.Random
+) -> None:
+    """Write that many rows, with ids, as `records.parquet`, and their column `entity` as `truth.parquet`."""
     chunks = []
     for start in range(0, rows, ROWS_PER_FILE):
         columns = zip(*islice(stream, min(ROWS_PER_FILE, rows - start)), strict=True)
-        chunks.append(pa.table([pa.array(column, pa.string()) for column in columns], names=COLUMNS))
+        chunks.append(pa.table([pa.array(column, pa.string()) for column in columns], names=names))
     order = list(range(rows))
     rng.shuffle(order)
     table = pa.concat_tables(chunks).take(order).add_column(0, "id", [[f"r{n:09}" for n in range(rows)]])

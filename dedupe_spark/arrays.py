@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dedupe_spark.compiled import helper, kernel
+
 Array = NDArray[Any]
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_HASHED_AT_ONCE = 1 << 15  # bytes: few enough to stay in the processor's cache
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def contiguous(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -85,12 +87,19 @@ def ratio(part: Array, whole: Array, otherwise: float = np.nan) -> Array:
 
 def mix(values: Array) -> Array:
     """SplitMix64's finaliser: scatters 64-bit integers one to one."""
-    mixed = values.astype(np.uint64) + GOLDEN
-    mixed ^= mixed >> np.uint64(30)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(27)
-    mixed *= np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    return _mixed(values.astype(np.uint64))
+
+
+@helper
+def _mixed(value: Any) -> Any:
+    """Of an unsigned integer, or in place of an array of them."""
+    value += GOLDEN
+    value ^= value >> np.uint64(30)
+    value *= _MIXERS[0]
+    value ^= value >> np.uint64(27)
+    value *= _MIXERS[1]
+    value ^= value >> np.uint64(31)
+    return value
 
 
 def combine(first: Array, second: Array | int) -> Array:
@@ -116,13 +125,25 @@ def string_bytes(values: pa.Array) -> tuple[Array, Array]:
 
 def hash_strings(values: pa.Array) -> Array:
     """A 64-bit hash that is the same in every process. Null and the empty string give 0."""
-    data, offsets = string_bytes(values)
-    hashes, lengths = np.zeros(len(values), np.uint64), np.diff(offsets)
-    for at in slices_by_cost(lengths + 1, _HASHED_AT_ONCE):
-        ends = offsets[at.start : at.stop + 1]
-        positions = np.arange(ends[0], ends[-1]) - np.repeat(ends[:-1], lengths[at])
-        hashes[at] = sum_ranges(mix((positions << 8) | data[ends[0] : ends[-1]]), ends - ends[0])
+    return hash_ranges(*string_bytes(values))
+
+
+def hash_ranges(data: Array, offsets: Array) -> Array:
+    """The same for the bytes between each two offsets."""
+    if len(data) < _hash_ranges.compiled_from:
+        places = np.arange(len(data)) - np.repeat(offsets[:-1], np.diff(offsets))
+        return sum_ranges(mix(places << 8 | data), offsets)
+    _hash_ranges(data, offsets, hashes=(hashes := np.zeros(len(offsets) - 1, np.uint64)))
     return hashes
+
+
+@kernel(compiled_from=400_000)
+def _hash_ranges(data: Array, offsets: Array, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        total = np.uint64(0)
+        for place in range(offsets[row + 1] - offsets[row]):
+            total += _mixed(np.uint64(place << 8 | np.int64(data[offsets[row] + place])))
+        hashes[row] = total
 
 
 def is_in(values: Array, among: Array) -> Array:
@@ -135,30 +156,6 @@ def is_among(values: Array, ordered: Array) -> Array:
     if not len(ordered):
         return np.zeros(len(values), bool)
     return ordered.take(np.searchsorted(ordered, values), mode="clip") == values
-
-
-def found_in_each_other(one: Array, other: Array) -> tuple[Array, Array]:
-    """The positions in each array of the values that the other holds too.
-
-    A table with a slot for each hash settles nearly all of them; only values that lost their slot are searched for.
-    """
-    bits = max(len(one), len(other), 64).bit_length() + 1
-    slots = [(values.view(np.uint64) * GOLDEN >> np.uint64(64 - bits)).view(np.int64) for values in (one, other)]
-    found = []
-    for values, at, among, among_at in ((one, slots[0], other, slots[1]), (other, slots[1], one, slots[0])):
-        if not len(among):
-            found.append(np.zeros(0, np.int64))
-            continue
-        holders = np.zeros(1 << bits, np.int32)
-        holders[among_at] = np.arange(len(among), dtype=np.int32)
-        is_found = among.take(holders.take(at)) == values
-        displaced = among.take(holders.take(among_at)) != among
-        is_contested = np.zeros(1 << bits, bool)
-        is_contested[among_at[displaced]] = True
-        unsure = np.flatnonzero(is_contested.take(at) & ~is_found)
-        is_found[unsure] = is_in(values[unsure], among[displaced])
-        found.append(np.flatnonzero(is_found))
-    return found[0], found[1]
 
 
 def order_by(keys: Array, tiebreak: Array) -> Array:
@@ -185,6 +182,12 @@ def positions_in(known: Array | pa.ChunkedArray, wanted: Array | pa.ChunkedArray
     """Where each wanted value stands among the known ones, or -1."""
     known, wanted = (pa.array(values) if isinstance(values, np.ndarray) else values for values in (known, wanted))
     return to_numpy(pc.index_in(wanted, contiguous(known)), -1).astype(np.int64)
+
+
+def positions_of_ends(known: Array | pa.ChunkedArray, pairs: pa.Table) -> tuple[Array, Array]:
+    """The same for the columns `left` and `right`, with one table of the known values."""
+    found = positions_in(known, pa.chunked_array([*pairs["left"].chunks, *pairs["right"].chunks], pairs["left"].type))
+    return found[: len(pairs)], found[len(pairs) :]
 
 
 def slots_of(hashes: Array, size: int) -> Array:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from dedupe_spark.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts, spread
+from dedupe_spark.compiled import kernel
 
 _ORDER_COLUMNS = 4
-_CACHED_HASHES = 1 << 17  # few enough to stay in the processor's cache
+_SKETCHES_AT_ONCE = 4096  # few enough to stay in the processor's cache
 
 
 def band_buckets(sketches: Array, band: int, rows: int) -> Array:
@@ -63,24 +64,31 @@ def neighbours_of(probes: Array, keys: Array, window: int) -> tuple[Array, Array
 def band_neighbours(
     sketches: Array, band: int, rows: int, tiebreak: Array, window: int, least_agreement: int
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """As `neighbours` in one band, with the number of places in which each pair's sketches agree.
-
-    Most of the time goes on fetching from memory, so each sketch is fetched once. Their width is a multiple of eight.
-    """
+    """As `neighbours` in one band, with the number of places in which each pair's sketches agree."""
     order = likeness_order(sketches, (band + 1) * rows)
     positions, in_band = _sorted_by(band_buckets(sketches, band, rows), order, tiebreak)
     starts = run_starts(in_band)
     has_company = ~(starts & np.append(starts[1:], True))
     positions, in_band = positions[has_company], in_band[has_company]
-    agreed = np.zeros((window, len(positions)), np.int16)
-    for start in range(0, len(positions), chunk := _CACHED_HASHES // sketches.shape[1]):
-        some = sketches.take(positions[start : start + chunk + window], axis=0)
-        for step in range(1, min(window + 1, len(some))):
-            equal = np.bitwise_count((some[step:] == some[:-step]).view(np.uint64))
-            agreed[step - 1, start : start + len(equal)] = np.einsum("ij->i", equal.astype(np.int16))
+    agreed = np.full((window, len(positions)), -1, np.int16)
+    for start in range(0, len(positions), _SKETCHES_AT_ONCE):
+        at = slice(start, start + _SKETCHES_AT_ONCE + window)
+        _count_agreements(in_band[at], sketches.take(positions[at], axis=0), start, agreed=agreed)
     for step in range(1, window + 1):
-        at = np.flatnonzero((in_band[step:] == in_band[:-step]) & (agreed[step - 1, :-step] >= least_agreement))
-        yield positions[at], positions[at + step], agreed[step - 1, at]
+        found = np.flatnonzero(agreed[step - 1] >= least_agreement)
+        yield positions[found], positions[found + step], agreed[step - 1, found]
+
+
+@kernel(compiled_from=3000)
+def _count_agreements(in_band: Array, sketches: Array, start: int, agreed: Array) -> None:
+    """Of each sketch with the next few of its bucket."""
+    for at in range(len(in_band)):
+        for later in range(at + 1, min(at + 1 + len(agreed), len(in_band))):
+            if in_band[later] == in_band[at]:
+                count = 0
+                for place in range(sketches.shape[1]):
+                    count += sketches[at, place] == sketches[later, place]
+                agreed[later - at - 1, start + at] = count
 
 
 def _sorted_by(buckets: Array, order: Array, tiebreak: Array) -> tuple[Array, Array]:

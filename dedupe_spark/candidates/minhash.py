@@ -4,15 +4,17 @@ import numpy as np
 from scipy import sparse
 
 from dedupe_spark.arrays import Array
+from dedupe_spark.compiled import kernel
 
 EMPTY = np.iinfo(np.uint32).max
 
 
 def permutations(count: int, seed: int = 1) -> Array:
-    """datasketch's multipliers and addends, as two rows."""
-    from datasketch import MinHash  # slow to import, and only the driver needs it
-
-    return np.array(MinHash(count, seed=seed).permutations, np.uint32)
+    """Odd multipliers and addends, as two rows. They are datasketch's, which takes longer to import than a tiny run."""
+    random = np.random.RandomState(seed)
+    return np.array(
+        [2 * random.randint(0, 1 << 31, count, np.uint32) + 1, random.randint(0, 1 << 32, count, np.uint32)]
+    )
 
 
 def bands_for(threshold: float, hashes: int) -> tuple[int, int]:
@@ -45,15 +47,22 @@ def weighted_hashes(permuted: Array, weights: Array) -> Array:
 
 def minima(members: sparse.csr_array, values: Array, empty: float) -> Array:
     """For each set, the column-wise least of its members' rows."""
-    sizes = np.diff(members.indptr)
-    order = np.argsort(-sizes, kind="stable")
-    starts = members.indptr[order]
-    least = np.full((len(sizes), values.shape[1]), empty, values.dtype)
-    # One pass for each position, over the sets that are that long: whole rows at a time, which NumPy does fastest.
-    for position, sets in enumerate(np.searchsorted(-sizes[order], -np.arange(sizes.max(initial=0)))):
-        rows = values.take(members.indices[starts[:sets] + position], axis=0)
-        np.minimum(least[:sets], rows, out=least[:sets])
-    return least.take(np.argsort(order), axis=0)
+    least = np.full((members.shape[0], values.shape[1]), empty, values.dtype)
+    # Floats that are not negative sort as their bits do, so one loop serves both types.
+    _minima(
+        members.indices.astype(np.int32),
+        members.indptr.astype(np.int64),
+        values.view(np.uint32),
+        least=least.view(np.uint32),
+    )
+    return least
+
+
+@kernel(compiled_from=20_000)
+def _minima(members: Array, offsets: Array, values: Array, least: Array) -> None:
+    for row in range(len(least)):
+        for member in members[offsets[row] : offsets[row + 1]]:
+            np.minimum(least[row], values[member], least[row])
 
 
 def signatures(sets: sparse.csr_array, shingle_hashes: Array, coefficients: Array) -> Array:

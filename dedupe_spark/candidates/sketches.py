@@ -7,7 +7,7 @@ from dedupe_spark.candidates import minhash
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.values.tokens import Tokens
 
-_HASHES_AT_ONCE = 32
+_HASHES_AT_ONCE = 64
 
 
 def sketch(tokens: Tokens, frequencies: Frequencies | None, coefficients: Array) -> Array:

@@ -98,7 +98,7 @@ def spark_for(
 
 
 def _warm_up(spark: SparkSession) -> None:
-    """Start the workers and do the slow imports while the JVM, on one thread, plans the reading."""
+    """Start a worker while the JVM, on one thread, plans the reading."""
 
     def start_worker(batches: Iterable[Any]) -> Iterable[Any]:
         import_module("dedupe_spark.pipeline.pipeline")
@@ -106,7 +106,6 @@ def _warm_up(spark: SparkSession) -> None:
 
     with suppress(Exception):  # whatever is wrong, the run will meet it and say so
         spark.range(1, numPartitions=1).mapInArrow(start_worker, "id long").collect()
-        import_module("datasketch")
 
 
 def read_input(work: WorkArea, source: Input, progress: Progress) -> Loaded:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, mix, positions_in, to_numpy
+from dedupe_spark.arrays import Array, mix, positions_in, positions_of_ends, to_numpy
 from dedupe_spark.clustering.clusters import Decided, cluster_labels, with_links_of_copies
 from dedupe_spark.clustering.consistency import spanning_links
 from dedupe_spark.clustering.estimate import Expected
@@ -116,7 +116,7 @@ def _resolve(shared: Any, keep_distinct: bool, inbox: Inbox) -> Iterator[Parcel]
         if members is None:
             yield tally(_TALLY, stray_links=int(is_link.sum()))
             return
-        left, right = (positions_in(members["record_hash"], pairs[side]) for side in ("left", "right"))
+        left, right = positions_of_ends(members["record_hash"], pairs)
         components = to_numpy(members["component"])
         within = (left >= 0) & (right >= 0) & (components[left] == components[right])
         if stray := int((is_link & ~within).sum()):

@@ -16,15 +16,13 @@ from dedupe_spark.features import ambiguity, common_values
 from dedupe_spark.features.kinds import FEATURES, JUNK, NORMALISED, RAW, VOID_KEYS
 from dedupe_spark.features.raw import in_hash_order, raw_values
 from dedupe_spark.features.table import NO_KEY, key_name, set_aside, watched_keys, whole_column_of
-from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, SCANNED, SHARD, TEXT, declare
+from dedupe_spark.spark.kinds import COUNT, HASH, RECORD, SHARD, TEXT, declare
 from dedupe_spark.spark.parcels import Inbox, Parcel, route
 from dedupe_spark.spark.shards import Shards
 
 _MOST_REPORTED = 100
 _KEY = pa.int16()  # a position in `watched_keys`
-_SIGNED_HASH = pa.int64()  # for Spark, which has no unsigned type
-_KEY_VALUES = declare("key values", key=_KEY, value=_SIGNED_HASH, count=COUNT, holder=SHARD)
-_GROUPS = declare("key groups", key=_KEY, value=_SIGNED_HASH, count=COUNT)
+_KEY_VALUES = declare("key values", key=_KEY, value=HASH, count=COUNT, holder=SHARD)
 _GROUP_SIZES = declare("group sizes", key=_KEY, count_sum=COUNT, count_all=COUNT)  # a size, and its number of values
 _LARGEST_GROUPS = declare("largest groups", key=_KEY, value=HASH, count_sum=COUNT)
 _TOO_COMMON = declare("too common values", key=_KEY, value=HASH)
@@ -63,7 +61,7 @@ def group_by_keys(raw: Shards, normalised: Shards, config: Config, limits: Seque
     """
     records = normalised.only(NORMALISED)
     grouped = records.step(partial(_send_values, config)).keep().deliver()
-    groups = grouped.add_up(_KEY_VALUES, _GROUPS, partial(_measure_groups, config))
+    groups = grouped.only(_KEY_VALUES).step(partial(_measure_groups, config))
     measured = groups.collect(_GROUP_SIZES, _LARGEST_GROUPS)
     limits = _limits(measured, config) if limits is None else list(limits)
     reported = [_commonest_over(limit, key, measured) for key, limit in enumerate(limits)]
@@ -95,23 +93,17 @@ def _send_values(config: Config, inbox: Inbox) -> Iterator[Parcel]:
             continue
         hashes = to_numpy(records[key_name(key)])
         hashes, counts = np.unique(hashes[hashes != NO_KEY], return_counts=True)
-        rows = pa.table(
-            {"key": np.full(len(hashes), position, np.int16), "value": hashes.view(np.int64), "count": counts}
-        )
+        rows = pa.table({"key": np.full(len(hashes), position, np.int16), "value": hashes, "count": counts})
         rows = rows.append_column("holder", pa.array(np.full(len(rows), inbox.shard, np.int32)))
         yield from inbox.send(_KEY_VALUES, rows, hashes)
 
 
 def _measure_groups(config: Config, inbox: Inbox) -> Iterator[Parcel]:
-    groups = _unsigned(inbox[SCANNED]).rename_columns({"count": "count_sum"})
+    groups = _totals(inbox[_KEY_VALUES])
     yield Parcel(_GROUP_SIZES, groups.group_by(["key", "count_sum"], use_threads=False).aggregate([([], "count_all")]))
     groups = groups.filter(to_numpy(groups["count_sum"]) > common_values.smallest_limit(config))
     for key in groups["key"].unique():
         yield Parcel(_LARGEST_GROUPS, _largest(groups.filter(pc.equal(groups["key"], key))))
-
-
-def _unsigned(rows: pa.Table) -> pa.Table:
-    return rows.set_column(rows.column_names.index("value"), "value", pa.array(to_numpy(rows["value"]).view(np.uint64)))
 
 
 def _totals(key_values: pa.Table) -> pa.Table:
@@ -138,7 +130,7 @@ def _commonest_over(limit: float, key: int, groups: Inbox) -> Array:
 
 def _send_common_values(limits: Array, inbox: Inbox) -> Iterator[Parcel]:
     """Tell the shards that hold a too common value. There may be too many such values to tell every shard of all."""
-    rows = _unsigned(inbox[_KEY_VALUES])
+    rows = inbox[_KEY_VALUES]
     totals = _totals(rows)
     common = totals.filter(to_numpy(totals["count_sum"]) > limits[to_numpy(totals["key"])])
     rows = rows.filter(pc.is_in(rows["value"], common["value"]))

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rapidfuzz import fuzz
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from dedupe_spark.arrays import Array, contiguous, ratio, to_numpy
 from dedupe_spark.inference.headers import hints_of
@@ -55,6 +54,8 @@ def pair_columns(own: pa.Table, other: pa.Table, lexicon: Lexicon, settled: Coll
     mine = sorted(set(own.column_names) - set(found))
     theirs = sorted(set(other.column_names) - {each.header for each in found.values()})
     if mine and theirs:
+        from scipy.optimize import linear_sum_assignment  # slow to import, and few runs come here
+
         # The settled columns help to find the rows that are one thing.
         tables = own.select([*mine, *found]), other.select([*theirs, *(each.header for each in found.values())])
         likeness = _by_values(tables[0], tables[1].slice(0, _OTHER_ROWS), len(mine), len(theirs), lexicon)

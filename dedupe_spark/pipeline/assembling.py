@@ -19,7 +19,7 @@ from dedupe_spark.pipeline.summary import Summary
 from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.index import index_tables
 from dedupe_spark.publishing.state import RECORDS_TABLE, State, decisions_table, matcher_tables
-from dedupe_spark.publishing.stored_shards import records_to_store
+from dedupe_spark.publishing.stored_shards import records_table
 from dedupe_spark.records.key import ends_of
 from dedupe_spark.records.records import Records
 from dedupe_spark.spark.shards import Shards, ShardTable
@@ -31,7 +31,7 @@ def store_state(records: Records, matched: Matched, store: Store, progress: Prog
     """Store what later runs and the analysis commands read."""
     with progress.stage("store"):
         tables = index_tables(matched.index) | matcher_tables(matched.scored.matcher)
-        return store({RECORDS_TABLE: records_to_store(records), **tables})
+        return store({RECORDS_TABLE: records_table(records), **tables})
 
 
 def merge(
@@ -93,7 +93,7 @@ def state_of(records: Records, config: Config, tables: Mapping[str, Stored], con
 
 
 def _check_nothing_is_lost(tables: dict[str, Stored], clusters: int, records: int) -> None:
-    found = tables["merged"].frame.count(), tables["members"].frame.count()
+    found = tables["merged"].count(), tables["members"].count()
     if found != (clusters, records):
         raise DedupeError(
             f"Expected {records:,} records in {clusters:,} rows, but merging gave {found[1]:,} in {found[0]:,}."

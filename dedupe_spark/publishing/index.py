@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from dedupe_spark.arrays import Array, distinct, is_among, to_numpy
 from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
@@ -84,7 +83,7 @@ class IndexLayout:
         }
 
 
-def index_tables(index: Shards) -> dict[str, DataFrame]:
+def index_tables(index: Shards) -> dict[str, Rows]:
     """As a full run stores them."""
     held = _OF_RECORDS | {CANDIDATES_TABLE: (SCORED,)}
     return {name: shards_to_store(index, *kinds) for name, kinds in held.items()}

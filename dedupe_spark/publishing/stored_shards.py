@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from dedupe_spark import schemas
 from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
@@ -20,10 +21,10 @@ from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
 from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
-from dedupe_spark.spark.kinds import SCANNED, SHARD, TEXT, Kind, declare
-from dedupe_spark.spark.packing import PACKED, pack, unpack
+from dedupe_spark.spark.kinds import RECORD, SCANNED, SHARD, TEXT, Kind, declare
+from dedupe_spark.spark.packing import PACKED, pack, pieces, unpack
 from dedupe_spark.spark.parcels import Inbox, Parcel
-from dedupe_spark.spark.shards import Shards
+from dedupe_spark.spark.shards import Shards, ShardTable
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.parts import Filter, row_groups
 from dedupe_spark.storage.stored import Stored, one_task_each
@@ -41,6 +42,7 @@ _KIND_NAMES = {
 }
 _COLUMN_NAMES = {"record_hash": "number", "unique_source": "lone_source"}
 _CURRENT_NAMES = {stored: name for name, stored in _COLUMN_NAMES.items()}
+_STORED_ROWS = declare("stored rows", number=RECORD)
 _SEALED = declare("sealed parcels", block=SHARD, kind=TEXT, data=pa.binary())
 
 
@@ -62,17 +64,26 @@ def stored_records_schema(columns: T.StructType) -> T.StructType:
     return schemas.schema(number=T.LongType(), source=schemas.STRING, id=schemas.STRING, **positional)
 
 
+def records_table(records: Records) -> ShardTable:
+    """The records as `state/records` holds them. They must be in their shards."""
+    stored = stored_records_schema(records.columns)
+    return ShardTable(records.shards.only(ROWS).step(_with_stored_names), _STORED_ROWS, stored)
+
+
 def records_to_store(records: Records) -> DataFrame:
-    """The records as `state/records` holds them."""
+    """The same as a frame, wherever the records are."""
     stored = stored_records_schema(records.columns)
     current = T.StructType([T.StructField(current_name(field.name), field.dataType) for field in stored])
     return records.shards.to_frame(ROWS, current).toDF(*stored.names)
 
 
-def shards_to_store(shards: Shards, *kinds: Kind) -> DataFrame:
+def shards_to_store(shards: Shards, *kinds: Kind) -> DataFrame | ShardTable:
     """The parcels of these kinds, as a table for `Folder.store`."""
+    shards = shards.only(*kinds)
+    if shards.work.has_parcel_files:
+        return ShardTable(shards.step(partial(_seal, kinds)), _SEALED, from_arrow_schema(_SEALED.schema))
     names = {kind.name: _KIND_NAMES[kind] for kind in kinds}
-    return shards.only(*kinds).self_contained().select(F.col("shard").alias("block"), _translated(names), "data")
+    return shards.packed().select(F.col("shard").alias("block"), _translated(names), "data")
 
 
 def sealed(shard: int, kind: Kind, rows: pa.Table) -> pa.Table:
@@ -114,6 +125,16 @@ def read_parcels(folder: Folder, name: str, kind: Kind, shard: int | None = None
         for held, data in zip(batch["kind"].to_pylist(), batch["data"], strict=True):
             if held == _KIND_NAMES[kind]:
                 yield renamed(unpack(data.as_buffer()), current_name)
+
+
+def _with_stored_names(inbox: Inbox) -> Iterator[Parcel]:
+    return (Parcel(_STORED_ROWS, renamed(rows, stored_name)) for rows in inbox.tables[ROWS.name])
+
+
+def _seal(kinds: Sequence[Kind], inbox: Inbox) -> Iterator[Parcel]:
+    for kind in kinds:
+        for rows in inbox.tables.get(kind.name, ()):
+            yield from (Parcel(_SEALED, sealed(inbox.shard, kind, piece)) for piece in pieces(rows))
 
 
 def _translated(names: Mapping[str, str]) -> Column:

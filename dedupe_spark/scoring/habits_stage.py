@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dedupe_spark.arrays import distinct, positions_in, to_numpy
+from dedupe_spark.arrays import distinct, positions_of_ends, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
@@ -33,7 +33,7 @@ def _tally(config: Config, frequencies: Any, share: float, inbox: Inbox) -> Iter
     if not len(pairs := pairs.filter(is_drawn(to_numpy(pairs["left"]), share))):
         return
     records = inbox.joined(FEATURES, PARTNERS)
-    left, right = (positions_in(records["record_hash"], pairs[side]) for side in ("left", "right"))
+    left, right = positions_of_ends(records["record_hash"], pairs)
     left, right = np.divmod(distinct(left << 32 | right), 1 << 32)
     for batch in pair_batches(records, left, right, config.room):
         yield Parcel(_TALLIES, Comparer(batch.records, config, frequencies.value).tally_words(batch.left, batch.right))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, order_by, positions_in, run_starts, to_numpy
+from dedupe_spark.arrays import Array, order_by, positions_of_ends, run_starts, to_numpy
 
 _TEXT_BYTES = 40_000_000  # with the usual `worker_memory`; tokens take some fifteen times as much
 
@@ -21,7 +21,7 @@ class PairBatch(NamedTuple):
 
 def distinct_pairs(records: pa.Table, pairs: pa.Table) -> tuple[Array, Array, Array]:
     """Each candidate pair once, under its lowest rung: its position in `pairs`, and those of its ends in `records`."""
-    left, right = (positions_in(records["record_hash"], pairs[side]) for side in ("left", "right"))
+    left, right = positions_of_ends(records["record_hash"], pairs)
     order = order_by(left << 32 | right, to_numpy(pairs["rung"]))
     order = order[run_starts(left[order], right[order])]
     return order, left[order], right[order]

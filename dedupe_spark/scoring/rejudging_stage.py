@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dedupe_spark.arrays import Array, combine, from_matrix, positions_in, to_numpy
+from dedupe_spark.arrays import Array, combine, from_matrix, positions_in, positions_of_ends, to_numpy
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
@@ -102,8 +102,8 @@ def _compare(pairs: pa.Table, matcher: Matcher, inbox: Inbox) -> Iterator[tuple[
     """These pairs as SCORED and as JUDGED, in batches."""
     own = beside_neighbourhoods(inbox[FEATURES], inbox[NEIGHBOURS])
     known, config = pa.concat_tables((own, inbox[PARTNERS])) if PARTNERS in inbox else own, matcher.config
-    ends = (positions_in(known["record_hash"], pairs[side]) for side in ("left", "right"))
-    for at, records, left, right in pair_batches(known, next(ends), next(ends), config.room):
+    ends = positions_of_ends(known["record_hash"], pairs)
+    for at, records, left, right in pair_batches(known, *ends, config.room):
         signals = matcher.in_context(matcher.comparer(records).compare(left, right), records, left, right)
         signals[Signal.SCORE] = to_numpy(pairs["score"])[at]
         scored = _with_outcomes(pairs[at], judge(signals, config))

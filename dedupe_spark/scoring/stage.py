@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, is_in, positions_in, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, is_in, positions_in, positions_of_ends, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
@@ -175,7 +175,7 @@ def _with_earlier(strengths: pa.Table, neighbours: pa.Table) -> pa.Table:
 
 def _in_context(pairs: pa.Table, inbox: Inbox) -> Iterator[tuple[pa.Table, Signals]]:
     neighbours = inbox.joined(NEIGHBOURS, _THEIR_NEIGHBOURS)
-    left, right = (positions_in(neighbours["record_hash"], pairs[side]) for side in ("left", "right"))
+    left, right = positions_of_ends(neighbours["record_hash"], pairs)
     for start in range(0, len(pairs), _PAIRS_AT_ONCE):
         at, some = slice(start, start + _PAIRS_AT_ONCE), pairs.slice(start, _PAIRS_AT_ONCE)
         signals = signals_in(some)

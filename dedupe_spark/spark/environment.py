@@ -9,8 +9,8 @@ from dedupe_spark.errors import ConfigError
 from dedupe_spark.spark import jvm
 
 _NEEDED = """
-    numpy pandas pyarrow scipy rapidfuzz pydantic regex Stemmer tenacity nicknames opencc phonenumbers stdnum
-    dedupe_spark
+    numpy numba pandas pyarrow scipy rapidfuzz pydantic regex Stemmer tenacity nicknames opencc phonenumbers
+    stdnum dedupe_spark
 """.split()
 _MOST_PROBES = 1000
 _SUBMITTED = (

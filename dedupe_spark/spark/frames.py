@@ -12,7 +12,8 @@ from dedupe_spark.spark.carried_types import arrow_schema_of
 from dedupe_spark.spark.kinds import SCANNED
 from dedupe_spark.spark.packing import Held
 from dedupe_spark.spark.parcels import Parcel
-from dedupe_spark.spark.shards import Shards, map_batches, name_of
+from dedupe_spark.spark.shards import Shards
+from dedupe_spark.spark.tasks import map_batches, name_of
 from dedupe_spark.spark.work_area import WorkArea
 
 

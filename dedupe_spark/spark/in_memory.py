@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from dedupe_spark.spark.kinds import SCANNED, Kind
+from dedupe_spark.spark.kinds import Kind
 from dedupe_spark.spark.parcels import Inbox, Parcel, Step
 
 
@@ -50,11 +50,6 @@ class MemoryShards:
 
     def share(self, value: Any) -> Any:
         return SimpleNamespace(value=value)
-
-    def add_up(self, kind: Kind, totals: Kind, step: Step) -> "MemoryShards":
-        by = [name for name in totals.schema.names if name != "count"]
-        sums = self.collect(kind)[kind].group_by(by, use_threads=False).aggregate([("count", "sum")])
-        return self.scatter([Parcel(SCANNED, sums.rename_columns([*by, "count"]))]).step(step)
 
     def keep(self) -> "MemoryShards":
         return self

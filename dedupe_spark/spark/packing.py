@@ -104,15 +104,18 @@ def unpacked(batch: pa.RecordBatch) -> Iterator[Held]:
 
 
 def _mapped(path: str) -> pa.Buffer:
-    with pa.memory_map(path) as file:  # the mapping lasts as long as the buffer
+    with pa.memory_map(path) as file:  # the mapping lasts as long as the buffer, even if the file is deleted
         return file.read_buffer()
 
 
 def _cut(parcels: Iterable[Held], size: int) -> Iterator[Held]:
-    for parcel in parcels:
-        rows = parcel.rows
-        at_once = max(1, len(rows) * size // max(rows.nbytes, 1))
-        yield from (parcel._replace(rows=rows.slice(start, at_once)) for start in range(0, len(rows), at_once))
+    return (parcel._replace(rows=rows) for parcel in parcels for rows in pieces(parcel.rows, size))
+
+
+def pieces(rows: pa.Table, size: int = _PARCEL_BYTES) -> Iterator[pa.Table]:
+    """Slices of about that many bytes."""
+    at_once = max(1, len(rows) * size // max(rows.nbytes, 1))
+    return (rows.slice(start, at_once) for start in range(0, len(rows), at_once))
 
 
 def plain_batches(parcels: Iterable[Held], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

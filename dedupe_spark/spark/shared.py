@@ -1,7 +1,7 @@
 """A value that steps read on every executor. It travels in their closure, as Spark Connect has no broadcasts."""
 
 import pickle
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -28,4 +28,10 @@ class _Received:
 
     @cached_property
     def value(self) -> Any:
-        return pickle.loads(pa.decompress(self._compressed, self._size, "zstd"))
+        return _unpacked(self._compressed, self._size)
+
+
+@lru_cache(1)
+def _unpacked(compressed: bytes, size: int) -> Any:
+    """A worker's next task most often reads the same."""
+    return pickle.loads(pa.decompress(compressed, size, "zstd"))

@@ -2,10 +2,10 @@
 
 import itertools
 import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import pyspark
@@ -14,8 +14,7 @@ from pyspark.sql import functions as F
 
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.spark import jvm
-from dedupe_spark.spark.calls import collect_packed, load_files, packed_frame
-from dedupe_spark.spark.packing import LARGE_VALUE_OPTIONS
+from dedupe_spark.spark.calls import load_files
 
 TUNING_VARIABLE = "DEDUPE_SPARK_TUNE_WORKERS"
 PARCEL_FILES_VARIABLE = "DEDUPE_SPARK_PARCEL_FILES"
@@ -54,15 +53,22 @@ class WorkArea:
         """Compute the frame now, and return it as read back."""
         return self.keep(frame, name).frame
 
-    def keep_parcels(self, packed: Callable[[str | None], DataFrame], name: str, shards: int) -> Kept:
-        """Compute PACKED rows now. `packed` gives them, with their parcels in files if it is given a folder."""
-        if not self.has_parcel_files or shards > _MOST_SHARDS_LISTED:
-            return self.keep(packed(None), name, LARGE_VALUE_OPTIONS | {"compression": "none"})
-        place = self._new_place(name)
-        rows = collect_packed(packed(place.removeprefix("file:")))
-        if not all(Path(file).exists() for file in rows["file"].drop_null().unique().to_pylist()):
-            raise not_shared(str(self.folder))
-        return Kept(packed_frame(self.spark, rows), place)
+    def lists_parcels(self, shards: int) -> bool:
+        """Whether the driver holds the place of each parcel of that many shards."""
+        return self.has_parcel_files and shards <= _MOST_SHARDS_LISTED
+
+    def new_folder(self, name: str) -> str:
+        """A plain path for parcel files. Whoever first writes there makes the folder."""
+        return self._new_place(name).removeprefix("file:")
+
+    @contextmanager
+    def scratch(self) -> Iterator[str]:
+        """The same for files that are not wanted for long."""
+        folder = self.new_folder("passing")
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def keep(self, frame: DataFrame, name: str, options: Mapping[str, str] | None = None) -> Kept:
         """Compute any frame now. `options` are for Parquet's writer."""

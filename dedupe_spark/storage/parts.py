@@ -1,4 +1,4 @@
-"""A stored table's part files on a mounted disk. Filtering them through the JVM would take five times as long."""
+"""A stored table's part files on a mounted disk. Taking their rows through the JVM would be several times slower."""
 
 import shutil
 import uuid
@@ -31,15 +31,26 @@ def row_groups(paths: Sequence[str]) -> Iterator[pa.Table]:
 
 
 def rewrite(paths: Sequence[str], kept: Filter, target: Path) -> None:
-    """Write what the filter keeps of these parts as one. It appears whole, so a task may safely run twice."""
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    """Write what the filter keeps of these parts as one."""
     schema = pq.read_schema(paths[0])  # with Spark's own notes on its types and calendar
+    write_part(map(kept, row_groups(paths)), schema, target)
+
+
+def write_part(tables: Iterable[pa.Table], schema: pa.Schema, target: Path) -> None:
+    """The part appears whole, so a task may safely run twice."""
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    # Rows in hash order give statistics nothing to skip, and most columns soon outgrow a dictionary.
     options = {"write_statistics": False, "dictionary_pagesize_limit": 1 << 16, "store_decimal_as_integer": True}
     options["use_dictionary"] = pa.binary() not in schema.types  # which would hash whole parcels
-    with pq.ParquetWriter(draft, schema, **options) as writer:
-        for rows in gathered((kept(rows).cast(schema) for rows in row_groups(paths)), lambda rows: rows.nbytes):
+    compression = "zstd" if target.parent.parent.name == "state" else "snappy"  # which every reader knows
+    with pq.ParquetWriter(draft, schema, compression=compression, **options) as writer:
+        for rows in gathered((rows.cast(schema) for rows in tables), lambda rows: rows.nbytes):
             writer.write_table(pa.concat_tables(rows))
     draft.replace(target)
+
+
+def rows_in(paths: Iterable[str | Path]) -> int:
+    return sum(pq.read_metadata(path).num_rows for path in paths)
 
 
 def share_parts(paths: Iterable[str], folder: Path) -> None:

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 from dedupe_spark.spark.frames import map_tables
 from dedupe_spark.spark.shards import ShardTable
 from dedupe_spark.spark.work_area import WorkArea
-from dedupe_spark.storage.parts import Filter, bundles_of, rewrite, row_groups
+from dedupe_spark.storage.parts import Filter, bundles_of, rewrite, row_groups, rows_in
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class Stored:
     @cached_property
     def frame(self) -> DataFrame:
         return self.open()
+
+    def count(self) -> int:
+        return rows_in(parts) if (parts := self.local_parts()) else self.frame.count()
 
     def bundles(self, work: WorkArea) -> list[list[str]]:
         """Its part files, a bundle for each task. None unless the workers may open them."""

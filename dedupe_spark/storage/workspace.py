@@ -24,6 +24,7 @@ from dedupe_spark.spark.calls import PACKED_ROWS
 from dedupe_spark.spark.packing import LARGE_VALUE_OPTIONS
 from dedupe_spark.spark.shards import ShardTable
 from dedupe_spark.spark.work_area import WorkArea, not_shared
+from dedupe_spark.storage import shard_parts
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.parts import share_parts
 from dedupe_spark.storage.stored import Carried, Revised, Rows, Stored, frame_of
@@ -83,7 +84,7 @@ class Folder:
     path: str
 
     def store(self, tables: Mapping[str, Rows]) -> dict[str, Stored]:
-        """Write each as Parquet, side by side. Spark's writer commits all but those that are on the driver."""
+        """Write each as Parquet, side by side."""
         large = {name: rows for name, rows in tables.items() if not isinstance(rows, pa.Table)}
         for name in tables.keys() - large.keys():
             self.write_small(tables[name], name)
@@ -156,6 +157,10 @@ class Folder:
         local = self.storage.local_path(path)
         if isinstance(rows, Carried) and local and (parts := rows.earlier.local_parts()):
             share_parts(parts, local)
+            return
+        if isinstance(rows, ShardTable) and local and shard_parts.can_write(rows):
+            with jvm.jobs_named(self.storage.spark, f"write {name}"):
+                shard_parts.write_parts(rows, local)
             return
         if isinstance(rows, Revised) and local and rows.earlier.bundles(rows.work):
             self._write(rows.added, name)

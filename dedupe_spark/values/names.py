@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -108,6 +108,7 @@ def household_name(name: str, kind: str, lexicon: Lexicon) -> str:
     return " ".join(family) or name
 
 
+@lru_cache(1 << 16)
 def _sound(name: str) -> str:
     for spelling, sound in _SOUNDS:
         name = re.sub(spelling, sound, name)

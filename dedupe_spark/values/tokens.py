@@ -13,22 +13,20 @@ import regex
 from scipy import sparse
 
 from dedupe_spark.arrays import (
-    GOLDEN,
     Array,
+    hash_ranges,
     hash_strings,
     is_in,
     map_distinct,
     matches,
     mix,
     offsets_of,
-    rank_in_run,
-    run_starts,
-    slots_of,
     spread,
     string_bytes,
     sum_ranges,
     to_numpy,
 )
+from dedupe_spark.compiled import kernel
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.names import given_names
 from dedupe_spark.values.quantities import BASE_UNITS, NUMBER
@@ -38,6 +36,9 @@ MOST_TOKENS = 400  # of one field; a longer text is compared by its opening
 _MOST_TRIGRAMS = 64  # of one token
 _UNSPACED_RUN = regex.compile(rf"[{UNSPACED}][{UNSPACED}\p{{M}}]{{2,}}")
 _JOIN_BASE = np.uint64(0x100000001B3)
+_IS_DIGIT, _IS_OF_A_NUMBER, _STARTS_A_NUMBER = (
+    np.isin(np.arange(256), list(b"0123456789" + others)) for others in (b"", b".-", b".-/")
+)
 _DIMENSIONS = sorted({unit.dimension for unit in BASE_UNITS.values()})
 
 
@@ -101,15 +102,21 @@ class Vocabulary:
         shapes[self.choice_groups >= 0] = Shape.CHOICE
         unusual = np.flatnonzero(~to_numpy(pc.ascii_is_alpha(self.strings)))
         strings = self.strings.take(unusual)
-        for shape, pattern in (
-            (Shape.GRAM, f"^[{UNSPACED}]"),
-            (Shape.MARK, "[+#]$"),
-            (Shape.CODE, "[0-9]"),
-            (Shape.NUMBER, "^-?[0-9./]+$"),
-            (Shape.QUANTITY, f"^{NUMBER}(?:{'|'.join(BASE_UNITS)})$"),
-        ):
-            shapes[unusual[matches(strings, pattern)]] = shape
+        foreign = ~to_numpy(pc.string_is_ascii(strings))
+        shapes[unusual[foreign][matches(strings.filter(foreign), f"^[{UNSPACED}]")]] = Shape.GRAM
+        shapes[unusual[to_numpy(pc.or_(pc.ends_with(strings, "+"), pc.ends_with(strings, "#")))]] = Shape.MARK
+        data, offsets = string_bytes(strings)
+        shapes[unusual[np.maximum.reduceat(_IS_DIGIT[data], offsets[:-1])]] = Shape.CODE
+        may_be_number = _STARTS_A_NUMBER[data[offsets[:-1]]]
+        unusual, strings = unusual[may_be_number], strings.filter(may_be_number)
+        shapes[unusual[matches(strings, "^-?[0-9./]+$")]] = Shape.NUMBER
+        shapes[unusual[matches(strings, f"^{NUMBER}(?:{'|'.join(BASE_UNITS)})$")]] = Shape.QUANTITY
         return shapes
+
+    @cached_property
+    def is_special(self) -> Array:
+        """Anything but a plain word. Only two such tokens can be in conflict."""
+        return (self.shapes > Shape.WORD) | (self.numerals >= 0)
 
     @cached_property
     def numerals(self) -> Array:
@@ -162,24 +169,16 @@ class Vocabulary:
         )
         return sum_ranges(powers[from_end] * data, offsets), powers[np.diff(offsets)]
 
-    def may_hold(self, joinable_hashes: Array) -> Array:
-        """False for nearly all the hashes that are no token's, and for none that is."""
-        return self._taken_slots.take(_slots(joinable_hashes, len(self._taken_slots)))
-
-    @cached_property
-    def _taken_slots(self) -> Array:
-        taken = np.zeros(1 << len(self).bit_length() + 4, bool)
-        taken[_slots(self.joinable_hashes[0], len(taken))] = True
-        return taken
-
     @cached_property
     def skeletons(self) -> tuple[Array, Array]:
         """Hashes of each token's digits alone and of its other characters alone; 0 where there are none."""
         rows = np.flatnonzero(self.shapes >= Shape.NUMBER)
         digits, letters = np.zeros(len(self), np.uint64), self.hashes.copy()
-        strings = self.strings.take(rows)
-        digits[rows] = hash_strings(pc.replace_substring_regex(strings, "[^0-9.-]+", ""))
-        letters[rows] = mix(hash_strings(pc.replace_substring_regex(strings, "[0-9.-]+", "")))
+        data, offsets = string_bytes(self.strings.take(rows))
+        is_of_number = _IS_OF_A_NUMBER[data]
+        digit_offsets = offsets_of(is_of_number)[offsets]
+        digits[rows] = hash_ranges(data[is_of_number], digit_offsets)
+        letters[rows] = mix(hash_ranges(data[~is_of_number], offsets - digit_offsets))
         return digits, letters
 
     @cached_property
@@ -220,7 +219,7 @@ class Tokens:
     ids: Array
     is_first: Array  # whether no earlier entry of the record has the same token
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         return np.diff(self.offsets)
 
@@ -235,43 +234,49 @@ class Tokens:
 
 def tokenise(columns: Sequence[pa.Array], records: int, lexicon: Lexicon) -> Tokens:
     """Split normalised columns at their spaces, and scripts without spaces into overlapping character pairs."""
-    strings, owners, fields = [pa.array([], pa.string())], [np.zeros(0, np.int64)], [np.zeros(0, np.int16)]
+    strings, counts = [pa.array([], pa.string())], np.zeros((len(columns), records), np.int64)
     for field, column in enumerate(columns):
         foreign = ~to_numpy(pc.string_is_ascii(column), True)
         lists = pc.split_pattern(map_distinct(column, _into_character_pairs, foreign), " ")
-        words, parents = lists.flatten(), to_numpy(pc.list_parent_indices(lists))
-        if len(parents) and np.bincount(parents).max() > MOST_TOKENS:
-            opening = rank_in_run(run_starts(parents)) < MOST_TOKENS
-            words, parents = words.filter(opening), parents[opening]
-        strings.append(words)
-        owners.append(parents)
-        fields.append(np.full(len(parents), field, np.int16))
+        if (lengths := to_numpy(pc.list_value_length(lists), 0)).max(initial=0) > MOST_TOKENS:
+            lists = pc.list_slice(lists, 0, MOST_TOKENS)
+        strings.append(lists.flatten())
+        counts[field] = np.minimum(lengths, MOST_TOKENS)
     encoded = pa.concat_arrays(strings).dictionary_encode()
-    order = np.argsort(np.concatenate(owners), kind="stable")
-    owner, ids = np.concatenate(owners)[order], to_numpy(encoded.indices)[order]
-    offsets = offsets_of(np.bincount(owner, minlength=records))
-    is_first = _first_in_record(owner, ids, offsets, len(encoded.dictionary))
-    return Tokens(Vocabulary(encoded.dictionary, lexicon), offsets, owner, np.concatenate(fields)[order], ids, is_first)
+    vocabulary, sizes, entries = Vocabulary(encoded.dictionary, lexicon), counts.sum(axis=0), len(encoded)
+    fields, ids, is_first = np.empty(entries, np.int16), np.empty(entries, np.int32), np.empty(entries, bool)
+    _by_record(
+        to_numpy(encoded.indices),
+        counts,
+        cursors=offsets_of(counts.sum(axis=1)),
+        last_holders=np.full(len(vocabulary), -1, np.int32),
+        fields=fields,
+        ids=ids,
+        is_first=is_first,
+    )
+    return Tokens(vocabulary, offsets_of(sizes), np.repeat(np.arange(records), sizes), fields, ids, is_first)
+
+
+@kernel(compiled_from=50_000)
+def _by_record(
+    by_field: Array, counts: Array, cursors: Array, last_holders: Array, fields: Array, ids: Array, is_first: Array
+) -> None:
+    """Lay out tokens that come field after field. `cursors` has where each field's next one stands."""
+    entry = 0
+    for record in range(counts.shape[1]):
+        for field in range(len(counts)):
+            for at in range(cursors[field], cursors[field] + counts[field, record]):
+                token = by_field[at]
+                fields[entry], ids[entry], is_first[entry] = field, token, last_holders[token] != record
+                last_holders[token] = record
+                entry += 1
+            cursors[field] += counts[field, record]
 
 
 @cache
 def _nickname_hashes(lexicon: Lexicon) -> Array:
     short, full = (mix(hash_strings(pa.array(names))) for names in zip(*given_names(lexicon).nicknames, strict=True))
     return short + full
-
-
-def _slots(hashes: Array, size: int) -> Array:
-    return slots_of(hashes * GOLDEN, size)
-
-
-def _first_in_record(records: Array, ids: Array, offsets: Array, distinct_ids: int) -> Array:
-    places = int(np.diff(offsets).max(initial=1))
-    # The place rides in the sort key, as a plain sort is several times faster than argsort.
-    keys = np.sort((records * distinct_ids + ids) * places + (np.arange(len(ids)) - offsets[records]))
-    repeats = keys[~run_starts(keys // places)]
-    is_first = np.ones(len(ids), bool)
-    is_first[offsets[repeats // (places * max(distinct_ids, 1))] + repeats % places] = False
-    return is_first
 
 
 def _into_character_pairs(text: str) -> str:

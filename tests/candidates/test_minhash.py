@@ -4,7 +4,7 @@ import numpy as np
 from datasketch import MinHash
 from scipy import sparse
 
-from dedupe_spark.arrays import found_in_each_other, mix, order_by
+from dedupe_spark.arrays import mix, order_by
 from dedupe_spark.candidates import buckets, minhash
 
 
@@ -50,10 +50,7 @@ def test_best_partners_are_few_and_near_the_best():
     assert list(zip(records, partners, strict=True)) == [(0, 4), (0, 5), (0, 3), (1, 0)]
 
 
-def test_the_fast_array_routines_agree_with_numpy():
-    one, other = np.random.default_rng(0).integers(0, 3000, (2, 2000))
-    mine, theirs = found_in_each_other(one, other)
-    assert mine.tolist() == np.flatnonzero(np.isin(one, other)).tolist()
-    assert theirs.tolist() == np.flatnonzero(np.isin(other, one)).tolist()
+def test_the_fast_sort_agrees_with_numpy():
+    one = np.random.default_rng(0).integers(0, 3000, 2000)
     tiebreak = np.random.default_rng(1).permutation(2000)
     assert order_by(one, tiebreak).tolist() == np.lexsort((tiebreak, one)).tolist()

@@ -14,7 +14,7 @@ from dedupe_spark.features.scope import may_be_compared
 from dedupe_spark.features.table import ORIGIN, details_of, signal_text_name, token_fields, tokens_of, value_name
 from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
-from dedupe_spark.scoring.signals.alignment import Alignment, FieldTraits, Match, align
+from dedupe_spark.scoring.signals.alignment import Aligner, Alignment, FieldTraits
 from dedupe_spark.scoring.signals.conflicts import find_conflicts, part_numbers
 from dedupe_spark.scoring.signals.contradictions import Contradictions
 from dedupe_spark.scoring.signals.declared import (
@@ -28,13 +28,14 @@ from dedupe_spark.scoring.signals.declared import (
 )
 from dedupe_spark.scoring.signals.habits import WordHabits, summed
 from dedupe_spark.scoring.signals.keys import Contradicted, details_differ, key_signals, shared_values
-from dedupe_spark.scoring.signals.overlap import Overlap
+from dedupe_spark.scoring.signals.overlap import Overlap, weighed_words
+from dedupe_spark.scoring.signals.token_likeness import Match
 from dedupe_spark.scoring.signals.wording import Wording
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 
 _WORD_MEASURES = (FieldSignal.SHARED_WORDS, FieldSignal.ADDED_WORDS, FieldSignal.REPLACED_WORDS)
-_TOKENS_AT_ONCE = 100_000
+_TOKENS_AT_ONCE = 300_000
 _TOKENS_FOR_A_FIELD = 2000  # each field costs a chunk some calls, so a wide table takes larger chunks
 _SAME_SPOT, _NEARBY = 0.6, 0.45  # the similarities of points that are 5% and 12% of `far_km` apart
 _SAME_TITLE, _MOST_OF_A_TITLE = 0.9, 0.7
@@ -74,8 +75,8 @@ class Comparer:
             self._own_values = combine(self._own_values, hash_strings(self._values[name]))
         titles = self._values[config.main_title] if config.main_title else pa.nulls(len(records), pa.string())
         self._parts = part_numbers(titles, load_lexicon(config.word_lists))
-        self._idfs = frequencies.idf(tokens.vocabulary.hashes)
-        self._log_counts = frequencies.above_established(tokens.vocabulary.hashes)
+        self._words = weighed_words(tokens.vocabulary, frequencies.idf(tokens.vocabulary.hashes))
+        self._aligner = Aligner(tokens, self._traits, frequencies.above_established(tokens.vocabulary.hashes))
         self._max_idf = frequencies.bits * STEPS_PER_BIT
         naming = config.of_type(*(TITLES if config.main_title else NAMES)) or self._fields[:1]
         self._wording = Wording(tokens, np.isin(self._fields, naming), frequencies, habits or WordHabits.usual())
@@ -123,13 +124,13 @@ class Comparer:
 
     def _overlaps(self, left: Array, right: Array) -> tuple[Alignment, Overlap, Overlap]:
         tokens, traits = self._tokens, self._traits
-        alignment = align(tokens, left, right, traits, self._log_counts)
+        alignment = self._aligner.align(left, right)
         for name in self._config.of_type("phone"):  # equal digits in two countries are two numbers
             differ = details_differ(details_of(self._records, name), left, right)
             for side in (alignment.left, alignment.right):
                 side.match[differ[side.pairs] & (side.fields == self._fields.index(name))] = Match.NONE
-        one = Overlap(alignment.left, tokens, self._idfs, traits, self._has_field[right])
-        return alignment, one, Overlap(alignment.right, tokens, self._idfs, traits, self._has_field[left])
+        one = Overlap(alignment.left, tokens, self._words, traits, self._has_field[right])
+        return alignment, one, Overlap(alignment.right, tokens, self._words, traits, self._has_field[left])
 
     def _compare(self, left: Array, right: Array) -> Signals:
         tokens, traits = self._tokens, self._traits
@@ -179,11 +180,11 @@ class Comparer:
     def _evidence(self, side: Overlap) -> Array:
         """All that the fields of a household or a book can do is single out that household or book."""
         together = side.counted_by_field[self._positions(self._config.with_role("shared"))].sum(axis=0)
-        return side.shared / self._max_idf - np.maximum(together / self._max_idf - 1, 0)
+        return side["shared"] / self._max_idf - np.maximum(together / self._max_idf - 1, 0)
 
     def _of_records(self, one: Overlap, other: Overlap) -> Signals:
         def ends(measure: str, unit: float = self._max_idf) -> tuple[Array, Array]:
-            mine, theirs = getattr(one, measure) / unit, getattr(other, measure) / unit
+            mine, theirs = one[measure] / unit, other[measure] / unit
             return np.minimum(mine, theirs), np.maximum(mine, theirs)
 
         covered = one.covered, other.covered

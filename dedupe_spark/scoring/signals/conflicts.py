@@ -5,8 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dedupe_spark.arrays import Array, hash_strings, map_distinct
-from dedupe_spark.scoring.signals.alignment import Alignment, Match, Side
+from dedupe_spark.scoring.signals.alignment import Alignment, Side
 from dedupe_spark.scoring.signals.declared import CONFLICTS, Signal
+from dedupe_spark.scoring.signals.token_likeness import Match
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.tokens import Shape, Vocabulary
 
@@ -15,7 +16,7 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
     """A 0 or 1 for each pair and kind of conflict. Only like contradicts like: a size that one side lacks does not."""
     left, right = alignment.left, alignment.right
     mine, theirs = alignment.left_leftovers, alignment.right_leftovers
-    is_special = (vocabulary.shapes > Shape.WORD) | (vocabulary.numerals >= 0)
+    is_special = vocabulary.is_special
     special = is_special[left.ids[mine]] & is_special[right.ids[theirs]]
     mine, theirs, likeness = mine[special], theirs[special], alignment.likeness[special]
     opposed = is_title[left.fields[mine]] & (left.fields[mine] == right.fields[theirs])

@@ -3,19 +3,25 @@
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, rank_in_run, ratio, run_starts
+from dedupe_spark.arrays import Array, ratio
+from dedupe_spark.compiled import kernel, record_type, records_of
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.scoring.signals import habits
-from dedupe_spark.scoring.signals.alignment import Match
 from dedupe_spark.scoring.signals.declared import Signal, Signals, of_both_ends
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.overlap import Overlap
-from dedupe_spark.values.tokens import Shape, Tokens
+from dedupe_spark.scoring.signals.token_likeness import Match
+from dedupe_spark.values.tokens import MOST_TOKENS, Shape, Tokens
 
 _FADING = 4  # each word of a name counts e times as much as the one this many places later
 _SCALE = 64  # weights are whole numbers, which add up alike in any order
 _FEW_WORDS = 2
 _OF_SIBLINGS = 0.2  # if each has a word that the other lacks, they are often no match
+_EARLINESS = np.round(_SCALE * np.exp(-np.arange(MOST_TOKENS) / _FADING)).astype(np.int64)
+_PART = int(Match.PART)
+_SUMS = record_type(
+    [(name, np.int64) for name in ("opening", "reliable", "repeated", "numbers", "surprise", "telling")]
+)
 
 
 class Wording:
@@ -24,23 +30,24 @@ class Wording:
     def __init__(self, tokens: Tokens, is_naming: Array, frequencies: Frequencies, known: WordHabits) -> None:
         self._tokens, self._is_naming, vocabulary = tokens, is_naming, tokens.vocabulary
         log_counts, self._max_idf = frequencies.log_count(vocabulary.hashes), frequencies.bits * STEPS_PER_BIT
-        self._idfs, self._is_repeated = frequencies.idf(vocabulary.hashes), log_counts > 0
-        self._is_number, self._classes = (
-            vocabulary.shapes >= Shape.NUMBER,
-            habits.classes_of(vocabulary.shapes, log_counts),
-        )
-        kept, swapped = known.of(vocabulary.hashes, self._classes)
-        self._surprise, self._reliable = np.round(-_SCALE * np.log1p(-kept)), np.round(self._idfs * kept**2)
-        self._telling = np.round(self._idfs * swapped**2)
-        places = rank_in_run(run_starts(tokens.records, tokens.fields))
-        self._earliness = np.round(_SCALE * np.exp(-places / _FADING)).astype(np.int8)
+        self._classes = habits.classes_of(vocabulary.shapes, log_counts)
+        idfs, (kept, swapped) = frequencies.idf(vocabulary.hashes), known.of(vocabulary.hashes, self._classes)
+        weights = {
+            "idf": idfs,
+            "if_repeated": idfs * (log_counts > 0),
+            "if_number": idfs * (log_counts > 0) * (vocabulary.shapes >= Shape.NUMBER),
+            "surprise": np.round(-_SCALE * np.log1p(-kept)),
+            "reliable": np.round(idfs * kept**2),
+            "telling": np.round(idfs * swapped**2),
+        }
+        self._words = records_of(**{name: each.astype(np.int16) for name, each in weights.items()})
 
     def compare(self, one: Overlap, other: Overlap) -> Signals:
         return of_both_ends(_OF_BOTH_ENDS, self._view(one), self._view(other))
 
     def tally(self, one: Overlap, other: Overlap, likeness: Array) -> pa.Table:
         """What `WordHabits` learns from. `likeness` is how far each pair counts as a match, from 0 to 1."""
-        counts, words = np.zeros((len(habits.COUNTS), len(self._idfs))), self._tokens.vocabulary.hashes
+        counts, words = np.zeros((len(habits.COUNTS), len(self._words))), self._tokens.vocabulary.hashes
         found, missed = ([self._count_naming(side, is_found) for side in (one, other)] for is_found in (True, False))
         likeness = likeness * np.where(np.minimum(*missed) > 0, _OF_SIBLINGS, 1)
         for at, overlap in enumerate((one, other)):
@@ -59,33 +66,45 @@ class Wording:
 
     def _count_naming(self, overlap: Overlap, is_found: bool) -> Array:
         side = overlap.side
-        return overlap.total(
+        return overlap.count(
             overlap.is_compared & self._is_naming[side.fields] & ((side.match >= Match.PART) == is_found)
         )
 
     def _view(self, overlap: Overlap) -> tuple[Array, ...]:
-        side = overlap.side
-        at = np.flatnonzero(overlap.is_compared)
-        ids, is_found, is_naming = side.ids[at], side.match[at] >= Match.PART, self._is_naming[side.fields[at]]
-        idfs, cells = self._idfs[ids], 2 * side.pairs[at] + is_found
-
-        def lost_and_found(weights: Array) -> Array:
-            return np.bincount(cells, weights, 2 * len(overlap.shared)).reshape(-1, 2).T
-
-        def share(weights: Array) -> Array:
-            lost, found = lost_and_found(weights)
-            return ratio(found, lost + found, 0)
-
-        naming, repeated = idfs * is_naming, self._is_repeated[ids]
-        numbers = lost_and_found(idfs * (self._is_number[ids] & repeated)) / self._max_idf
-        return (
-            share(naming * self._earliness[side.entries[at]]),
-            share(self._reliable[ids]),
-            lost_and_found(naming * repeated)[0] / self._max_idf,
-            *numbers,
-            lost_and_found(self._surprise[ids])[0] / _SCALE,
-            lost_and_found(self._telling[ids] * is_naming)[0] / self._max_idf,
+        sums = np.zeros((2, len(overlap.covered)), _SUMS)
+        lost, found = sums
+        _add_up(
+            overlap.covered, overlap.side.rows, overlap.is_compared, self._words, self._is_naming, _EARLINESS, sums=sums
         )
+        return (
+            *(ratio(found[name], lost[name] + found[name], 0) for name in ("opening", "reliable")),
+            lost["repeated"] / self._max_idf,
+            lost["numbers"] / self._max_idf,
+            found["numbers"] / self._max_idf,
+            lost["surprise"] / _SCALE,
+            lost["telling"] / self._max_idf,
+        )
+
+
+@kernel(compiled_from=200)
+def _add_up(
+    _pairs: Array, side: Array, is_compared: Array, words: Array, is_naming: Array, earliness: Array, sums: Array
+) -> None:
+    """The sums of each pair's lost words, and then of those that were found."""
+    place = 0
+    for at in range(len(side)):
+        token = side[at]
+        continues = at > 0 and side[at - 1].pair == token.pair and side[at - 1].field == token.field
+        place = place + 1 if continues else 0
+        if is_compared[at]:
+            word, total = words[token.id], sums[1 if token.match >= _PART else 0, token.pair]
+            total.reliable += word.reliable
+            total.numbers += word.if_number
+            total.surprise += word.surprise
+            if is_naming[token.field]:
+                total.opening += word.idf * earliness[place]
+                total.repeated += word.if_repeated
+                total.telling += word.telling
 
 
 def _lost(overlap: Overlap) -> Array:

@@ -1,0 +1,73 @@
+"""Loops that numba compiles, for the work that whole-array passes do slowly.
+
+A kernel allocates nothing. It only reads its positional arguments, and writes to its keyword arguments. Hashes go in
+as signed integers, since numba turns a mix of signed and unsigned ones into a float. A kernel's helpers stand in its
+own file, as a change to that file is all that renews the compiled code on disk.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}  # no reference counts, no checks for zero
+_new_helpers: list[Callable[..., Any]] = []
+
+
+class Kernel:
+    """Runs as plain Python until its first arguments add up to some length, so a tiny table waits for no compiler."""
+
+    def __init__(self, compiled_from: int, function: Callable[..., Any]) -> None:
+        self.compiled_from, self._function, self._done = compiled_from, function, 0
+
+    def __call__(self, *read: Any, **written: Any) -> Any:
+        self._done += len(read[0])
+        if self._done >= self.compiled_from:
+            return self._compiled(*map(_read_only, read), **written)
+        with np.errstate(over="ignore"):
+            return self._function(*read, **written)
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        import numba.extending
+
+        while _new_helpers:
+            numba.extending.register_jitable(**_OPTIONS)(_new_helpers.pop())
+        try:
+            return numba.njit(cache=True, **_OPTIONS)(self._function)
+        except RuntimeError:  # there is no folder in which it could keep the code
+            return numba.njit(**_OPTIONS)(self._function)
+
+
+def kernel(compiled_from: int) -> Callable[[Callable[..., Any]], Kernel]:
+    return partial(Kernel, compiled_from)
+
+
+def helper(function: _Function) -> _Function:
+    """Let kernels call this function."""
+    _new_helpers.append(function)
+    return function
+
+
+def records_of(**columns: Any) -> np.ndarray:
+    """Columns side by side, so that a kernel fetches all that it needs of a row at once, and by name."""
+    fields = [(name, column.dtype) for name, column in columns.items()]
+    rows = np.empty(len(next(iter(columns.values()))), record_type(fields))
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
+
+
+def record_type(fields: list[tuple[str, Any]]) -> np.dtype:
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+def _read_only(argument: Any) -> Any:
+    """Each mix of layouts and of writable arrays would be compiled anew."""
+    if not isinstance(argument, np.ndarray):
+        return argument
+    view = np.ascontiguousarray(argument).view()
+    view.flags.writeable = False
+    return view
