@@ -27,7 +27,7 @@ demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged tabl
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-20s %s\n", $$1, $$2 }' Makefile
 
-install: $(INSTALLED) ## Install the package and its development tools into .venv
+install: $(VENV)/warm ## Install the package and its development tools into .venv, and warm it up
 
 java: ## Install Java with apt, if there is none
 	@command -v java >/dev/null || { $(APT_INSTALL) default-jre-headless; }
@@ -56,10 +56,10 @@ accuracy: $(INSTALLED) ## Accuracy with no config on the labelled sets in SETS
 transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; WRITE=1 also refits the shipped score
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.transfer $(SETS) $(if $(WRITE),--write)
 
-bench: $(VENV)/installed-bench ## Speed on ROWS listings, against Splink; CASES=all for every case
+bench: $(VENV)/installed-bench $(VENV)/warm ## Speed on ROWS listings, against Splink; CASES=all for every case
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
 
-bench-updates: $(INSTALLED) ## What update and link cost beside a full run of ROWS listings
+bench-updates: $(VENV)/warm ## What update and link cost beside a full run of ROWS listings
 	$(BIN)/python -m benchmarks.updating speed --rows $(ROWS)
 
 growth: $(INSTALLED) ## Time and memory at ten times the size, for long texts and wide tables
@@ -117,6 +117,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip $(PIP_INSTALL) --constraint constraints.txt --editable '.[dev,connect]'
 	touch $@
+
+# Everything works without it, as on a machine that has no Java yet.
+$(VENV)/warm: $(INSTALLED)
+	-$(BIN)/dedupe-spark warm-up && touch $@
 
 .PRECIOUS: $(VENV)/installed-% $(VENV)/spark-%/installed
 $(VENV)/installed-%: $(INSTALLED)

@@ -115,11 +115,13 @@ def sum_ranges(values: Array, offsets: Array) -> Array:
 
 def string_bytes(values: pa.Array) -> tuple[Array, Array]:
     """The UTF-8 bytes of all the strings, and the offsets between them."""
-    values = values.cast(pa.large_string()).fill_null("")
+    values = values.cast(pa.large_string())
     if not len(values):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     _, offset_buffer, data = values.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64)[values.offset : values.offset + len(values) + 1]
+    if values.null_count and np.diff(offsets)[to_numpy(values.is_null())].any():  # a null may still hold bytes
+        return string_bytes(values.fill_null(""))
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
@@ -181,7 +183,29 @@ def as_matrix(rows: pa.Array | pa.ChunkedArray) -> Array:
 def positions_in(known: Array | pa.ChunkedArray, wanted: Array | pa.ChunkedArray) -> Array:
     """Where each wanted value stands among the known ones, or -1."""
     known, wanted = (pa.array(values) if isinstance(values, np.ndarray) else values for values in (known, wanted))
-    return to_numpy(pc.index_in(wanted, contiguous(known)), -1).astype(np.int64)
+    are_hashes = known.type == wanted.type and known.type in (pa.int64(), pa.uint64())
+    if not are_hashes or known.null_count or wanted.null_count or len(known) < _find.compiled_from:
+        return to_numpy(pc.index_in(wanted, contiguous(known)), -1).astype(np.int64)
+    slots, found = np.full(2 << len(known).bit_length(), -1, np.int32), np.empty(len(wanted), np.int64)
+    _find(to_numpy(known).view(np.uint64), to_numpy(wanted).view(np.uint64), slots=slots, found=found)
+    return found
+
+
+@kernel(compiled_from=50_000)
+def _find(known: Array, wanted: Array, slots: Array, found: Array) -> None:
+    """Arrow's table grows as it fills and holds the values too, which makes it several times slower."""
+    for at in range(len(known) - 1, -1, -1):  # so that the first of equal values stays
+        slots[_slot_for(known[at], known, slots)] = at
+    for at in range(len(wanted)):
+        found[at] = slots[_slot_for(wanted[at], known, slots)]
+
+
+@helper
+def _slot_for(value: np.uint64, known: Array, slots: Array) -> int:
+    slot = np.int64(_mixed(value) >> np.uint64(1)) & len(slots) - 1
+    while slots[slot] >= 0 and known[slots[slot]] != value:
+        slot = slot + 1 & len(slots) - 1
+    return slot
 
 
 def positions_of_ends(known: Array | pa.ChunkedArray, pairs: pa.Table) -> tuple[Array, Array]:

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with interrupts.handling_ctrl_c():
             # Imported only now, so that --help and a mistyped flag answer at once.
             module = importlib.import_module(f"dedupe_spark.cli.commands.{arguments.module}")
-            getattr(module, arguments.command)(arguments)
+            getattr(module, arguments.command.replace("-", "_"))(arguments)
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, KeyboardInterrupt) or interrupts.was_pressed():
             print("Interrupted.", file=sys.stderr)

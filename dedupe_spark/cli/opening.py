@@ -1,10 +1,9 @@
 """What every command that reads the input begins with: the config under its flags, the input, and Spark."""
 
 import argparse
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from importlib import import_module
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -93,19 +92,14 @@ def spark_for(
         progress.around_stage = partial(watched, spark)
         check_environment(spark)
         if is_new:
-            Thread(target=_warm_up, args=(spark,), daemon=True).start()
+            Thread(target=_start_worker, args=(spark,), daemon=True).start()
         yield spark
 
 
-def _warm_up(spark: SparkSession) -> None:
-    """Start a worker while the JVM, on one thread, plans the reading."""
-
-    def start_worker(batches: Iterable[Any]) -> Iterable[Any]:
-        import_module("dedupe_spark.pipeline.pipeline")
-        return batches
-
+def _start_worker(spark: SparkSession) -> None:
+    """While the JVM, on one thread, plans the reading."""
     with suppress(Exception):  # whatever is wrong, the run will meet it and say so
-        spark.range(1, numPartitions=1).mapInArrow(start_worker, "id long").collect()
+        spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long").collect()
 
 
 def read_input(work: WorkArea, source: Input, progress: Progress) -> Loaded:

@@ -17,6 +17,7 @@ _EXAMPLES = {
     "label": ["out --count 100 --output pairs.csv"],
     "tune": ["out --labels pairs.csv --output model.json"],
     "notify": ["out --run-id 2026-03-09"],
+    "warm-up": [""],
 }
 _MASTER = "Spark master; by default, all the cores of this machine"
 _WORK_FOLDER = "for working files, where every executor sees it; by default, {}"
@@ -32,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def plain(name: str, purpose: str, module: str | None = None) -> argparse.ArgumentParser:
-        examples = "".join(f"\n  dedupe-spark {name} {each}" for each in _EXAMPLES[name])
+        examples = "".join(f"\n  dedupe-spark {name} {each}".rstrip() for each in _EXAMPLES[name])
         command = commands.add_parser(
             name,
             help=purpose,
@@ -117,6 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
     notify = plain("notify", "post how a run ended to the webhook in DEDUPE_SPARK_WEBHOOK_URL")
     notify.add_argument("output", metavar="DIR", help="the --output of the run")
     notify.add_argument("--run-id", required=True, metavar="ID", help="the run to tell of")
+    plain("warm-up", "once after installing, so that later runs on this machine start seconds sooner", "warm_up")
     return parser
 
 

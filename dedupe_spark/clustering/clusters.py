@@ -17,6 +17,8 @@ from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.scoring.verdicts import Verdict, outcomes_of, support
 
+_FEW = 3  # with under a pair for this many records, it is quicker to tokenise only the pairs' ends
+
 
 class Decided(NamedTuple):
     """Pairs of rows that a person has joined, or else keeps apart."""
@@ -53,7 +55,11 @@ def cluster_labels(
     def judge(one: Array, other: Array) -> Array:
         if config.consistency == "off" or not len(one):
             return np.ones(len(one))
-        signals = comparer().compare(one, other)
+        if _FEW * len(one) < len(records) and not comparer.cache_info().currsize:
+            rows, ends = np.unique(np.append(one, other), return_inverse=True)
+            signals = matcher.comparer(records.take(rows)).compare(*ends.reshape(2, -1))
+        else:
+            signals = comparer().compare(one, other)
         signals[Signal.STRENGTH] = matcher.model.strength(signals, config)
         signals = with_context(signals, records, stand_ins[one], stand_ins[other])
         return support(matcher.decide(signals), signals[Signal.SCORE], config)

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from dedupe_spark import schemas
+from dedupe_spark.arrays import hash_strings
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.features.kinds import RAW
@@ -27,8 +30,10 @@ from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records, text_names
 from dedupe_spark.scoring.model.applying import apply_model
 from dedupe_spark.scoring.model.file import TunedModel
+from dedupe_spark.spark.jvm import cores
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
+from dedupe_spark.spark.tasks import Batches, map_batches
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.values.lexicon import load_lexicon
 
@@ -79,8 +84,10 @@ def prepare(
         identified = identify(work, rows, origin, bound, salt, previous.hashed_columns if previous else ())
         rejected, rejected_count = rejected_of(source, identified)
         counts |= {"records": identified.records.count, "rejected": rejected_count}
-    with progress.stage("infer") as counts:
+    with progress.stage("infer") as counts, ThreadPoolExecutor(1) as meanwhile:
         sample = sample_of(identified.records, sample_size(len(names)))
+        if identified.records.count > _FEW_ROWS:  # the workers have nothing to do while the driver infers
+            meanwhile.submit(_load_matching, work)
         if isinstance(source, Loaded):
             _suggest_renames(sample, source, config, progress)
         resolved, notes = resolve_config(
@@ -99,6 +106,16 @@ def prepare(
         progress.warn(f"{identified.rejected_count:,} rows have no id; they are in the table `rejected`.")
     progress.warn(*notes.warnings)
     return Prepared(records, resolved, notes, rejected, rejected_count, config, resolved)
+
+
+def _load_matching(work: WorkArea) -> None:
+    def load(batches: Batches) -> Batches:
+        import_module("dedupe_spark.pipeline.pipeline")
+        hash_strings(pa.repeat("which starts numba", 100_000))
+        return batches
+
+    each_core = work.spark.range(cores(work.spark), numPartitions=cores(work.spark))
+    map_batches(work, each_core, load, each_core.schema, "load").collect()
 
 
 def require_unique_names(names: list[str]) -> None:

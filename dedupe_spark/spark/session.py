@@ -39,6 +39,9 @@ JOB_SETTINGS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "8m",  # the JVM builds larger batches by doubling their memory
     "spark.sql.legacy.parquet.nanosAsLong": "false",  # until reading needs it; listed so that it is put back
 }
+CLASS_ARCHIVE = Path(sys.prefix, "share", "dedupe-spark", f"spark-{pyspark.__version__}.jsa")  # from `warm-up`
+# From Spark 4.1. Over TCP, each task waits 40 ms for a delayed acknowledgement.
+_ON_ONE_MACHINE = {"spark.python.unix.domain.socket.enabled": "true"}
 _LOOPBACK = "127.0.0.1"
 _MEBIBYTE = 1 << 20
 _CONNECT_SECONDS = 20
@@ -62,7 +65,10 @@ def start_session(
         return active
     chosen = {"spark.app.name": "dedupe-spark", "spark.ui.showConsoleProgress": "false"}
     if is_submitted():
-        session = _create_session(on_top_of(jvm.submitted_settings(), {**chosen, **(settings or {})}))
+        theirs = jvm.submitted_settings()
+        if theirs.get("spark.master", "").startswith("local"):
+            chosen |= {key: theirs.get(key, value) for key, value in _ON_ONE_MACHINE.items()}
+        session = _create_session(on_top_of(theirs, {**chosen, **(settings or {})}))
         jvm.quieten(session)
         return session
     _require_java()
@@ -124,10 +130,13 @@ def _launch_settings(master: str, driver_memory: str | None) -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",  # it walks the stack for every column expression
     }
+    if CLASS_ARCHIVE.exists():  # a JVM passes over one that was made for another JVM, or for other jars
+        settings["spark.driver.extraJavaOptions"] += f' "-XX:SharedArchiveFile={CLASS_ARCHIVE}"'
     if master.startswith("local"):
         os.environ["SPARK_LOCAL_IP"] = _LOOPBACK
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        if os.environ.setdefault("PYSPARK_PYTHON", sys.executable) == sys.executable:
+            settings["spark.python.daemon.module"] = "dedupe_spark.spark.daemon"
+        settings |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK, **_ON_ONE_MACHINE}
         settings["spark.shuffle.compress"] = "false"  # it crosses no network, and is mostly hashes
         settings["spark.sql.shuffle.partitions"] = str(8 * (os.cpu_count() or 1))
     return settings

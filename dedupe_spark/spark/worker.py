@@ -39,3 +39,4 @@ def _keep_freed_memory() -> None:
 def _spare_modules_from_collection() -> None:
     """A worker collects garbage after every task, and would walk through all of pandas and scipy each time."""
     gc.freeze()
+    gc.set_threshold(100_000)  # parsing names makes millions of small containers, and no cycles

@@ -47,6 +47,7 @@ class Lexicon:
     given_name: str
     street_word: str
     numerals: Mapping[str, str]  # the figure of each
+    part_word: str
     numbered_part: str  # with its number in one of two groups
     in_organisations: Mapping[str, str]
     legal_forms: Mapping[str, str]  # the short form of each spelling
@@ -81,6 +82,7 @@ def load_lexicon(changes: WordLists) -> Lexicon:
         given_name=rf"(?:^| )(?:{_any_of(lists['given_names'])})(?: |$)",
         street_word=rf"(?:^| )(?:{_any_of(lists['street_words'])})(?: |$)",
         numerals=numerals,
+        part_word=rf"(?:^| )(?:{part})(?: |$)",
         numbered_part=rf"(?:^| )(?:(?P<before>{ordinal}) (?:{part})|(?:{part}) (?P<after>{number}))(?: |$)",
         in_organisations=in_prose | dict.fromkeys(lists["conjunctions"], ""),
         legal_forms=_legal_forms(lists["legal_forms"]),

@@ -62,6 +62,7 @@ def find_conflicts(alignment: Alignment, vocabulary: Vocabulary, is_title: Array
 
 def part_numbers(titles: pa.Array, lexicon: Lexicon) -> Array:
     """A hash of the number or letter beside a word such as "part"; 0 if there is none."""
+    titles = pc.if_else(pc.match_substring_regex(titles, lexicon.part_word), titles, None)
     written = pc.binary_join_element_wise(*pc.extract_regex(titles, lexicon.numbered_part).flatten(), "")
     return hash_strings(map_distinct(written, lambda number: lexicon.numerals.get(number, number).lstrip("0")))
 

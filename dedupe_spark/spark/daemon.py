@@ -1,0 +1,14 @@
+"""Spark's Python daemon, for a command that has started Spark on this machine. Its workers start warm.
+
+Spark puts its own zip of pyspark first on the path, and that is compiled anew in each process.
+"""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path.sort(key=lambda entry: Path(entry).suffix in (".zip", ".jar"))
+    daemon = import_module("pyspark.daemon")
+    import_module("dedupe_spark.records.identify_stage")  # with pandas and Arrow, before any worker is forked
+    daemon.manager()
