@@ -33,7 +33,7 @@ def review_queue(queue: Shards, pairs: int, records: Records) -> ShardTable | pa
     if not pairs:
         return schemas.empty(schema)
     undecided = queue.only(UNDECIDED)
-    placed = undecided.step(partial(_place, _shard_of_each_grade(undecided, pairs))).deliver()
+    placed = undecided.step(partial(_place, _shard_of_each_grade(undecided, pairs))).keep().deliver()
     answered = (records.shards + placed.only(WANTED)).step(_answer).deliver()
     return ShardTable(
         (placed.only(UNDECIDED) + answered).step(partial(_assemble, records.columns.names)), _REVIEW, schema

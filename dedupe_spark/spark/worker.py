@@ -17,7 +17,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
 
 def tune_worker() -> None:
     _keep_freed_memory()
-    _spare_modules_from_collection()
+    _spare_modules_from_collection(len(sys.modules))
     # Spark invalidates the import caches before every task, which re-reads its archives once for each package
     # imported from them: 0.2 s, more than most small tasks take. A forgotten importer is made again when needed.
     for path, importer in list(sys.path_importer_cache.items()):
@@ -36,7 +36,7 @@ def _keep_freed_memory() -> None:
 
 
 @cache
-def _spare_modules_from_collection() -> None:
-    """A worker collects garbage after every task, and would walk through all of pandas and scipy each time."""
+def _spare_modules_from_collection(_modules: int) -> None:
+    """A worker collects garbage after every task, and would walk through all of pandas and numba each time."""
     gc.freeze()
     gc.set_threshold(100_000)  # parsing names makes millions of small containers, and no cycles
