@@ -56,7 +56,7 @@ accuracy: $(INSTALLED) ## Accuracy with no config on the labelled sets in SETS
 transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; WRITE=1 also refits the shipped score
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.transfer $(SETS) $(if $(WRITE),--write)
 
-bench: $(VENV)/installed-bench $(VENV)/warm ## Speed on ROWS listings, against Splink; CASES=all for every case
+bench: $(VENV)/installed-bench $(VENV)/warm ## Speed on ROWS listings and people, against Splink; CASES=all adds more
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
 
 bench-updates: $(VENV)/warm ## What update and link cost beside a full run of ROWS listings

@@ -1,14 +1,15 @@
-"""Time the job on listings, and then each named case as a ratio to that.
+"""Time the job with no config, and each named case as a ratio to that or to Splink.
 
     python -m benchmarks.speed [CASE...] [--rows N | --listings FOLDER] [--against CHECKOUT]
 
-By default it generates a million listings, and the cases are Splink on Spark and on DuckDB.
+By default it generates a million listings, and runs the cases that have a target.
 Run it on a machine that is doing nothing else.
 """
 
 import argparse
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import make_listings
+from benchmarks import make_listings, make_people
 from benchmarks.timing import Timed, describe, members_of, timed
 from dedupe_spark.datasets.labelled_sets import read_set, write_set
 from dedupe_spark.datasets.skew import SKEWS
@@ -28,7 +29,7 @@ from dedupe_spark.spark.work_area import PARCEL_FILES_VARIABLE, TUNING_VARIABLE
 _ROOT = Path(__file__).parents[1]
 _PRODUCTS = ("--config", str(_ROOT / "conf/products.yaml"))
 _COMMAND = (sys.executable, "-m", "dedupe_spark", "run")
-_TINY_ROWS = 3000
+_TINY_ROWS, _TINY_RUNS = 16, 3
 _START_AND_COUNT = """
 import os, sys
 from pyspark.sql import SparkSession
@@ -49,7 +50,7 @@ class Bench:
 
     @cached_property
     def plain(self) -> Timed:
-        return self.job("plain", self.folder, *_PRODUCTS)
+        return self.job("plain", self.folder)
 
     @cached_property
     def submitted(self) -> Timed:
@@ -77,7 +78,7 @@ class Bench:
     def against(self, checkout: Path) -> None:
         """The command and spark-submit, each beside that of another checkout."""
         launcher = ("env", f"--chdir={checkout}", *_COMMAND)
-        theirs = self.job("the other checkout", self.folder, *_PRODUCTS, launcher=launcher)
+        theirs = self.job("the other checkout", self.folder, launcher=launcher)
         print(f"  the plain run takes {self.plain.seconds / theirs.seconds:.2f} times as long")
         theirs = self.job("its spark-submit", self.folder, launcher=_submitting(checkout))
         print(f"  spark-submit takes {self.submitted.seconds / theirs.seconds:.2f} times as long here")
@@ -85,58 +86,86 @@ class Bench:
     def compare(self, run: Timed) -> None:
         print(f"  {run.seconds / self.plain.seconds:.2f} times as long as the plain run")
 
-    def against_splink(self, engine: str) -> None:
-        output = self.scratch / engine
-        run = timed([sys.executable, "-m", "benchmarks.splink_baseline", str(self.folder), str(output), engine])
-        describe(f"Splink on {engine}", run, output, self.folder)
-        print(f"  the job takes {self.plain.seconds / run.seconds:.2f} times as long")
+    def splink(self, engine: str, folder: Path, kind: str = "listings") -> Timed:
+        output = self.scratch / f"{engine} {kind}"
+        run = timed([sys.executable, "-m", "benchmarks.splink_baseline", str(folder), str(output), engine, kind])
+        describe(f"Splink on {engine}, {kind}", run, output, folder)
+        return run
 
-    def without_config(self) -> None:
-        self.compare(self.job("no config", self.folder))
+    def against_duckdb(self) -> None:
+        theirs = self.splink("duckdb", self.folder)
+        print(f"  the plain run takes {self.plain.seconds / theirs.seconds:.2f} times as long")
+
+    def against_splink_on_spark(self) -> None:
+        ours, theirs = self.submitted, self.splink("spark", self.folder)
+        print(f"  spark-submit takes {ours.seconds / theirs.seconds:.2f} times as long")
+
+    def people(self) -> None:
+        make_people.write(len(self.rows), folder := self.scratch / "people", seed=1)
+        ours, theirs = self.job("people", folder), self.splink("spark", folder, "people")
+        print(f"  the command takes {ours.seconds / theirs.seconds:.2f} times as long")
+
+    def audit(self) -> None:
+        run = timed([*_COMMAND[:-1], "audit", str(self.scratch / "out" / "plain"), "--sample", "2000"])
+        print(f"audit: {run.seconds:.0f} s, {run.gigabytes:.1f} GB resident")
+        self.compare(run)
 
     def on_one_core(self) -> None:
         pin = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
-        self.compare(self.job("one core", self.folder, *_PRODUCTS, launcher=(*pin, *_COMMAND)))
+        self.compare(self.job("one core", self.folder, launcher=(*pin, *_COMMAND)))
 
     def tiny(self) -> None:
-        folder = generated(_TINY_ROWS, self.scratch / "tiny")
-        run = self.job(f"{_TINY_ROWS} rows", folder, *_PRODUCTS)
-        bare = timed([sys.executable, "-c", _START_AND_COUNT, str(folder / "records.parquet")])
-        print(f"  {run.seconds / bare.seconds:.2f} times as long as starting Spark and counting them")
+        records = str(generated(_TINY_ROWS, self.scratch / "tiny") / "records.parquet")
+        runs = [
+            (
+                timed([*_COMMAND, records, "--output", str(self.scratch / f"tiny {turn}")]),
+                timed([sys.executable, "-c", _START_AND_COUNT, records]),
+            )
+            for turn in range(_TINY_RUNS)
+        ]
+        ours, bare = (statistics.median(run.seconds for run in each) for each in zip(*runs, strict=True))
+        print(f"{_TINY_ROWS} rows: {ours:.1f} s, the median of {_TINY_RUNS}")
+        print(f"  {ours / bare:.2f} times as long as starting Spark and counting them")
 
     def skewed(self, name: str) -> None:
-        self.compare(self.job(name, write_set(SKEWS[name](self.rows), self.scratch / name), *_PRODUCTS))
+        self.compare(self.job(name, write_set(SKEWS[name](self.rows), self.scratch / name)))
 
     def tenfold(self) -> None:
         folder = generated(10 * len(self.rows), self.scratch / "tenfold")
-        self.compare(self.job("tenfold", folder, *_PRODUCTS, "--components", "graphframes"))
+        run = self.job("tenfold", folder, launcher=_submitting(_ROOT))
+        print(f"  {run.seconds / self.submitted.seconds:.2f} times as long as the usual spark-submit")
 
     def from_csv(self) -> None:
         self.rows.drop(columns="entity").to_csv(records := self.scratch / "records.csv", index=False)
-        self.compare(self.job("CSV", self.folder, *_PRODUCTS, records=records))
+        self.compare(self.job("CSV", self.folder, records=records))
 
     def second_night(self) -> None:
         before, after = (self.scratch / "out" / name for name in ("plain", "next night"))
         shutil.copytree(before, after, symlinks=True)
-        self.compare(self.job(after.name, write_set(next_night(self.rows), self.scratch / "next"), *_PRODUCTS))
+        self.compare(self.job(after.name, write_set(next_night(self.rows), self.scratch / "next")))
         same = unchanged_clusters(members_of(before), members_of(after))
         kept = (same.cluster_id_before == same.cluster_id_after).sum()
         print(f"  {kept} of {len(same)} unchanged clusters kept their id")
 
 
-_CASES: dict[str, Callable[[Bench], None]] = {
-    **{f"splink-{engine}": partial(Bench.against_splink, engine=engine) for engine in ("spark", "duckdb")},
-    "no-config": Bench.without_config,
+_WITH_TARGETS: dict[str, Callable[[Bench], None]] = {
+    "splink-duckdb": Bench.against_duckdb,
+    "tiny": Bench.tiny,
+    "audit": Bench.audit,
     "spark-submit": Bench.by_spark_submit,
+    "splink-spark": Bench.against_splink_on_spark,
+    **{name.replace(" ", "-"): partial(Bench.skewed, name=name) for name in SKEWS},
+    "people": Bench.people,
+    "tenfold": Bench.tenfold,
+}
+_CASES = _WITH_TARGETS | {
+    "config": lambda bench: bench.compare(bench.job("products.yaml", bench.folder, *_PRODUCTS)),
+    "csv": Bench.from_csv,
+    "next-night": Bench.second_night,
+    "one-core": Bench.on_one_core,
     "no-parcel-files": lambda bench: bench.submitted_with("no parcel files", f"{PARCEL_FILES_VARIABLE}=0"),
     "untuned-workers": lambda bench: bench.submitted_with("untuned workers", f"{TUNING_VARIABLE}=0"),
     "sliced-bands": Bench.sliced_bands,
-    "one-core": Bench.on_one_core,
-    "tiny": Bench.tiny,
-    **{name.replace(" ", "-"): partial(Bench.skewed, name=name) for name in SKEWS},
-    "tenfold": Bench.tenfold,
-    "csv": Bench.from_csv,
-    "next-night": Bench.second_night,
 }
 
 
@@ -179,7 +208,7 @@ def main() -> None:
     parser.add_argument("--listings", type=Path, help="a folder with records.parquet and truth.parquet")
     parser.add_argument("--against", type=Path, help="another checkout, to time in the same run")
     arguments = parser.parse_args()
-    cases = list(_CASES) if arguments.cases == ["all"] else arguments.cases or ["splink-spark", "splink-duckdb"]
+    cases = list(_CASES) if arguments.cases == ["all"] else arguments.cases or list(_WITH_TARGETS)
     if unknown := [name for name in cases if name not in _CASES]:
         parser.error(f"there is no case {unknown[0]}")
     with tempfile.TemporaryDirectory() as scratch:

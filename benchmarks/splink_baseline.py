@@ -1,8 +1,8 @@
-"""The peer to time against: Splink 5 on the output of make_listings.py.
+"""The peer to time against: Splink 5 on the output of make_listings.py or make_people.py.
 
-    python -m benchmarks.splink_baseline LISTINGS_FOLDER OUTPUT spark|duckdb
+    python -m benchmarks.splink_baseline FOLDER OUTPUT spark|duckdb [listings|people]
 
-Splink gets every advantage: its patterns are written for the generator's own units and codes,
+Splink gets every advantage: its models are written for the generators' own columns, units and codes,
 and it writes only cluster membership, laid out as a published run's.
 """
 
@@ -49,18 +49,18 @@ def preparation(duck: bool) -> dict[str, str]:
     return {"parsed": parsed, "prepared": prepared}
 
 
-def duckdb_table(records: Path, scratch: str) -> Any:
+def duckdb_table(records: Path, scratch: str, steps: dict[str, str]) -> Any:
     import duckdb
     from splink import DuckDBAPI
 
     connection = duckdb.connect(config={"threads": 2, "temp_directory": scratch})
     connection.sql(f"create view raw as from '{records}/*.parquet'")
-    for name, sql in preparation(duck=True).items():
+    for name, sql in steps.items():
         connection.sql(f"create table {name} as {sql}")
-    return DuckDBAPI(connection=connection).register("prepared")
+    return DuckDBAPI(connection=connection).register("prepared" if steps else "raw")
 
 
-def spark_table(records: Path, scratch: str) -> Any:
+def spark_table(records: Path, scratch: str, steps: dict[str, str]) -> Any:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     from pyspark.sql import SparkSession
     from splink import SparkAPI
@@ -79,10 +79,12 @@ def spark_table(records: Path, scratch: str) -> Any:
     spark = SparkSession.builder.config(map=settings).getOrCreate()
     spark.sparkContext.setCheckpointDir(f"{scratch}/checkpoints")
     spark.read.parquet(str(records)).createOrReplaceTempView("raw")
-    for name, sql in preparation(duck=False).items():
+    for name, sql in steps.items():
         spark.sql(sql).write.parquet(f"{scratch}/{name}")
         spark.read.parquet(f"{scratch}/{name}").createOrReplaceTempView(name)
-    return SparkAPI(spark_session=spark, break_lineage_method="parquet").register(spark.table("prepared"))
+    return SparkAPI(spark_session=spark, break_lineage_method="parquet").register(
+        spark.table("prepared" if steps else "raw")
+    )
 
 
 def model(duck: bool) -> SettingsCreator:
@@ -112,15 +114,47 @@ def model(duck: bool) -> SettingsCreator:
     )
 
 
-def deduplicate(records: Path, members: Path, duck: bool, scratch: str) -> None:
-    linker = Linker((duckdb_table if duck else spark_table)(records, scratch), model(duck))
+def people_model() -> SettingsCreator:
+    """With the comparisons of Splink's own examples for people."""
+    # As three comparisons, a shared home would count three times, and whole households would merge.
+    home = [
+        levels.And(*map(levels.NullLevel, ("address", "postcode", "city"))),
+        levels.LevenshteinLevel("address", 4),
+        *map(levels.ExactMatchLevel, ("postcode", "city")),
+        levels.ElseLevel(),
+    ]
+    blocks = (
+        ("last_name", "born"),
+        ("first_name", "born"),
+        ("postcode", "born"),
+        ("postcode", "first_name", "last_name"),
+        ("address", "last_name"),
+    )
+    return SettingsCreator(
+        link_type="dedupe_only",
+        unique_id_column_name="id",
+        retain_matching_columns=False,
+        blocking_rules_to_generate_predictions=[block_on(*columns) for columns in blocks],
+        comparisons=[
+            compare.ForenameSurnameComparison("first_name", "last_name"),
+            compare.DateOfBirthComparison("born", input_is_string=True),
+            compare.CustomComparison(home, "home"),
+        ],
+    )
+
+
+def deduplicate(records: Path, members: Path, duck: bool, are_people: bool, scratch: str) -> None:
+    table = (duckdb_table if duck else spark_table)(records, scratch, {} if are_people else preparation(duck))
+    linker = Linker(table, people_model() if are_people else model(duck))
+    sure, for_training = [block_on("sku"), block_on("code", "brand")], [block_on("sku"), block_on("code")]
+    if are_people:
+        sure = [block_on("first_name", "last_name", "born")]
+        for_training = [block_on("first_name", "last_name", "postcode"), block_on("born", "address")]
     train = linker.training
-    train.estimate_probability_two_random_records_match([block_on("sku"), block_on("code", "brand")], recall=0.7)
+    train.estimate_probability_two_random_records_match(sure, recall=0.6 if are_people else 0.7)
     train.estimate_u_using_random_sampling(max_pairs=1e6, seed=2)
-    for column in ("sku", "code"):
-        train.estimate_parameters_using_expectation_maximisation(
-            block_on(column), estimate_without_term_frequencies=True
-        )
+    for rule in for_training:
+        train.estimate_parameters_using_expectation_maximisation(rule, estimate_without_term_frequencies=True)
     pairs = linker.inference.predict(threshold_match_probability=0.5)
     clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(pairs, threshold_match_probability=0.95)
     if duck:
@@ -131,9 +165,10 @@ def deduplicate(records: Path, members: Path, duck: bool, scratch: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4 or sys.argv[3] not in ("spark", "duckdb"):
+    if len(sys.argv) not in (4, 5) or sys.argv[3] not in ("spark", "duckdb"):
         sys.exit(__doc__)
-    listings, output = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
+    folder, output = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        deduplicate(listings / "records.parquet", output / "runs/splink/members", sys.argv[3] == "duckdb", scratch)
+        duck, are_people = sys.argv[3] == "duckdb", "people" in sys.argv[4:]
+        deduplicate(folder / "records.parquet", output / "runs/splink/members", duck, are_people, scratch)
     (output / "LATEST").write_text("splink\n")

@@ -42,11 +42,12 @@ def audit_run(
     report["match_is"] = "the label, or else the scorer's verdict" if labels else "the scorer's verdict"
     if run.record_count < 2 or not run.config.compared:
         return report | {"message": "The run had nothing to compare, so there is no recall to estimate."}
-    kept, progress = run.shards(FEATURES, NEIGHBOURS, SCORED, work=work).keep(), progress or Progress()
+    kept, progress = run.kept_shards(FEATURES, NEIGHBOURS, SCORED, work=work), progress or Progress()
     try:
         stored = matches.with_copies(kept, run.outcomes)
         with progress.stage("compare"):
-            sampled, known, facts = _compare(run, stored, report["sample"], seed, labels)
+            drawn = matches.draw(stored, report["sample"], seed)
+            sampled, known, facts = _compare(run, stored, drawn, labels)
         sources = reached_by(sampled.records, sampled.one, sampled.other, known[SCORED], run.config)
         report |= facts | {"matches": sampled.pairs, "misses": _misses(sampled, sources == MISSED, run)}
         if (matched := int(np.count_nonzero(sampled.by_drawn_record()))) < FEWEST_MATCHED_RECORDS:
@@ -55,20 +56,18 @@ def audit_run(
         report["screen"]["loss"] = sampled.share(~to_numpy(sampled.rows["passed_screen"]))
         if tries_settings:
             with progress.stage("settings"):
-                report["settings"] = _settings(run, stored, sampled, report["recall"])
+                report["settings"] = _settings(run, stored, sampled, known[SCORED], drawn, report["recall"])
             report["suggestion"] = _suggestion(*report["settings"])
         return report
     finally:
         kept.release()
 
 
-def _compare(
-    run: RunReader, stored: Shards, sample: int, seed: int, labels: Labels | None
-) -> tuple[Sampled, Inbox, Report]:
+def _compare(run: RunReader, stored: Shards, drawn: Array, labels: Labels | None) -> tuple[Sampled, Inbox, Report]:
     """The drawn records' matches; the run's SCORED pairs with those records; and what else the report needs."""
     ends = (labels.left, labels.right) if labels else ()
-    firsts = matches.first_copies_of(stored, np.concatenate((matches.draw(stored, sample, seed), *ends)))
-    drawn, labelled = firsts[:sample], firsts[sample:].reshape(2, -1)
+    firsts = matches.first_copies_of(stored, np.concatenate((drawn, *ends)))
+    drawn, labelled = firsts[: len(drawn)], firsts[len(drawn) :].reshape(2, -1)
     known = matches.rows_of(stored, SCORED, distinct(firsts), "left", "right")
     candidates = known.column(SCORED, "left"), known.column(SCORED, "right")
     found = matches.find_matches(stored, distinct(drawn), candidates, run.matcher)
@@ -124,14 +123,17 @@ def _too_few(matched: int, report: Report) -> str:
     )
 
 
-def _settings(run: RunReader, stored: Shards, sampled: Sampled, recall: float) -> list[Report]:
+def _settings(
+    run: RunReader, stored: Shards, sampled: Sampled, known: pa.Table, drawn: Array, recall: float
+) -> list[Report]:
     """The recall and the pairs of each setting that is worth a try. The run's own comes first."""
     config, count = run.config, run.record_count
     rows = [settings.settings_of(config, count) | {"recall": recall, "pairs": run.report["stages"]["score"]["pairs"]}]
-    frequencies, asked = stored.share(run.matcher.frequencies), stored.share(sampled.keys)
-    for each in settings.other_settings(config, count):
-        changed = settings.with_settings(config, each)
-        trial = settings.try_settings(stored.only(FEATURES), changed, frequencies, asked)
+    if not (others := settings.other_settings(config, count)):
+        return rows
+    configs = [settings.with_settings(config, each) for each in others]
+    trials = settings.try_settings(stored, configs, run.matcher.frequencies, sampled.records, known, drawn)
+    for each, changed, trial in zip(others, configs, trials, strict=True):
         sources = reached_by(sampled.records, sampled.one, sampled.other, trial.found, changed)
         rows.append(each | {"recall": sampled.share(sources != MISSED), "pairs": trial.pairs})
     return rows

@@ -36,7 +36,7 @@ MATCHES = declare(
     passed_screen=FLAG,
     by_lot=FLAG,  # found by chance among those that the screen turned down
 )
-_COPIES = declare("copies", first=RECORD, record_hash=RECORD, is_duplicate=FLAG)  # in the shards of both
+COPIES = declare("copies", first=RECORD, record_hash=RECORD, is_duplicate=FLAG)  # in the shards of both
 _DRAWN = declare("drawn records", record_hash=RECORD)
 _TALLY = declare_tally("audit tally", "pairs", "screened")
 
@@ -62,9 +62,9 @@ def draw(stored: Shards, count: int, seed: int) -> Array:
 
 def first_copies_of(stored: Shards, record_hashes: Array) -> Array:
     """For each record, the copy that stands for it."""
-    found = rows_of(stored, _COPIES, record_hashes, "record_hash")
-    at = positions_in(found.column(_COPIES, "record_hash"), record_hashes)
-    return np.where(at >= 0, np.append(found.column(_COPIES, "first"), 0)[at], record_hashes)
+    found = rows_of(stored, COPIES, record_hashes, "record_hash")
+    at = positions_in(found.column(COPIES, "record_hash"), record_hashes)
+    return np.where(at >= 0, np.append(found.column(COPIES, "first"), 0)[at], record_hashes)
 
 
 def features_of(stored: Shards, record_hashes: Array) -> pa.Table:
@@ -85,7 +85,7 @@ def find_matches(stored: Shards, firsts: Array, candidates: tuple[Array, Array],
     """Screen and score the whole table against these records. The run's own `candidates` are always scored."""
     in_a_shard = max(-(-_NEAREST // stored.count), _FEWEST_IN_A_SHARD)
     shared = stored.share((features_of(stored, firsts), candidates, matcher))
-    found = stored.only(FEATURES, NEIGHBOURS, _COPIES).step(partial(_match, shared, in_a_shard))
+    found = stored.only(FEATURES, NEIGHBOURS, COPIES).step(partial(_match, shared, in_a_shard))
     inbox = found.collect(MATCHES, _TALLY)
     matches, totals = inbox[MATCHES], inbox.totals(_TALLY)
     return Found(
@@ -104,11 +104,11 @@ def certain_matches(record: Array, partner: Array, copies: Array) -> pa.Table:
 def _send_copies(is_duplicate: Array, inbox: Inbox) -> Iterator[Parcel]:
     pairs = inbox[SCORED]
     pairs = pairs.filter(to_numpy(pairs["rung"]) == RUNGS.index(Rung.IDENTICAL))
-    copies = pa.table([pairs["left"], pairs["right"], is_duplicate[to_numpy(pairs["outcome"])]], schema=_COPIES.schema)
+    copies = pa.table([pairs["left"], pairs["right"], is_duplicate[to_numpy(pairs["outcome"])]], schema=COPIES.schema)
     homes = inbox.owner(to_numpy(copies["record_hash"]))
-    yield Parcel(_COPIES, copies, inbox.shard)
+    yield Parcel(COPIES, copies, inbox.shard)
     yield from inbox.send(
-        _COPIES, copies.filter(homes != inbox.shard), to_numpy(copies["record_hash"])[homes != inbox.shard]
+        COPIES, copies.filter(homes != inbox.shard), to_numpy(copies["record_hash"])[homes != inbox.shard]
     )
 
 
@@ -130,7 +130,7 @@ def _pick(kinds: tuple[Kind, ...], record_hashes: Any, columns: tuple[str, ...],
 
 def _match(shared: Any, nearest: int, inbox: Inbox) -> Iterator[Parcel]:
     drawn, candidates, matcher = shared.value
-    firsts, copies = inbox.column(_COPIES, "first"), inbox.column(_COPIES, "record_hash")
+    firsts, copies = inbox.column(COPIES, "first"), inbox.column(COPIES, "record_hash")
     own = inbox[FEATURES].sort_by("record_hash")
     own = beside_neighbourhoods(own.filter(~is_in(to_numpy(own["record_hash"]), copies)), inbox[NEIGHBOURS])
     records = pa.concat_tables((drawn, own)).combine_chunks()
@@ -151,9 +151,9 @@ def _match(shared: Any, nearest: int, inbox: Inbox) -> Iterator[Parcel]:
     columns = [record_hashes[pairs >> 32], record_hashes[other], records_behind[other], scores[is_match]]
     flags = [is_in(pairs, keys[passed.is_nearest]), is_in(pairs, by_lot)]
     yield Parcel(MATCHES, pa.table([*columns, *flags], schema=MATCHES.schema))
-    if _COPIES in inbox:
+    if COPIES in inbox:
         wanted = is_in(firsts, to_numpy(drawn["record_hash"])) & (at >= 0)
-        yield Parcel(MATCHES, _among_copies(inbox[_COPIES].filter(wanted)))
+        yield Parcel(MATCHES, _among_copies(inbox[COPIES].filter(wanted)))
 
 
 def _rows_of_pairs(pairs: tuple[Array, Array], drawn: pa.Table, own: pa.Table) -> Array:

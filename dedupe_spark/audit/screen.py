@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dedupe_spark.arrays import Array, combine, contiguous, mix, rank_in_run, run_starts, to_numpy
+from dedupe_spark.arrays import Array, combine, contiguous, is_in, mix, rank_in_run, run_starts, to_numpy
+from dedupe_spark.compiled import kernel
 from dedupe_spark.config.fields import VECTORED
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import Frequencies
@@ -21,7 +22,7 @@ from dedupe_spark.values import vectors
 
 # Below the nearest, this many times as many are looked at, one in so many at random: they measure the screen's loss.
 DEPTH = 10
-_CELLS_AT_ONCE = 16_000_000
+_CELLS_AT_ONCE = 4_000_000
 _LONG_TEXT_WEIGHT = 0.3
 _SIGNATURE_BYTES = 16
 _RANKS_FOR_A_CUTOFF = 60
@@ -43,8 +44,8 @@ def screen(records: pa.Table, drawn: int, nearest: int, config: Config, frequenc
         return Screened(one, other + drawn, np.ones(len(one), bool))
     parts = []
     for rows, likeness in _likenesses(records, drawn, config, frequencies):
-        other, column = _best(likeness, DEPTH * nearest)
-        one, values, other = rows[column], likeness[other, column], other + drawn
+        row, other = _best(likeness, DEPTH * nearest)
+        one, values, other = rows[row], likeness[row, other], other + drawn
         order = np.flatnonzero(may_match(records, one, other))
         order = order[np.lexsort((-values[order], one[order]))]
         one, other, ranks = one[order], other[order], rank_in_run(run_starts(one[order]))
@@ -64,27 +65,64 @@ def may_match(records: pa.Table, one: Array, other: Array) -> Array:
 def _likenesses(
     records: pa.Table, drawn: int, config: Config, frequencies: Frequencies
 ) -> Iterator[tuple[Array, Array]]:
-    """Some drawn rows at a time, and a matrix with a column for each of them and a row for each other record."""
+    """Some drawn rows at a time, and a matrix with a row for each of them and a column for each other record."""
     by_token, spelling = _word_vectors(records, config, frequencies)
-    others, keys = by_token[drawn:], [to_numpy(records[key_name(key)]) for key in config.keys or ()]
+    by_trigram, others = by_token[:drawn] @ spelling, len(records) - drawn
+    lists = [array for each in (spelling, by_token[drawn:]) for array in _as_lists(each.T.tocsr())]
+    keys = [to_numpy(records[key_name(key)]) for key in config.keys or ()]
+    sharing = [drawn + np.flatnonzero(is_in(each[drawn:], each[:drawn][each[:drawn] != NO_KEY])) for each in keys]
     signs = [_signs(records, name) for name, field in config.compared.items() if field.type in VECTORED]
     groups = to_numpy(records["group"]) if config.within else None
     sources = to_numpy(records["unique_source"])
-    at_once = max(_CELLS_AT_ONCE // max(len(records), spelling.shape[1]), 1)
+    at_once = max(_CELLS_AT_ONCE // len(records), 1)
     for start in range(0, drawn, at_once):
         rows = np.arange(start, min(start + at_once, drawn))
-        # Going through the vocabulary costs a record one product for each word, not one for each trigram.
-        likeness = others @ (spelling @ (by_token[rows] @ spelling).T.toarray(order="C"))
+        likeness = np.zeros((len(rows), others), np.float32)
+        _multiply(
+            *lists, *_as_lists(by_trigram[rows]), of_words=np.zeros(by_token.shape[1], np.float32), likeness=likeness
+        )
         for of_field in signs:
-            likeness += np.maximum(of_field[drawn:] @ of_field[rows].T, 0) ** 2
-        for hashes in keys:
-            sharing = np.flatnonzero(np.isin(hashes[drawn:], hashes[rows][hashes[rows] != NO_KEY]))
-            likeness[sharing] += hashes[drawn:][sharing, None] == hashes[rows]
+            likeness += np.maximum(of_field[rows] @ of_field[drawn:].T, 0) ** 2
+        for hashes, at in zip(keys, sharing, strict=True):
+            likeness[:, at - drawn] += hashes[rows, None] == hashes[at]
         if groups is not None:
-            likeness *= groups[drawn:, None] == groups[rows]
+            likeness *= groups[rows, None] == groups[drawn:]
         if sources[rows].any():
-            likeness *= (sources[drawn:, None] != sources[rows]) | (sources[rows] == 0)
+            likeness *= (sources[rows, None] != sources[drawn:]) | (sources[rows, None] == 0)
         yield rows, likeness
+
+
+def _as_lists(matrix: sparse.csr_array) -> tuple[Array, Array, Array]:
+    return matrix.indices.astype(np.uint32), matrix.data.astype(np.float32), matrix.indptr.astype(np.uint32)
+
+
+@kernel(compiled_from=0)
+def _multiply(
+    words: Array,
+    word_weights: Array,
+    word_offsets: Array,
+    holders: Array,
+    holder_weights: Array,
+    holder_offsets: Array,
+    trigrams: Array,
+    trigram_weights: Array,
+    trigram_offsets: Array,
+    of_words: Array,
+    likeness: Array,
+) -> None:
+    """From each drawn record's trigrams to the words that have them, and from those to the records that hold them."""
+    for row in range(len(likeness)):
+        for own in range(trigram_offsets[row], trigram_offsets[row + 1]):
+            trigram = np.int64(trigrams[own])
+            for at in range(word_offsets[trigram], word_offsets[trigram + 1]):
+                of_words[words[at]] += trigram_weights[own] * word_weights[at]
+        of_records = likeness[row]
+        for word in range(len(of_words)):
+            weight = of_words[word]
+            if weight > 0:
+                for at in range(holder_offsets[word], holder_offsets[word + 1]):
+                    of_records[holders[at]] += weight * holder_weights[at]
+                of_words[word] = 0
 
 
 def _word_vectors(
@@ -115,9 +153,9 @@ def _signs(records: pa.Table, field: str) -> Array:
 
 
 def _best(likeness: Array, most: int) -> tuple[Array, Array]:
-    """The rows and columns of about each column's `most` greatest values. A cutoff from a few rows spares a sort."""
+    """The rows and columns of about each row's `most` greatest values. A cutoff from a few columns spares a sort."""
     step = max(most // _RANKS_FOR_A_CUTOFF, 1)
-    some = likeness[::step]
-    below = len(some) - 1 - int(1.25 * most / step)
-    cutoffs = np.partition(some.T.copy(), below, axis=1)[:, below] if below >= 0 else 0
+    some = likeness[:, ::step]
+    below = some.shape[1] - 1 - int(1.25 * most / step)
+    cutoffs = np.partition(some, below, axis=1)[:, below, None] if below >= 0 else 0
     return np.divmod(np.flatnonzero(likeness > cutoffs), likeness.shape[1])

@@ -1,35 +1,49 @@
-"""What other MinHash settings would reach, found by running the candidate stage with them."""
+"""What other MinHash settings would reach, found by searching with them around the sampled records.
 
-from collections.abc import Iterator
+A pair is proposed if either end has the other among its best partners. Those follow from the records that sort next to
+it in each band, so the search needs only these, and not the whole table.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, distinct, is_in, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, is_among, is_in, to_numpy
+from dedupe_spark.audit.matches import COPIES
 from dedupe_spark.audit.reach import pair_keys
-from dedupe_spark.candidates.kinds import CANDIDATES
-from dedupe_spark.candidates.search import plan_search
-from dedupe_spark.candidates.stage import find_candidates
+from dedupe_spark.candidates import buckets
+from dedupe_spark.candidates.kinds import SKETCHES
+from dedupe_spark.candidates.lsh import similar_pairs, sketch_rows
+from dedupe_spark.candidates.search import Search, plan_search
+from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Candidates, Config
-from dedupe_spark.features.table import token_fields
-from dedupe_spark.spark.kinds import declare_tally
+from dedupe_spark.features.frequencies import Frequencies
+from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.features.table import token_fields, tokens_of
+from dedupe_spark.scoring.kinds import SCORED
+from dedupe_spark.spark.kinds import FLAG, RECORD, Kind, declare, declare_tally
 from dedupe_spark.spark.parcels import Inbox, Parcel, tally
 from dedupe_spark.spark.shards import Shards
 
 _NUMBERS = ("bands", "rows", "window", "keep", "share_of_best")
 _BANDS_WORTH_DOUBLING, _MOST_HASHES, _MOST_PARTNERS = 64, 1000, 1000
+_MINHASH = RUNGS.index(Rung.MINHASH)
 Settings = dict[str, Any]  # keys of the config's `candidates`
 
-
-_TALLY = declare_tally("trial tally", "pairs")
+# Both of each trial.
+_NEARBY = Kind("nearby sketches", SKETCHES.schema)
+_PARTNERS = declare("partners of the watched", record=RECORD, partner=RECORD, is_mutual=FLAG)
+_TALLY = declare_tally("trial tally", "other_pairs")
 
 
 @dataclass(frozen=True)
 class Trial:
-    pairs: int  # how many it would score
-    found: pa.Table  # the CANDIDATES among them that were asked about
+    pairs: int  # how many it would score: an estimate, unless every record was drawn
+    found: pa.Table  # the candidates of the watched records, as `left`, `right` and `rung`
 
 
 def settings_of(config: Config, records: int) -> Settings:
@@ -60,17 +74,59 @@ def with_settings(config: Config, settings: Settings) -> Config:
     return config.model_copy(update={"candidates": config.candidates.model_copy(update=settings | {"jaccard": None})})
 
 
-def try_settings(records: Shards, config: Config, frequencies: Any, asked: Any) -> Trial:
-    """Find the candidates under a config. `asked` shares the `pair_keys` of the pairs to report on."""
-    search = plan_search(config, frequencies.value.records)
-    candidates = find_candidates(records, config, frequencies, search).only(CANDIDATES)
-    found = candidates.step(partial(_count, asked)).collect(CANDIDATES, _TALLY)
-    candidates.release()
-    return Trial(found.totals(_TALLY)["pairs"], found[CANDIDATES])
+def try_settings(
+    stored: Shards,
+    configs: Sequence[Config],
+    frequencies: Frequencies,
+    watched: pa.Table,
+    known: pa.Table,
+    drawn: Array,
+) -> Iterator[Trial]:
+    """Search under each config, all of which have one `similar`.
+
+    `watched` has the features of the `drawn` records and of their matches, and `known` the drawn ones' SCORED pairs.
+    """
+    trials = [(config, plan_search(config, frequencies.records)) for config in configs]
+    nearby = stored.only(FEATURES, COPIES, SCORED).step(partial(_nearby, trials, stored.share((watched, frequencies))))
+    searched = nearby.deliver().step(partial(_search, trials, to_numpy(watched["record_hash"])))
+    found = searched.collect(_TALLY, *map(_PARTNERS.of, range(len(trials))))
+    by_others = known.select(["left", "right", "rung"]).filter(to_numpy(known["rung"]) != _MINHASH)
+    other_keys = pair_keys(to_numpy(by_others["left"]), to_numpy(by_others["right"]))
+    for number in range(len(trials)):
+        record, partner, is_mutual = map(to_numpy, found[_PARTNERS.of(number)].columns)
+        is_counted = is_in(record, drawn) & ~is_in(pair_keys(record, partner), other_keys)
+        # A pair that both ends propose counts half for each.
+        of_a_record = (1 - is_mutual[is_counted] / 2).sum() / len(drawn)
+        pairs = found.totals(_TALLY)["other_pairs"] + round(of_a_record * frequencies.records)
+        proposed = pa.table([record, partner, np.full(len(record), _MINHASH, np.int8)], schema=by_others.schema)
+        yield Trial(pairs, pa.concat_tables((by_others, proposed)))
 
 
-def _count(asked: Any, inbox: Inbox) -> Iterator[Parcel]:
-    pairs = inbox[CANDIDATES]
-    keys: Array = pair_keys(to_numpy(pairs["left"]), to_numpy(pairs["right"]))
-    yield tally(_TALLY, pairs=len(distinct(keys)))
-    yield Parcel(CANDIDATES, pairs.filter(is_in(keys, asked.value)))
+def _search(trials: Sequence[tuple[Config, Search]], watched: Array, inbox: Inbox) -> Iterator[Parcel]:
+    yield Parcel(_TALLY, inbox[_TALLY])
+    for number, (_, search) in enumerate(trials):
+        if len(rows := inbox[_NEARBY.of(number)]):
+            rows = rows.take(np.argsort(to_numpy(rows["record_hash"])))
+            one, other, _ = similar_pairs(rows, search, range(search.bands), 0, 1)
+            record_hashes = to_numpy(rows["record_hash"])
+            own = is_in(record_hashes, watched)[one]
+            is_mutual = is_among(other[own] << 32 | one[own], np.sort(one << 32 | other))
+            columns = record_hashes[one[own]], record_hashes[other[own]], is_mutual
+            yield Parcel(_PARTNERS.of(number), pa.table(columns, schema=_PARTNERS.schema))
+
+
+def _nearby(trials: Sequence[tuple[Config, Search]], shared: Any, inbox: Inbox) -> Iterator[Parcel]:
+    """The sketches that stand near a watched record's in some band. Only the first of several copies is searched."""
+    yield tally(_TALLY, other_pairs=(inbox.column(SCORED, "rung") != _MINHASH).sum())
+    if FEATURES not in inbox:
+        return
+    (watched, frequencies), own = shared.value, inbox[FEATURES]
+    own = own.filter(~is_in(to_numpy(own["record_hash"]), inbox.column(COPIES, "record_hash")))
+    records = pa.concat_tables((watched.select(own.column_names), own))
+    tokens = tokens_of(records, list(trials[0][0].candidates.similar or ()), trials[0][0])
+    for number, (config, search) in enumerate(trials):
+        rows = sketch_rows(records, tokens, config, frequencies, search)
+        probes, sketches = np.split(as_matrix(rows["sketch"]), [len(watched)])
+        is_near = buckets.are_near(probes, sketches, search.bands, search.rows, search.window)
+        rows = rows.slice(len(watched)).filter(is_near & (sketches[:, 0] != 0))
+        yield Parcel(_NEARBY.of(number), rows, number % inbox.shards)

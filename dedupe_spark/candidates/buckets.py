@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dedupe_spark.arrays import Array, distinct, mix, order_by, rank_in_run, run_starts, spread
+from dedupe_spark.arrays import Array, distinct, is_in, mix, order_by, rank_in_run, run_starts, spread
 from dedupe_spark.compiled import kernel
 
 _ORDER_COLUMNS = 4
@@ -59,6 +59,23 @@ def neighbours_of(probes: Array, keys: Array, window: int) -> tuple[Array, Array
     ends = np.minimum(np.searchsorted(keys, probes | low, "right"), places + window)
     owners, at = spread(starts, ends - starts)
     return by_probe[owners], by_key[at]
+
+
+def are_near(probes: Array, sketches: Array, bands: int, rows: int, window: int) -> Array:
+    """Which sketches could be among a probe's `band_neighbours`, however ties are broken."""
+    is_near, low = np.zeros(len(sketches), bool), np.uint64(0xFFFFFFFF)
+    for band in range(bands):
+        wanted, filed = (band_buckets(each, band, rows) for each in (probes, sketches))
+        at = np.flatnonzero(is_in(filed, wanted))
+        keys = filed[at] << np.uint64(32) | likeness_order(sketches.take(at, axis=0), (band + 1) * rows)
+        own = np.sort(wanted << np.uint64(32) | likeness_order(probes, (band + 1) * rows))
+        if len(ordered := np.sort(keys)):
+            lowest = ordered.take(np.searchsorted(ordered, own) - window, mode="clip")
+            highest = ordered.take(np.searchsorted(ordered, own, "right") + window - 1, mode="clip")
+            starts, ends = np.maximum(lowest, own & ~low), np.minimum(highest, own | low)
+            last = np.searchsorted(starts, keys, "right") - 1
+            is_near[at[(last >= 0) & (keys <= ends[last])]] = True
+    return is_near
 
 
 def band_neighbours(

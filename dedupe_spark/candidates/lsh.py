@@ -14,6 +14,7 @@ from dedupe_spark.config.models import Config, Key
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.scope import groups_of
 from dedupe_spark.features.table import token_fields, tokens_of
+from dedupe_spark.values.tokens import Tokens
 
 _MOST_UNSORTED_PARTNERS = 12_000_000
 
@@ -22,8 +23,20 @@ def sketch_records(
     records: pa.Table, config: Config, frequencies: Frequencies, search: Search
 ) -> tuple[pa.Table, pa.Table]:
     """The records' SKETCHES, in their order, and their LONE_WORDS."""
+    tokens = tokens_of(records, list(config.candidates.similar or ()), config)
+    words = tokens.vocabulary.hashes
+    lone = np.flatnonzero((frequencies.log_count(words) == 0)[tokens.ids] & tokens.is_first)
+    lone_words = pa.table(
+        {"record_hash": records["record_hash"].take(tokens.records[lone]), "word": words[tokens.ids[lone]]}
+    )
+    return sketch_rows(records, tokens, config, frequencies, search), lone_words
+
+
+def sketch_rows(
+    records: pa.Table, tokens: Tokens, config: Config, frequencies: Frequencies, search: Search
+) -> pa.Table:
+    """The SKETCHES alone, from the tokens of the fields in `similar`."""
     fields = list(config.candidates.similar or ())
-    tokens = tokens_of(records, fields, config)
     sketches = sketch(tokens, frequencies if config.candidates.weighted else None, search.coefficients)
     if config.within:  # scrambled by group, so that sketches of two groups agree only by chance
         groups = groups_of(records)
@@ -32,10 +45,7 @@ def sketch_records(
     rows = records.select(list(IDENTITY)).append_column("sketch", from_matrix(sketches))
     for position, trait in enumerate(search.traits):
         rows = rows.append_column(f"trait{position}", pa.array(trait(tokens, fields.index(str(config.main_title)))))
-    words = tokens.vocabulary.hashes
-    lone = np.flatnonzero((frequencies.log_count(words) == 0)[tokens.ids] & tokens.is_first)
-    holders = records["record_hash"].take(tokens.records[lone])
-    return rows, pa.table({"record_hash": holders, "word": words[tokens.ids[lone]]})
+    return rows
 
 
 def traits_in(rows: pa.Table, search: Search) -> list[Array]:

@@ -58,11 +58,13 @@ def minima(members: sparse.csr_array, values: Array, empty: float) -> Array:
     return least
 
 
-@kernel(compiled_from=20_000)
+@kernel(compiled_from=10_000)
 def _minima(members: Array, offsets: Array, values: Array, least: Array) -> None:
     for row in range(len(least)):
         for member in members[offsets[row] : offsets[row + 1]]:
-            np.minimum(least[row], values[member], least[row])
+            own, theirs = least[row], values[member]
+            for place in range(len(own)):
+                own[place] = min(own[place], theirs[place])
 
 
 def signatures(sets: sparse.csr_array, shingle_hashes: Array, coefficients: Array) -> Array:

@@ -138,7 +138,10 @@ def score(
         paired = scoring_stage.with_partners(keyed.records, proposed.pairs)
         habits = learn_habits(paired, config, frequencies, job.records)
         compared = scoring_stage.compare(
-            paired, keyed.records, proposed.pairs, Scoring(config, frequencies, habits, model)
+            paired,
+            keyed.records,
+            proposed.pairs,
+            Scoring(config, frequencies, habits, model, job.options.keep_distinct),
         )
         fit = scoring_stage.fit_to_table(compared, config, model, job.records)
         doubts = scoring_stage.doubts_of_keys(compared, config)
@@ -153,7 +156,9 @@ def score_again(
 ) -> Scored:
     """Score with what an earlier run learnt. `records` has FEATURES, and any NEIGHBOURS that still count."""
     features = records.only(FEATURES)
-    scoring = Scoring(job.config, records.share(matcher.frequencies), matcher.habits, matcher.model)
+    scoring = Scoring(
+        job.config, records.share(matcher.frequencies), matcher.habits, matcher.model, job.options.keep_distinct
+    )
     compared = scoring_stage.compare(scoring_stage.with_partners(features, candidates), records, candidates, scoring)
     doubts = scoring_stage.doubts_of_keys(compared, job.config)
     matcher = replace(matcher, contradicted=contradicted_values(doubts, matcher.contradicted))

@@ -62,7 +62,7 @@ class IndexLayout:
         return sum(rest, first)
 
     def keep(self, work: WorkArea, tables: Mapping[str, Stored], kinds: Sequence[Kind] = INDEX_KINDS) -> Shards:
-        """Read once, for many steps. The run must have a snapshot."""
+        """Read once, for many steps."""
         return keep_shards(work, [(tables[name], kept) for name, kept in self.tables_of(*kinds)], self.shards, kinds)
 
     def after(self, touched: Touched) -> "IndexLayout":

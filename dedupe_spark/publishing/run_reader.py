@@ -79,6 +79,10 @@ class RunReader(ABC):
     def shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
         """The run's FEATURES, NEIGHBOURS or SCORED, on the executors."""
 
+    def kept_shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
+        """The same, read once for many steps."""
+        return self.shards(*kinds, work=work).keep()
+
     def hashes_of(self, ids: Collection[str]) -> dict[RecordKey, int]:
         """Every record that has one of these ids."""
         rows = self.rows_where(RECORDS_TABLE, "id", ids, ["source", "id", "record_hash"]).to_pylist()

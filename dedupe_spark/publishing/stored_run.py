@@ -148,6 +148,12 @@ class StoredRun(RunReader):
         tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
         return self.index.load(work or WorkArea(self.folder.storage.spark), tables, *kinds)
 
+    def kept_shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
+        if not (work and work.has_parcel_files):
+            return super().kept_shards(*kinds, work=work)
+        tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
+        return self.index.keep(work, tables, kinds)
+
     def _holding(self, table: str) -> Folder:
         """The run's folder, once this table is known to be whole there."""
         if table not in self._whole_tables:

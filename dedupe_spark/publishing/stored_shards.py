@@ -105,7 +105,7 @@ def load_shards(work: WorkArea, table: Stored, kept: Filter, count: int, kinds: 
 
 
 def keep_shards(work: WorkArea, tables: Sequence[tuple[Stored, Filter]], count: int, kinds: Sequence[Kind]) -> Shards:
-    """The same for several tables of the current format, into the work area."""
+    """The same for several tables, into the work area."""
     if tasks := [(bundle, kept) for table, kept in tables for bundle in table.bundles(work)]:
         return Shards.scan(work, one_task_each(work, tasks), partial(_unseal, tasks, kinds), count).keep().deliver()
     first, *rest = (load_shards(work, table, kept, count, kinds) for table, kept in tables)
@@ -150,7 +150,7 @@ def _unseal(tasks: Sequence[tuple[list[str], Filter]], kinds: Sequence[Kind], in
                 parcels["block"].to_pylist(), parcels["kind"].to_pylist(), parcels["data"], strict=True
             ):
                 if name in by_name:
-                    held[by_name[name], shard].append(unpack(data.as_buffer()))
+                    held[by_name[name], shard].append(renamed(unpack(data.as_buffer()), current_name))
             yield from (Parcel(kind, kept(pa.concat_tables(tables)), shard) for (kind, shard), tables in held.items())
 
 

@@ -56,6 +56,7 @@ class Scoring(NamedTuple):
     frequencies: Any  # shared
     habits: WordHabits
     model: Model
+    shows_distinct: bool = True  # whether the signals of distinct pairs are published
 
 
 @dataclass(frozen=True)
@@ -124,8 +125,8 @@ def _compare(scoring: Scoring, inbox: Inbox) -> Iterator[Parcel]:
 
 
 def _compare_batch(scoring: Scoring, pairs: pa.Table, batch: PairBatch, inbox: Inbox) -> Iterator[Parcel]:
-    (config, frequencies, habits, model), (_, records, left, right) = scoring, batch
-    signals = Comparer(records, config, frequencies.value, habits).compare(left, right)
+    (config, frequencies, habits, model, shows_distinct), (_, records, left, right) = scoring, batch
+    signals = Comparer(records, config, frequencies.value, habits).compare(left, right, shows_distinct=shows_distinct)
     signals[Signal.STRENGTH] = strength = model.strength(signals, config)
     columns = {name: pairs[name] for name in pairs.column_names}
     for side, rows in (("left", left), ("right", right)):

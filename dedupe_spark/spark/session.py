@@ -40,8 +40,10 @@ JOB_SETTINGS = {
     "spark.sql.legacy.parquet.nanosAsLong": "false",  # until reading needs it; listed so that it is put back
 }
 CLASS_ARCHIVE = Path(sys.prefix, "share", "dedupe-spark", f"spark-{pyspark.__version__}.jsa")  # from `warm-up`
-# From Spark 4.1. Over TCP, each task waits 40 ms for a delayed acknowledgement.
-_ON_ONE_MACHINE = {"spark.python.unix.domain.socket.enabled": "true"}
+_ON_ONE_MACHINE = {
+    "spark.python.unix.domain.socket.enabled": "true",  # from Spark 4.1; over TCP, each task waits 40 ms
+    "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # fewer page faults in the workers
+}
 _LOOPBACK = "127.0.0.1"
 _MEBIBYTE = 1 << 20
 _CONNECT_SECONDS = 20

@@ -39,4 +39,4 @@ def _keep_freed_memory() -> None:
 def _spare_modules_from_collection(_modules: int) -> None:
     """A worker collects garbage after every task, and would walk through all of pandas and numba each time."""
     gc.freeze()
-    gc.set_threshold(100_000)  # parsing names makes millions of small containers, and no cycles
+    gc.set_threshold(2_000_000)  # parsing names makes millions of small containers, and hardly a cycle

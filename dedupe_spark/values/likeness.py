@@ -9,10 +9,10 @@ FIRST_UNSPACED = "\u2e80"  # from here on a character is a syllable, and another
 
 def is_slip(one: str, other: str) -> bool:
     """Whether one word could be the other, mistyped."""
-    if not (one.isalpha() or other.isalpha()) or max(one + other) >= FIRST_UNSPACED:
+    if (edits := OSA.distance(one, other, score_cutoff=2)) > 2:
         return False
     allowed = 2 if min(len(one), len(other)) >= 6 else int(max(len(one), len(other)) >= 4)
-    return OSA.distance(one, other, score_cutoff=allowed) <= allowed
+    return edits <= allowed and (one.isalpha() or other.isalpha()) and max(one + other) < FIRST_UNSPACED
 
 
 def is_slip_or_short(one: str, other: str) -> bool:

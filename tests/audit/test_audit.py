@@ -111,3 +111,15 @@ def test_the_command_prints_one_json_object_for_a_published_run(spark, tmp_path,
     audit = json.loads(capsys.readouterr().out)
     assert audit["matches"] > 50
     assert audit["recall_low"] < audit["recall"] < audit["recall_high"] < audit["settings"][-2]["recall"]
+
+
+def test_a_search_around_a_few_records_finds_their_pairs_as_a_whole_run_does(tmp_path):
+    table = generate(1500).drop(columns="entity")
+    before = run_in_memory(table, tmp_path / "before", WEAK_BLOCKING | {"partitions": 3})
+    audit = audit_run(before.run, 150, 0)
+    for number, each in enumerate(audit["settings"][1:]):
+        chosen = {name: value for name, value in each.items() if name not in ("recall", "pairs")}
+        config = WEAK_BLOCKING | {"candidates": WEAK_BLOCKING["candidates"] | chosen}
+        after = run_in_memory(table, tmp_path / str(number), config)
+        assert quick_audit(after, 150)["recall"] == pytest.approx(each["recall"], abs=0.03)
+        assert after.run.report["stages"]["score"]["pairs"] == pytest.approx(each["pairs"], rel=0.2)

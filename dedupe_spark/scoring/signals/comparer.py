@@ -93,16 +93,21 @@ class Comparer:
         asks_source = Signal.SAME_SOURCE in named and Signal.SAME_SOURCE not in config.compared
         self._same_source = measures.equality(contiguous(records["source"])) if asks_source else None
 
-    def compare(self, left: Array, right: Array) -> Signals:
+    def compare(self, left: Array, right: Array, *, shows_distinct: bool = True) -> Signals:
+        """Unless distinct pairs are to be shown, they may lack signals that cannot change their score or verdict."""
+        shared = shared_values(self._records, left, right, self._config)
+        may_skip = ~np.any([np.full(len(left), shows_distinct), *shared], axis=0)
         parts = [
-            {name: values.astype(np.float32) for name, values in self._compare(left[at], right[at]).items()}
+            {
+                name: values.astype(np.float32)
+                for name, values in self._compare(left[at], right[at], may_skip[at]).items()
+            }
             for at in self._chunks(left, right)
         ]
         signals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         for name, own in self._config.signals.items():
             texts = contiguous(self._records[signal_text_name(name)])
             signals[name] = own_signal(texts.take(left), texts.take(right), own.function)
-        shared = shared_values(self._records, left, right, self._config)
         return signals | key_signals(shared, len(left), self._config, self._contradicted)
 
     def tally_words(self, left: Array, right: Array) -> pa.Table:
@@ -132,7 +137,7 @@ class Comparer:
         one = Overlap(alignment.left, tokens, self._words, traits, self._has_field[right])
         return alignment, one, Overlap(alignment.right, tokens, self._words, traits, self._has_field[left])
 
-    def _compare(self, left: Array, right: Array) -> Signals:
+    def _compare(self, left: Array, right: Array, may_skip: Array) -> Signals:
         tokens, traits = self._tokens, self._traits
         alignment, one, other = self._overlaps(left, right)
         signals = self._of_records(one, other) | find_conflicts(
@@ -148,7 +153,7 @@ class Comparer:
             signals[Signal.EQUAL_VALUES] &= ~details_differ(details_of(self._records, name), left, right)
         parts = self._parts[left], self._parts[right]
         signals[Signal.NUMBER_CONFLICT][(parts[0] != parts[1]) & (parts[0] != 0) & (parts[1] != 0)] = 1
-        signals |= self._contradictions.compare(left, right, signals)
+        signals |= self._contradictions.compare(left, right, signals, may_skip)
         signals[Signal.NEARBY_NAMESAKES] = is_nearby = self._are_nearby_namesakes(signals, len(left))
         # The name of a chain is common, and still names one thing on one spot.
         signals[Signal.GENERIC] = generic = (self._generic[left] | self._generic[right]) & ~is_nearby

@@ -13,6 +13,7 @@ from dedupe_spark.features.table import value_name
 from dedupe_spark.scoring.signals import parties
 from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
 from dedupe_spark.scoring.signals.distinct_pairs import DistinctRows
+from dedupe_spark.scoring.verdicts import all_hold
 from dedupe_spark.values import addresses
 from dedupe_spark.values.addresses import Address
 from dedupe_spark.values.lexicon import load_lexicon
@@ -32,24 +33,33 @@ class Contradictions:
         self._records, self._config, self._wanted = records, config, wanted
         self._lexicon = load_lexicon(config.word_lists)
 
-    def compare(self, left: Array, right: Array, signals: Signals) -> Signals:
-        """`signals` has each field's similarity."""
+    def compare(self, left: Array, right: Array, signals: Signals, may_skip: Array) -> Signals:
+        """`signals` has each field's similarity. Of the pairs in `may_skip`, only the verdict is wanted."""
         wanted, found = self._wanted, Signals()
-        has_people = bool(self._config.of_type(*PERSONAL))
-        if any(name in wanted for name in parties.SIGNALS) or (has_people and Signal.PLAINLY_UNLIKE in wanted):
-            found |= self._parties.compare(left, right)
         measures = {
             Signal.ADDRESS_CONFLICT: lambda: (rows.compare(left, right, _addresses_differ) for rows in self._addresses),
             Signal.IDENTIFIER_CONFLICT: lambda: self._identifiers_differ(left, right, signals),
             Signal.DISTANCE_CONFLICT: lambda: (each == 0 for each in self._of(signals, "coordinates")),
-            Signal.PLAINLY_UNLIKE: lambda: self._are_unlike(signals, found),
         }
         for name, measure in measures.items():
             if name in wanted:
                 found[name] = np.max([np.zeros(len(left)), *measure()], axis=0)
         if Signal.SHARED_IDENTIFIERS in wanted:
             found[Signal.SHARED_IDENTIFIERS] = sum(self._equal_identifiers(left, signals), np.zeros(len(left)))
+        has_people = bool(self._config.of_type(*PERSONAL))
+        if any(name in wanted for name in parties.SIGNALS) or (has_people and Signal.PLAINLY_UNLIKE in wanted):
+            # Names cost the most by far, and most candidates of a large table of people have another birth date.
+            found |= self._parties.compare(left, right, ~(may_skip & self._fall_to_first_rule(found)))
+        if Signal.PLAINLY_UNLIKE in wanted:
+            found[Signal.PLAINLY_UNLIKE] = np.max([np.zeros(len(left)), *self._are_unlike(signals, found)], axis=0)
         return found
+
+    def _fall_to_first_rule(self, found: Signals) -> Array | bool:
+        """Whether the first rule is a veto that these signals settle."""
+        first = next(iter(self._config.rules or ()), None)
+        return (
+            all_hold(first.bounds, found) if first and first.distinct and first.bounds.keys() <= found.keys() else False
+        )
 
     @cached_property
     def _parties(self) -> parties.Parties:
@@ -74,7 +84,7 @@ class Contradictions:
         for name in self._config.with_role("identifies"):
             similarity, kind = signals[field_signal(name)], self._config.fields[name].type
             values = self._values(name).take(left), self._values(name).take(right)
-            conflict = (similarity < np.float32(ONE_SLIP)).astype(float)
+            conflict = (similarity < ONE_SLIP).astype(float)
             if kind == "date":
                 conflict[(similarity > 0) | ~(minutes_apart(*values) >= _A_DECADE)] /= 2
             elif kind not in (*WORDED, "time"):

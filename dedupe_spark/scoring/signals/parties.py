@@ -49,8 +49,11 @@ class Parties:
         self._rows = DistinctRows(columns, len(records), self._party)
         self._may_be_one = lru_cache(_REMEMBERED_PAIRS)(names.given_names(self._lexicon).may_be_one)
 
-    def compare(self, left: Array, right: Array) -> Signals:
-        flags = self._rows.compare(left, right, self._compare).reshape(len(left), len(SIGNALS))
+    def compare(self, left: Array, right: Array, is_wanted: Array) -> Signals:
+        flags = np.zeros((len(left), len(SIGNALS)), np.float32)
+        flags[is_wanted] = self._rows.compare(left[is_wanted], right[is_wanted], self._compare).reshape(
+            -1, len(SIGNALS)
+        )
         return dict(zip(SIGNALS, np.transpose(flags), strict=True))
 
     def _party(self, *values: str | None) -> _Party:
