@@ -117,7 +117,7 @@ def model(duck: bool) -> SettingsCreator:
 def people_model() -> SettingsCreator:
     """With the comparisons of Splink's own examples for people."""
     # As three comparisons, a shared home would count three times, and whole households would merge.
-    home = [
+    home: list[Any] = [
         levels.And(*map(levels.NullLevel, ("address", "postcode", "city"))),
         levels.LevenshteinLevel("address", 4),
         *map(levels.ExactMatchLevel, ("postcode", "city")),
@@ -146,7 +146,8 @@ def people_model() -> SettingsCreator:
 def deduplicate(records: Path, members: Path, duck: bool, are_people: bool, scratch: str) -> None:
     table = (duckdb_table if duck else spark_table)(records, scratch, {} if are_people else preparation(duck))
     linker = Linker(table, people_model() if are_people else model(duck))
-    sure, for_training = [block_on("sku"), block_on("code", "brand")], [block_on("sku"), block_on("code")]
+    sure: list[Any] = [block_on("sku"), block_on("code", "brand")]
+    for_training = [block_on("sku"), block_on("code")]
     if are_people:
         sure = [block_on("first_name", "last_name", "born")]
         for_training = [block_on("first_name", "last_name", "postcode"), block_on("born", "address")]

@@ -203,7 +203,7 @@ def _find(known: Array, wanted: Array, slots: Array, found: Array) -> None:
 
 
 @helper
-def _slot_for(value: np.uint64, known: Array, slots: Array) -> int:
+def _slot_for(value: np.uint64, known: Array, slots: Array) -> np.int64:
     slot = np.int64(_mixed(value) >> np.uint64(1)) & len(slots) - 1
     while slots[slot] >= 0 and known[slots[slot]] != value:
         slot = slot + 1 & len(slots) - 1

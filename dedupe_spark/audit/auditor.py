@@ -132,8 +132,9 @@ def _settings(
     if not (others := settings.other_settings(config, count)):
         return rows
     configs = [settings.with_settings(config, each) for each in others]
-    trials = settings.try_settings(stored, configs, run.matcher.frequencies, sampled.records, known, drawn)
-    for each, changed, trial in zip(others, configs, trials, strict=True):
+    own = [config] if config.candidates.similar else []
+    trials = list(settings.try_settings(stored, own + configs, run.matcher.frequencies, sampled.records, known, drawn))
+    for each, changed, trial in zip(others, configs, trials[len(own) :], strict=True):
         sources = reached_by(sampled.records, sampled.one, sampled.other, trial.found, changed)
         rows.append(each | {"recall": sampled.share(sources != MISSED), "pairs": trial.pairs})
     return rows

@@ -37,7 +37,7 @@ Settings = dict[str, Any]  # keys of the config's `candidates`
 # Both of each trial.
 _NEARBY = Kind("nearby sketches", SKETCHES.schema)
 _PARTNERS = declare("partners of the watched", record=RECORD, partner=RECORD, is_mutual=FLAG)
-_TALLY = declare_tally("trial tally", "other_pairs")
+_TALLY = declare_tally("trial tally", "minhash_pairs", "other_pairs")
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def try_settings(
     known: pa.Table,
     drawn: Array,
 ) -> Iterator[Trial]:
-    """Search under each config, all of which have one `similar`.
+    """Search under each config, all of which have one `similar`. The run's own comes first, if it has any.
 
     `watched` has the features of the `drawn` records and of their matches, and `known` the drawn ones' SCORED pairs.
     """
@@ -92,12 +92,15 @@ def try_settings(
     found = searched.collect(_TALLY, *map(_PARTNERS.of, range(len(trials))))
     by_others = known.select(["left", "right", "rung"]).filter(to_numpy(known["rung"]) != _MINHASH)
     other_keys = pair_keys(to_numpy(by_others["left"]), to_numpy(by_others["right"]))
+    totals, scale = found.totals(_TALLY), frequencies.records / len(drawn)
     for number in range(len(trials)):
         record, partner, is_mutual = map(to_numpy, found[_PARTNERS.of(number)].columns)
         is_counted = is_in(record, drawn) & ~is_in(pair_keys(record, partner), other_keys)
         # A pair that both ends propose counts half for each.
-        of_a_record = (1 - is_mutual[is_counted] / 2).sum() / len(drawn)
-        pairs = found.totals(_TALLY)["other_pairs"] + round(of_a_record * frequencies.records)
+        of_the_drawn = (1 - is_mutual[is_counted] / 2).sum()
+        if number == 0 and of_the_drawn and totals["minhash_pairs"]:  # the run's own, which errs as the others do
+            scale = totals["minhash_pairs"] / of_the_drawn
+        pairs = totals["other_pairs"] + round(of_the_drawn * scale)
         proposed = pa.table([record, partner, np.full(len(record), _MINHASH, np.int8)], schema=by_others.schema)
         yield Trial(pairs, pa.concat_tables((by_others, proposed)))
 
@@ -117,15 +120,19 @@ def _search(trials: Sequence[tuple[Config, Search]], watched: Array, inbox: Inbo
 
 def _nearby(trials: Sequence[tuple[Config, Search]], shared: Any, inbox: Inbox) -> Iterator[Parcel]:
     """The sketches that stand near a watched record's in some band. Only the first of several copies is searched."""
-    yield tally(_TALLY, other_pairs=(inbox.column(SCORED, "rung") != _MINHASH).sum())
+    by_minhash = inbox.column(SCORED, "rung") == _MINHASH
+    yield tally(_TALLY, minhash_pairs=by_minhash.sum(), other_pairs=(~by_minhash).sum())
     if FEATURES not in inbox:
         return
     (watched, frequencies), own = shared.value, inbox[FEATURES]
     own = own.filter(~is_in(to_numpy(own["record_hash"]), inbox.column(COPIES, "record_hash")))
     records = pa.concat_tables((watched.select(own.column_names), own))
     tokens = tokens_of(records, list(trials[0][0].candidates.similar or ()), trials[0][0])
+    by_width: dict[int, pa.Table] = {}
     for number, (config, search) in enumerate(trials):
-        rows = sketch_rows(records, tokens, config, frequencies, search)
+        if (width := search.coefficients.shape[1]) not in by_width:
+            by_width[width] = sketch_rows(records, tokens, config, frequencies, search)
+        rows = by_width[width]
         probes, sketches = np.split(as_matrix(rows["sketch"]), [len(watched)])
         is_near = buckets.are_near(probes, sketches, search.bands, search.rows, search.window)
         rows = rows.slice(len(watched)).filter(is_near & (sketches[:, 0] != 0))

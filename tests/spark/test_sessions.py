@@ -27,7 +27,7 @@ def test_the_sessions_time_zone_changes_nothing_and_the_session_is_left_as_it_wa
     for zone in ("UTC", "America/New_York"):
         with with_settings(spark, {"spark.sql.session.timeZone": zone}), jvm.jobs_named(spark, "the caller's"):
             before = spark.sql("SET").collect(), spark.sparkContext.getLocalProperty("spark.job.description")
-            result = dedupe_spark.deduplicate(spark.sql(BIRTHDAYS), work_folder=tmp_path)
+            result = dedupe_spark.deduplicate(spark.sql(BIRTHDAYS), {"partitions": 2}, work_folder=tmp_path)
             assert (spark.sql("SET").collect(), spark.sparkContext.getLocalProperty("spark.job.description")) == before
             tables = result.merged, result.pairs, result.rejected
             found.append([result.config, *(sorted(map(str, table.collect())) for table in tables)])
