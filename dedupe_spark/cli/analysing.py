@@ -21,7 +21,11 @@ def session_for(
     folder: str, master: str | None, driver_memory: str | None = None
 ) -> AbstractContextManager[SparkSession]:
     """A session that can reach this output folder."""
-    return command_session(lambda: start_session(master, driver_memory, packages=packages_for(folder)))
+    return command_session(
+        lambda: start_session(
+            master, driver_memory, packages=packages_for(folder), is_light=as_local(folder) is not None
+        )
+    )
 
 
 @contextmanager

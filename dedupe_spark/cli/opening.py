@@ -26,7 +26,9 @@ from dedupe_spark.spark.environment import check_environment
 from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.spark.session import connect_to, start_session
 from dedupe_spark.spark.work_area import WorkArea
-from dedupe_spark.storage.files import packages_for
+from dedupe_spark.storage.files import as_local, packages_for
+
+_LIGHT_BYTES = 128 << 20
 
 
 def config_from(arguments: argparse.Namespace) -> Config:
@@ -58,6 +60,7 @@ class Needs(NamedTuple):
 
     packages: list[str]
     properties: dict[str, str]
+    is_light: bool
 
 
 def needs_of(sources: Sequence[Input], outputs: Sequence[OutputConfig], paths: Sequence[str | None]) -> Needs:
@@ -66,7 +69,8 @@ def needs_of(sources: Sequence[Input], outputs: Sequence[OutputConfig], paths: S
     for_paths = (package for path in paths for package in packages_for(path or ""))
     packages = [*for_inputs, *for_paths, *sinks.packages_for_outputs(outputs)]
     properties = {key: value for source in sources for key, value in source.spark_settings.items()}
-    return Needs(list(dict.fromkeys(packages)), properties | sinks.spark_settings_for_outputs(outputs))
+    is_light = sum(source.size for source in sources) <= _LIGHT_BYTES and all(as_local(path) for path in paths if path)
+    return Needs(list(dict.fromkeys(packages)), properties | sinks.spark_settings_for_outputs(outputs), is_light)
 
 
 @contextmanager
@@ -85,6 +89,7 @@ def spark_for(
                 graphframes=graphframes,
                 packages=needs.packages,
                 settings=needs.properties,
+                is_light=needs.is_light,
             )
 
     is_new = SparkSession.getActiveSession() is None

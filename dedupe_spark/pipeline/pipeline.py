@@ -62,4 +62,5 @@ def deduplicate_records(prepared: Prepared, context: Context, previous: State | 
     )
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     state = assembling.state_of(records, config, tables, continued)
-    return FinishedRun(state, tables, report, render(config, prepared.notes), recipe, snapshot, previous)
+    shards = records.shards + matched.index
+    return FinishedRun(state, tables, report, render(config, prepared.notes), recipe, snapshot, previous, shards)

@@ -12,16 +12,17 @@ from dedupe_spark.pipeline.pipeline import Context
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.pipeline.rerunning import StoredInput
 from dedupe_spark.pipeline.summary import Summary
-from dedupe_spark.publishing.finished import FinishedRun
+from dedupe_spark.publishing.finished import FinishedRun, Snapshot
 from dedupe_spark.publishing.index import IndexLayout, index_tables
 from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import RECORDS_TABLE, State, matcher_tables
 from dedupe_spark.records.identify_stage import row_columns
 from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
-from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
-from dedupe_spark.scoring.rejudging_stage import Rejudging, rejudge
+from dedupe_spark.scoring.kinds import JUDGED, NEIGHBOURS, SCORED
+from dedupe_spark.scoring.rejudging_stage import Rejudging, judged_from, rejudge
 from dedupe_spark.spark.shards import Shards
+from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.stored import Carried
 
 
@@ -34,18 +35,17 @@ def regroup(earlier: FinishedRun, recipe: Recipe, previous: State | None, contex
         return given.run_alike(recipe, context, previous)
     work, store, progress, config, state = context.work, context.store, context.progress, recipe.applied, earlier.state
     with progress.stage("load"):
-        index = snapshot.index.keep(work, earlier.tables, (FEATURES, NEIGHBOURS, JUNK, SCORED))
-        rows = given.records.select(*row_columns(state.columns, snapshot.salt))
-        shards = Shards.from_frame(work, rows, ROWS, "record_hash", index.count)
+        held = earlier.shards if earlier.shards and earlier.shards.work is work else _load(earlier, snapshot, work)
+        index = held.only(FEATURES, NEIGHBOURS, JUNK, SCORED)
     records = Records(
-        shards, state.columns, state.record_count, snapshot.salt, state.hashed_columns, state.has_float_keys
+        held.only(ROWS), state.columns, state.record_count, snapshot.salt, state.hashed_columns, state.has_float_keys
     )
     prepared = Prepared(records, config, Notes(), given.rejected, given.rejected_count, recipe.given, recipe.resolved)
     job, matcher = Job(config, records.count, options, progress), replace(snapshot.matcher, config=config)
     loaded = continuity.load_decisions(records, config, context.decisions, previous, progress)
     with progress.stage("verdicts"):
         rejudging = Rejudging(snapshot.matcher.config, index.share(matcher), recipe.keep_distinct)
-        judged = rejudge(index, earlier.tables["pairs"].frame, snapshot.salt, rejudging)
+        judged = rejudge(index + held.only(JUDGED), rejudging)
         scored = matching.with_decisions(
             index.only(FEATURES, NEIGHBOURS), judged, rejudging.matcher, [], loaded.resolved
         )
@@ -53,7 +53,7 @@ def regroup(earlier: FinishedRun, recipe: Recipe, previous: State | None, contex
     components = matching.components(scored, job)
     grouped = Grouped(scored, components, matching.consistency(scored, components, job))
     with progress.stage("store"):
-        unchanged = snapshot.index.load(work, earlier.tables, SKETCHES, LONE_WORDS, VOID_KEYS)
+        unchanged = held.only(SKETCHES, LONE_WORDS, VOID_KEYS)
         new = index_tables(scored.records + index.only(JUNK) + unchanged + judged.pairs + components)
         stored = store({RECORDS_TABLE: Carried(state.records), **new, **matcher_tables(matcher)})
     continued = continuity.continue_from(previous, stored[RECORDS_TABLE], prepared, grouped, loaded, job)
@@ -69,4 +69,17 @@ def regroup(earlier: FinishedRun, recipe: Recipe, previous: State | None, contex
         recipe,
         replace(snapshot, matcher=matcher, index=IndexLayout(index.count)),
         previous,
+        held.only(ROWS, FEATURES, NEIGHBOURS, JUNK, SKETCHES, LONE_WORDS, VOID_KEYS) + judged.pairs,
+    )
+
+
+def _load(run: FinishedRun, snapshot: Snapshot, work: WorkArea) -> Shards:
+    """What a run that is still in the work area has as its `shards`."""
+    index = snapshot.index.keep(work, run.tables, (FEATURES, NEIGHBOURS, JUNK, SCORED))
+    rows = run.state.records.frame.select(*row_columns(run.state.columns, snapshot.salt))
+    return (
+        index
+        + snapshot.index.load(work, run.tables, SKETCHES, LONE_WORDS, VOID_KEYS)
+        + Shards.from_frame(work, rows, ROWS, "record_hash", index.count)
+        + judged_from(run.tables["pairs"].frame, snapshot.salt, snapshot.matcher.config, index)
     )

@@ -117,7 +117,9 @@ def _revise(
     report = reporting.report_of(summary, matched, continued, snapshot, progress)
     report = reporting.with_earlier_findings(report, earlier.report) | {"update": counts}
     state = assembling.state_of(records, config, tables, continued)
-    return replace(earlier, state=state, tables=tables, report=report, snapshot=snapshot, previous=earlier.state)
+    return replace(
+        earlier, state=state, tables=tables, report=report, snapshot=snapshot, previous=earlier.state, shards=None
+    )
 
 
 def _keys_of(records: Stored, like: Shards) -> Shards:

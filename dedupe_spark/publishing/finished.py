@@ -26,6 +26,7 @@ from dedupe_spark.publishing.state import (
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.publishing.stored_shards import sealed_table
 from dedupe_spark.scoring.matcher import Matcher
+from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.stored import Stored
 from dedupe_spark.storage.workspace import Folder
 
@@ -58,6 +59,7 @@ class FinishedRun:
     recipe: Recipe
     snapshot: Snapshot | None  # the first release stored none
     previous: State | None  # whose ids a run like this one would continue
+    shards: Shards | None = None  # ROWS, JUDGED and the index, if they are still in a work area
 
 
 def under_own_names(records: DataFrame, columns: StructType) -> DataFrame:

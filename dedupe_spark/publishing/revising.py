@@ -19,7 +19,7 @@ from dedupe_spark.spark.frames import collect_frame, kept_frame, small_frame
 from dedupe_spark.spark.shared import Shared
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.parts import Filter
-from dedupe_spark.storage.stored import Revised, Rows, Stored, frame_of
+from dedupe_spark.storage.stored import Carried, Revised, Rows, Stored, frame_of
 
 _BY_CLUSTER = ("merged", "members", "provenance", "clusters")
 
@@ -41,7 +41,8 @@ class Superseded:
         kept |= dict.fromkeys(("pairs", "review"), partial(_outside, partial(_are_between, self.keys)))
         tables: dict[str, Any] = dict(new)
         for name in kept.keys() & new.keys():
-            added = small_frame(self.work, rows) if isinstance(rows := new[name], pa.Table) else frame_of(rows)
+            added = small_frame(self.work, rows) if isinstance(rows := new[name], pa.Table) else rows
+            assert not isinstance(added, Revised | Carried)
             tables[name] = Revised(self.work, self.run.tables[name], kept[name], added)
         if "review" in tables:
             tables["review"] = in_review_order(kept_frame(self.work, frame_of(tables["review"])))

@@ -92,6 +92,16 @@ class Input:
         return (tables.CATALOG_SETTINGS if needs_catalog else {}) | (tables.DELTA_SETTINGS if self._needs_delta else {})
 
     @property
+    def size(self) -> float:
+        """In bytes; infinite if only Spark can tell."""
+        is_known = (
+            self._files is not None
+            and not self.settings.table
+            and all(each.file.format != "delta" for each in self._files)
+        )
+        return sum(each.file.size for each in self._files or ()) if is_known else float("inf")
+
+    @property
     def local_paths(self) -> list[Path]:
         """The local files and folders that are read; for a glob, its matches."""
         named = [local for path in self.settings.paths if (local := as_local(path)) and local.exists()]

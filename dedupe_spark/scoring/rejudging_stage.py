@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dedupe_spark.arrays import Array, combine, from_matrix, positions_in, positions_of_ends, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, positions_in, positions_of_ends, to_numpy
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
@@ -47,21 +47,37 @@ class _Sorted(NamedTuple):
     to_compare: pa.Table  # SCORED
 
 
-def rejudge(index: Shards, pairs: DataFrame, salt: int, rejudging: Rejudging) -> Judged:
-    """`index` has the run's FEATURES, NEIGHBOURS and SCORED, and `pairs` is its published table."""
+def judged_from(pairs: DataFrame, salt: int, config: Config, like: Shards) -> Shards:
+    """The ids and signals of JUDGED, from a run's published pairs."""
     pairs = pairs.where(~F.col("rung").isin(Rung.DECISION.value, Rung.PREVIOUS_RUN.value))
     hashes = (record_hash_of(salt, f"{side}_source", f"{side}_id").alias(side) for side in ("left", "right"))
-    published = Shards.from_frame(
-        index.work, pairs.select(*hashes, *_NAMES, "signals"), _PUBLISHED, "left", index.count
-    )
-    known, records = index.only(SCORED) + published, index.only(FEATURES, NEIGHBOURS)
+    published = Shards.from_frame(like.work, pairs.select(*hashes, *_NAMES, "signals"), _PUBLISHED, "left", like.count)
+    return published.step(partial(_with_matrix, config))
+
+
+def rejudge(index: Shards, rejudging: Rejudging) -> Judged:
+    """`index` has the run's FEATURES, NEIGHBOURS, SCORED and JUDGED."""
+    known, records = index.only(SCORED, JUDGED), index.only(FEATURES, NEIGHBOURS)
     partners = (records + known.step(partial(_ask, rejudging)).deliver()).step(_send_partners).deliver()
     judged = (records + partners + known).step(partial(_rejudge, rejudging)).keep()
     return Judged(judged, count_verdicts(judged.collect(TALLY)[TALLY], rejudging.matcher.value.config))
 
 
+def _with_matrix(config: Config, inbox: Inbox) -> Iterator[Parcel]:
+    pairs = inbox[_PUBLISHED]
+    unknown = {
+        "rung": np.zeros(len(pairs), np.int8),
+        "outcome": np.zeros(len(pairs), np.int16),
+        "score": np.zeros(len(pairs), np.float32),
+    }
+    scored = pa.table({"left": pairs["left"], "right": pairs["right"]} | unknown)
+    yield Parcel(
+        JUDGED, _as_judged(scored, [pairs[name] for name in _NAMES], published_matrix(pairs["signals"], config))
+    )
+
+
 def _sort(rejudging: Rejudging, inbox: Inbox) -> _Sorted:
-    config, scored, published = rejudging.matcher.value.config, inbox[SCORED], inbox[_PUBLISHED]
+    config, scored, published = rejudging.matcher.value.config, inbox[SCORED], inbox[JUDGED]
     outcomes = under_threshold(to_numpy(scored["outcome"]), to_numpy(scored["score"]), rejudging.before, config)
     at, is_wanted = (
         positions_in(_keys(published), _keys(scored)),
@@ -71,7 +87,7 @@ def _sort(rejudging: Rejudging, inbox: Inbox) -> _Sorted:
     scored = _with_outcomes(scored, outcomes)
     judged, rows = scored.filter(is_settled & is_wanted), published.take(at[is_settled & is_wanted])
     if len(judged):
-        judged = _as_judged(judged, [rows[name] for name in _NAMES], published_matrix(rows["signals"], config))
+        judged = _as_judged(judged, [rows[name] for name in _NAMES], as_matrix(rows["signals"]))
     return _Sorted(scored.filter(is_settled), judged, scored.filter(~is_settled))
 
 

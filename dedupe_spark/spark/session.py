@@ -61,8 +61,12 @@ def start_session(
     graphframes: bool = False,
     packages: Sequence[str] = (),
     settings: Mapping[str, str] | None = None,
+    is_light: bool = False,
 ) -> SparkSession:
-    """The running session if there is one, or a new one with these Maven packages and Spark settings."""
+    """The running session if there is one, or a new one with these Maven packages and Spark settings.
+
+    `is_light` says that few rows will pass through the JVM, so that its optimising compiler would never repay its work.
+    """
     if (active := SparkSession.getActiveSession()) is not None:
         return active
     chosen = {"spark.app.name": "dedupe-spark", "spark.ui.showConsoleProgress": "false"}
@@ -75,6 +79,8 @@ def start_session(
         return session
     _require_java()
     chosen |= _launch_settings(master or "local[*]", driver_memory)
+    if is_light and chosen["spark.master"].startswith("local[") and not (packages or graphframes):
+        chosen["spark.driver.extraJavaOptions"] += " -XX:TieredStopAtLevel=1"
     if wanted := [*packages, *([GRAPHFRAMES_PACKAGE] if graphframes else [])]:
         chosen["spark.jars.packages"] = ",".join(wanted)
     logging.getLogger("DataFrameQueryContextLogger").disabled = True

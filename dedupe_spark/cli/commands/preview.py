@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from dedupe_spark.candidates.estimate_stage import check_budget, estimate_sources, most_pairs
 from dedupe_spark.candidates.search import plan_search
-from dedupe_spark.cli.opening import Needs, config_from, has_input, needs_of, open_checked, read_and_prepare, spark_for
+from dedupe_spark.cli.opening import config_from, has_input, needs_of, open_checked, read_and_prepare, spark_for
 from dedupe_spark.embeddings import open_embedders
 from dedupe_spark.features.keys_stage import group_by_keys
 from dedupe_spark.features.normalise_stage import normalise
@@ -35,7 +35,9 @@ def check(arguments: argparse.Namespace) -> None:
         # On spark-submit's command line, these outrank the cluster's own.
         theirs, packages = default_settings(arguments.properties_file), ",".join(needs.packages)
         packages = packages and on_top_of(theirs, {"spark.jars.packages": packages})["spark.jars.packages"]
-        needs = Needs(packages.split(",") if packages else [], on_top_of(theirs, needs.properties))
+        needs = needs._replace(
+            packages=packages.split(",") if packages else [], properties=on_top_of(theirs, needs.properties)
+        )
         print(json.dumps(needs._asdict()))
         return
     if arguments.config and not has_input(arguments, config):
