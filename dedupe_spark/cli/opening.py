@@ -95,9 +95,9 @@ def spark_for(
     is_new = SparkSession.getActiveSession() is None
     with command_session(start) as spark:
         progress.around_stage = partial(watched, spark)
-        check_environment(spark)
         if is_new:
             Thread(target=_start_worker, args=(spark,), daemon=True).start()
+        check_environment(spark)
         yield spark
 
 

@@ -1,4 +1,4 @@
-"""Spark's Python daemon, for a command that has started Spark on this machine. Its workers start warm.
+"""Spark's Python daemon, for a Spark on this machine, whose Python has this package. Its workers start warm.
 
 Spark puts its own zip of pyspark first on the path, and that is compiled anew in each process.
 """

@@ -49,6 +49,8 @@ def unmatched(
 
 
 def _without_joined(spaced: list[str], joined: list[str]) -> tuple[list[str], list[str]]:
+    if len(spaced) < 2 or {word[0] for word in spaced}.isdisjoint([word[0] for word in joined]):
+        return spaced, joined
     for length in range(2, min(len(spaced), 5) + 1):
         for start in range(len(spaced) - length + 1):
             run = spaced[start : start + length]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, matches, to_numpy
+from dedupe_spark.arrays import Array, contiguous, matches, to_numpy
 from dedupe_spark.values.dates import parse_dates
 
 _ONE_CLOCK = r"(?:[01]?\d|2[0-3])(?:[:h.][0-5]\d(?::[0-5]\d)? ?(?:[ap]\.?m\.?|h|uhr)?| ?(?:[ap]\.?m\.?|h|uhr))"
@@ -39,10 +39,14 @@ def minutes_apart(left: pa.Array, right: pa.Array) -> Array:
 
 
 def _parts(values: pa.Array) -> tuple[Array, Array]:
-    day, hour, minute = pc.extract_regex(values, r"^(?P<day>\d{8})?(?:t(?P<hour>\d\d)(?P<minute>\d\d))?$").flatten()
+    encoded = contiguous(values).dictionary_encode()  # days repeat
+    day, hour, minute = pc.extract_regex(
+        encoded.dictionary, r"^(?P<day>\d{8})?(?:t(?P<hour>\d\d)(?P<minute>\d\d))?$"
+    ).flatten()
     days = pc.strptime(day, "%Y%m%d", "s", error_is_null=True).cast(pa.date32()).cast(pa.int32())
     hours, minutes = (_numbers(pc.if_else(pc.equal(part, ""), None, part)) for part in (hour, minute))
-    return _numbers(days), hours * 60 + minutes
+    at = to_numpy(encoded.indices, -1)
+    return np.append(_numbers(days), np.nan)[at], np.append(hours * 60 + minutes, np.nan)[at]
 
 
 def _numbers(values: pa.Array) -> Array:

@@ -19,7 +19,7 @@ class DistinctRows:
             hashes = combine(hashes, hash_strings(contiguous(column)))
         _, firsts, self._ids = np.unique(hashes, return_index=True, return_inverse=True)
         values = [to_numpy(column.take(firsts)) for column in columns]
-        self._parsed = cache(lambda row: parse(*(column[row] for column in values)))
+        self._parsed = cache(lambda row: parse(*[column[row] for column in values]))
 
     def compare(self, left: Array, right: Array, comparison: Callable[[Any, Any], Any]) -> Array:
         """What the comparison gives for each pair of rows. It gets the two in one order, whichever is on the left."""

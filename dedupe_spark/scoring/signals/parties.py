@@ -1,6 +1,6 @@
 """Whether two records name different people or different organisations."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +27,22 @@ SIGNALS = (
 _REMEMBERED_PAIRS = 1 << 18
 
 
+class _Name(NamedTuple):
+    """The value of one field."""
+
+    words: tuple[str, ...]
+    given: frozenset[str]
+    family: frozenset[str]
+    generation: str | None
+
+
+_NO_NAME = _Name((), frozenset(), frozenset(), None)
+
+
 class _Party(NamedTuple):
-    words: list[str]  # of all its names, so that one in the wrong column is still found
-    given: set[str]
-    family: set[str]
+    words: tuple[str, ...]  # of all its names, so that one in the wrong column is still found
+    given: frozenset[str]
+    family: frozenset[str]
     generation: str | None
     legal_form: str | None
     sex: str | None
@@ -46,6 +58,7 @@ class Parties:
         self._types = [config.fields[name].type for name in fields]
         columns = [column for name in fields for column in (records[value_name(name)], details_of(records, name))]
         columns += [records[value_name(name)] for name in config.of_type("sex")]
+        self._name = cache(self._parse_name)
         self._rows = DistinctRows(columns, len(records), self._party)
         self._may_be_one = lru_cache(_REMEMBERED_PAIRS)(names.given_names(self._lexicon).may_be_one)
 
@@ -57,19 +70,26 @@ class Parties:
         return dict(zip(SIGNALS, np.transpose(flags), strict=True))
 
     def _party(self, *values: str | None) -> _Party:
-        words, given, family, generation = list[str](), set[str](), set[str](), None
-        for kind, value in zip(self._types, values[::2], strict=False):
-            own, found = (value or "").split(), None
-            if self._are_people and not (kind == "given_name" and len(own) == 1):
-                own, found = names.without_generation(own, self._lexicon)
-            parts = names.parts_of(" ".join(own), self._lexicon) if kind == "person" else None
-            given.update(parts.given if parts else own * (kind == "given_name"))
-            family.update(parts.family if parts else own * (kind == "family_name"))
-            words, generation = words + own, generation or found
-        details = list(filter(None, (*values[1 : 2 * len(self._types) : 2], *values[2 * len(self._types) :])))
-        sex = next((each for each in details if each in names.SEXES.values()), None)
-        legal_form = next((each for each in details if each not in names.SEXES.values()), None)
-        return _Party(list(dict.fromkeys(words)), given, family, generation, legal_form, sex)
+        ends = 2 * len(self._types)
+        names_of_fields = list(map(self._name, self._types, values[:ends:2]))
+        words, given, family, generation = names_of_fields[0] if names_of_fields else _NO_NAME
+        for each in names_of_fields[1:]:
+            words, generation = words + each.words, generation or each.generation
+            # Shared with other parties where they can be: there are millions.
+            given = given | each.given if given and each.given else given or each.given
+            family = family | each.family if family and each.family else family or each.family
+        sex = legal_form = None
+        for detail in filter(None, reversed(values[1:ends:2] + values[ends:])):
+            sex, legal_form = (detail, legal_form) if detail in names.SEXES.values() else (sex, detail)
+        return _Party(tuple(dict.fromkeys(words)), given, family, generation, legal_form, sex)
+
+    def _parse_name(self, kind: str, value: str | None) -> _Name:
+        words, generation = (value or "").split(), None
+        if self._are_people and not (kind == "given_name" and len(words) == 1):
+            words, generation = names.without_generation(words, self._lexicon)
+        given, family = words * (kind == "given_name"), words * (kind == "family_name")
+        parts = names.parts_of(" ".join(words), self._lexicon) if kind == "person" else names.Parts(given, family, None)
+        return _Name(tuple(words), frozenset(parts.given), frozenset(parts.family), generation)
 
     def _compare(self, one: _Party, other: _Party) -> tuple[bool, ...]:
         if not self._are_people or one.legal_form or other.legal_form:
@@ -85,8 +105,10 @@ class Parties:
             given |= not (one.family and other.family and any(len(name) > 1 for name in one.given & other.given))
         family = not (one.family.isdisjoint(mine) or other.family.isdisjoint(theirs))
         generation = bool(one.generation and other.generation and one.generation != other.generation)
-        agree = all(part.difference(left) for each, left in ((one, mine), (other, theirs)) for part in each[1:3])
-        return given, family, generation, agree and not (given or family or generation), False
+        agree = not (given or family or generation) and all(
+            part.difference(left) for each, left in ((one, mine), (other, theirs)) for part in each[1:3]
+        )
+        return given, family, generation, agree, False
 
     def _are_two_organisations(self, one: _Party, other: _Party) -> bool:
         """A name with its legal form is the full one, so a word more or less is another company."""
