@@ -127,8 +127,9 @@ class Bench:
         print(f"{_TINY_ROWS} rows: {ours:.1f} s, the median of {_TINY_RUNS}")
         print(f"  {ours / bare:.2f} times as long as starting Spark and counting them")
 
-    def skewed(self, name: str) -> None:
-        self.compare(self.job(name, write_set(SKEWS[name](self.rows), self.scratch / name)))
+    def skewed(self, name: str, *flags: str) -> None:
+        label = name + " with products.yaml" * bool(flags)
+        self.compare(self.job(label, write_set(SKEWS[name](self.rows), self.scratch / label), *flags))
 
     def tenfold(self) -> None:
         folder = generated(10 * len(self.rows), self.scratch / "tenfold")
@@ -155,6 +156,8 @@ _WITH_TARGETS: dict[str, Callable[[Bench], None]] = {
     "spark-submit": Bench.by_spark_submit,
     "splink-spark": Bench.against_splink_on_spark,
     **{name.replace(" ", "-"): partial(Bench.skewed, name=name) for name in SKEWS},
+    # With no config, words that a twentieth of the table shares identify nothing, and the clique stays apart.
+    "merged-clique": lambda bench: bench.skewed("one clique", *_PRODUCTS),
     "people": Bench.people,
     "tenfold": Bench.tenfold,
 }

@@ -71,7 +71,10 @@ class Network:
     def _steps(self, inputs: Signals) -> Array:
         steps = np.empty((len(self.scales), len(inputs[next(iter(self.scales))])), np.float32)
         for row, (name, scale) in zip(steps, self.scales.items(), strict=True):
-            np.rint(scale.applied(inputs[name]) * INPUT_STEPS, out=row, casting="same_kind")
+            values = inputs[name]
+            # A table's traits, and the inputs of the types of field that it lacks, are the same for every pair.
+            is_constant = values.strides == (0,) or not values.any()
+            row[:] = np.rint(scale.applied(values[:1] if is_constant else values) * INPUT_STEPS)
         return steps
 
     @cached_property

@@ -83,7 +83,8 @@ def shipped_networks() -> Networks:
 
 def inputs_alone(signals: Signals, config: Config) -> Signals:
     inputs = pair_inputs(signals, config)
-    inputs |= {name: np.log1p(values) for name, values in inputs.items() if any(part in name for part in _SUMS)}
+    sums = (name for name in inputs if any(part in name for part in _SUMS) and inputs[name].any())  # many are all 0
+    inputs |= {name: np.log1p(inputs[name]) for name in sums}
     return inputs | {name.input_name: signals[name] for name in (Signal.GENERIC, Signal.EQUAL_VALUES)}
 
 

@@ -1,6 +1,7 @@
 """How alike two tokens are that are not equal."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from rapidfuzz import process
@@ -62,14 +63,22 @@ def likeness_of(vocabulary: Vocabulary, one: Array, other: Array, is_hopeful: Ar
 
 
 def _spelling_likeness(vocabulary: Vocabulary, one: Array, other: Array, log_counts: Array) -> Array:
-    first, second = vocabulary.objects[one], vocabulary.objects[other]
+    def measured(scorer: Any, where: Array, otherwise: int, **options: int) -> Array:
+        values = np.full(len(one), otherwise)
+        values[where] = process.cpdist(
+            *(vocabulary.objects[each[where]] for each in (one, other)), scorer=scorer, **options
+        )
+        return values
+
+    mine, theirs = vocabulary.letter_sets[one], vocabulary.letter_sets[other]
+    replaced = ((mine & ~theirs) != 0) & ((theirs & ~mine) != 0)
     shorter = np.minimum(vocabulary.lengths[one], vocabulary.lengths[other])
     longer = np.maximum(vocabulary.lengths[one], vocabulary.lengths[other])
-    edits = process.cpdist(first, second, scorer=OSA.distance, score_cutoff=2)
-    starts_alike = process.cpdist(first, second, scorer=Prefix.similarity) == shorter
-    ends_alike = process.cpdist(first, second, scorer=Postfix.similarity) == shorter
+    edits = measured(OSA.distance, longer - shorter <= 2, 3, score_cutoff=2)
+    starts_alike = measured(Prefix.similarity, ~replaced, 0) == shorter
     shapes = vocabulary.shapes[one], vocabulary.shapes[other]
     numeric = np.maximum(*shapes) >= Shape.NUMBER
+    ends_alike = measured(Postfix.similarity, ~replaced & numeric, 0) == shorter
     fixed = (
         (shapes[0] == Shape.GRAM) | (shapes[1] == Shape.GRAM) | vocabulary.has_sign[one] | vocabulary.has_sign[other]
     )
@@ -79,8 +88,6 @@ def _spelling_likeness(vocabulary: Vocabulary, one: Array, other: Array, log_cou
     whole_number = (digits[one] == digits[other]) | ((shorter >= 5) & (letters[one] != letters[other]))
     part = np.where(numeric, (starts_alike | ends_alike) & whole_number & (shorter >= 2), starts_alike)
     # A dropped, doubled or swapped letter seldom makes another word; a replaced one often does.
-    mine, theirs = vocabulary.letter_sets[one], vocabulary.letter_sets[other]
-    replaced = ((mine & ~theirs) != 0) & ((theirs & ~mine) != 0)
     replaced |= (edits == 1) & (shorter == longer) & (mine != theirs)  # by one that the word has anyway: Bose, Boss
     rarer, commoner = np.minimum(log_counts[one], log_counts[other]), np.maximum(log_counts[one], log_counts[other])
     lopsided = commoner - rarer > _RIVAL
