@@ -63,10 +63,10 @@ def likeness_of(vocabulary: Vocabulary, one: Array, other: Array, is_hopeful: Ar
 
 
 def _spelling_likeness(vocabulary: Vocabulary, one: Array, other: Array, log_counts: Array) -> Array:
-    def measured(scorer: Any, where: Array, otherwise: int, **options: int) -> Array:
+    def measured(scorer: Any, where: Array, otherwise: int, **options: Any) -> Array:
         values = np.full(len(one), otherwise)
         values[where] = process.cpdist(
-            *(vocabulary.objects[each[where]] for each in (one, other)), scorer=scorer, **options
+            vocabulary.objects[one[where]], vocabulary.objects[other[where]], scorer=scorer, **options
         )
         return values
 
