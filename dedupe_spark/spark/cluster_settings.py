@@ -6,7 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _LISTS = {"spark.sql.extensions": ",", "spark.jars.packages": ",", "spark.driver.extraJavaOptions": " "}
-_THEIRS_IF_SET = ("spark.sql.catalog.spark_catalog",)
+_THEIRS_IF_SET = (
+    "spark.sql.catalog.spark_catalog",
+    "spark.python.daemon.module",
+    "spark.python.unix.domain.socket.enabled",
+    "spark.executorEnv.GLIBC_TUNABLES",
+)
 _PROPERTY = re.compile(r"^[ \t]*([^\s#!=:]+)[ \t]*[=:]?[ \t]*(.*?)\s*$", re.MULTILINE)
 
 

@@ -73,7 +73,7 @@ def start_session(
     if is_submitted():
         theirs = jvm.submitted_settings()
         if theirs.get("spark.master", "").startswith("local"):
-            chosen |= {key: theirs.get(key, value) for key, value in _ON_ONE_MACHINE.items()}
+            chosen |= _ON_ONE_MACHINE
         session = _create_session(on_top_of(theirs, {**chosen, **(settings or {})}))
         jvm.quieten(session)
         return session
