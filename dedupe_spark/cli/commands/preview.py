@@ -35,10 +35,8 @@ def check(arguments: argparse.Namespace) -> None:
         # On spark-submit's command line, these outrank the cluster's own.
         theirs, packages = default_settings(arguments.properties_file), ",".join(needs.packages)
         packages = packages and on_top_of(theirs, {"spark.jars.packages": packages})["spark.jars.packages"]
-        needs = needs._replace(
-            packages=packages.split(",") if packages else [], properties=on_top_of(theirs, needs.properties)
-        )
-        print(json.dumps(needs._asdict()))
+        properties = on_top_of(theirs, needs.properties)
+        print(json.dumps({"packages": packages.split(",") if packages else [], "properties": properties}))
         return
     if arguments.config and not has_input(arguments, config):
         print("The config is well formed. Name an input to check its columns and estimate the pairs.")
