@@ -10,7 +10,7 @@ The text is invented, so accuracy on it is a guard for a timing, never a quality
 
 import argparse
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -135,10 +135,14 @@ def write_shuffled(
             pq.write_table(part.slice(start, ROWS_PER_FILE), target / f"part-{number:04}.parquet")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def from_command_line(writer: Callable[[int, Path, int], None], description: str) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", type=int)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    write(arguments.rows, arguments.folder, arguments.seed)
+    writer(arguments.rows, arguments.folder, arguments.seed)
+
+
+if __name__ == "__main__":
+    from_command_line(write, __doc__)

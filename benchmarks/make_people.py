@@ -7,7 +7,6 @@ FOLDER gets records.parquet/ (id, first_name, last_name, born, address, city, po
 names, and now and then a new surname or a new home. The text is invented, so accuracy on it only guards a timing.
 """
 
-import argparse
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from faker.providers.person.en_US import Provider
 
-from benchmarks.make_listings import invented_word, skewed_choice, with_typo, write_shuffled
+from benchmarks.make_listings import from_command_line, invented_word, skewed_choice, with_typo, write_shuffled
 
 COLUMNS = ("first_name", "last_name", "born", "address", "city", "postcode", "entity")
 _STREET_KINDS = (("Street", "St"), ("Road", "Rd"), ("Avenue", "Ave"), ("Drive", "Dr"), ("Lane", "Ln"))
@@ -72,9 +71,4 @@ def write(rows: int, folder: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", type=int)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    write(arguments.rows, arguments.folder, arguments.seed)
+    from_command_line(write, __doc__)

@@ -1,7 +1,7 @@
 """Loops that numba compiles, for the work that whole-array passes do slowly.
 
-A kernel allocates nothing. It only reads its positional arguments, and writes to its keyword arguments. Hashes go in
-as signed integers, since numba turns a mix of signed and unsigned ones into a float. A kernel's helpers stand in its
+A kernel allocates nothing. It only reads its positional arguments, and writes to its keyword arguments. It never mixes
+signed and unsigned 64-bit integers, which numba would turn into a float. A kernel's helpers stand in its
 own file, as a change to that file is all that renews the compiled code on disk.
 """
 

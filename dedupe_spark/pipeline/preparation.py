@@ -33,7 +33,7 @@ from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.jvm import cores
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards
-from dedupe_spark.spark.tasks import Batches, map_batches
+from dedupe_spark.spark.tasks import Batches, map_batches, one_task_each
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.values.lexicon import load_lexicon
 
@@ -114,7 +114,7 @@ def _load_matching(work: WorkArea) -> None:
         hash_strings(pa.repeat("which starts numba", 100_000))
         return batches
 
-    each_core = work.spark.range(cores(work.spark), numPartitions=cores(work.spark))
+    each_core = one_task_each(work, range(cores(work.spark)))
     map_batches(work, each_core, load, each_core.schema, "load").collect()
 
 

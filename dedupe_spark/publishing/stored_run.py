@@ -47,6 +47,7 @@ from dedupe_spark.spark.parcels import owner_of
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage
+from dedupe_spark.storage.stored import Stored
 from dedupe_spark.storage.workspace import Folder
 
 
@@ -145,14 +146,15 @@ class StoredRun(RunReader):
         return beside_neighbourhoods(records.sort_by("record_hash"), neighbours).combine_chunks()
 
     def shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
-        tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
-        return self.index.load(work or WorkArea(self.folder.storage.spark), tables, *kinds)
+        return self.index.load(work or WorkArea(self.folder.storage.spark), self._index_tables(kinds), *kinds)
 
     def kept_shards(self, *kinds: Kind, work: WorkArea | None = None) -> Shards:
         if not (work and work.has_parcel_files):
             return super().kept_shards(*kinds, work=work)
-        tables = {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
-        return self.index.keep(work, tables, kinds)
+        return self.index.keep(work, self._index_tables(kinds), kinds)
+
+    def _index_tables(self, kinds: Sequence[Kind]) -> dict[str, Stored]:
+        return {name: sealed_table(self._holding(name), name) for name, _ in self.index.tables_of(*kinds)}
 
     def _holding(self, table: str) -> Folder:
         """The run's folder, once this table is known to be whole there."""

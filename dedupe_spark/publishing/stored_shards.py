@@ -25,9 +25,10 @@ from dedupe_spark.spark.kinds import RECORD, SCANNED, SHARD, TEXT, Kind, declare
 from dedupe_spark.spark.packing import PACKED, pack, pieces, unpack
 from dedupe_spark.spark.parcels import Inbox, Parcel
 from dedupe_spark.spark.shards import Shards, ShardTable
+from dedupe_spark.spark.tasks import one_task_each
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.parts import Filter, row_groups
-from dedupe_spark.storage.stored import Stored, one_task_each
+from dedupe_spark.storage.stored import Stored
 from dedupe_spark.storage.workspace import Folder
 
 _KIND_NAMES = {

@@ -94,11 +94,7 @@ class Input:
     @property
     def size(self) -> float:
         """In bytes; infinite if only Spark can tell."""
-        is_known = (
-            self._files is not None
-            and not self.settings.table
-            and all(each.file.format != "delta" for each in self._files)
-        )
+        is_known = self._files is not None and not (self.settings.table or self._needs_delta)
         return sum(each.file.size for each in self._files or ()) if is_known else float("inf")
 
     @property

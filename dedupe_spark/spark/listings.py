@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dedupe_spark.arrays import to_numpy
 from dedupe_spark.spark.calls import PACKED_ROWS, collect_packed
 from dedupe_spark.spark.packing import PACKED, pack, unpack
-from dedupe_spark.spark.tasks import Batches, map_batches
+from dedupe_spark.spark.tasks import Batches, map_batches, one_task_each
 from dedupe_spark.spark.work_area import WorkArea, not_shared
 
 _MOST_BYTES_ON_THE_DRIVER = 4 << 20  # which it has matched before Spark could start a worker
@@ -53,7 +53,7 @@ def run_tasks(
             for task in (number for batch in batches for number in batch["id"].to_pylist()):
                 yield from run(rows.filter(to_numpy(rows["task"]) == task).to_batches())
 
-        each_task = work.spark.range(len(numbers), numPartitions=len(numbers))
+        each_task = one_task_each(work, numbers)
         return checked(work, collect_packed(map_batches(work, each_task, run_own, PACKED_ROWS, name)))
 
 

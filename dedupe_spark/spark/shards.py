@@ -236,8 +236,8 @@ class Shards:
         elif isinstance(source, _Mapped) and isinstance(source.source, Shards):
             with self.work.scratch() as scratch:
                 rows = source.source._listing(scratch)
-                tasks = listings.spread(rows, max(self.count, source.source.count, jvm.cores(self.work.spark)))
                 shards = max(self.count, source.source.count)
+                tasks = listings.spread(rows, max(shards, jvm.cores(self.work.spark)))
                 source = listings.run_tasks(self.work, rows, tasks, source.task(folder), name_of(source.step), shards)
         elif isinstance(source, _Mapped):
             source = listings.checked(self.work, collect_packed(self._read(number, None, folder)))

@@ -1,6 +1,6 @@
 """Python functions as Spark's tasks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 import pyarrow as pa
@@ -26,6 +26,11 @@ def map_batches(
 
     task.__name__ = name  # as Spark's plans show it
     return frame.mapInArrow(task, schema)
+
+
+def one_task_each(work: WorkArea, items: Sized) -> DataFrame:
+    """A partition for each item, with its position as `id`."""
+    return work.spark.range(len(items), numPartitions=len(items))
 
 
 def name_of(step: Callable[..., Any]) -> str:

@@ -1,6 +1,6 @@
 """A table that a run has stored, some of its rows, and a revision of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pyspark.sql import types as T
 
 from dedupe_spark.spark.frames import map_tables
 from dedupe_spark.spark.shards import ShardTable
+from dedupe_spark.spark.tasks import one_task_each
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.parts import Filter, bundles_of, rewrite, row_groups, rows_in
 
@@ -83,11 +84,6 @@ Rows: TypeAlias = DataFrame | ShardTable | Revised | Carried | pa.Table
 
 def frame_of(rows: DataFrame | ShardTable | Revised | Carried) -> DataFrame:
     return rows.to_frame() if isinstance(rows, ShardTable | Revised | Carried) else rows
-
-
-def one_task_each(work: WorkArea, bundles: Sized) -> DataFrame:
-    """A partition for each bundle, with its position as `id`."""
-    return work.spark.range(len(bundles), numPartitions=len(bundles))
 
 
 def _filter(kept: Filter, rows: pa.Table) -> Iterator[pa.Table]:

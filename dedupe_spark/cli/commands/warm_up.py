@@ -12,7 +12,7 @@ import pandas as pd
 from dedupe_spark.errors import ConfigError, DedupeError
 from dedupe_spark.spark.session import CLASS_ARCHIVE
 
-_ROWS = 30_000  # enough for every kernel to be compiled
+_ROWS = 30_000  # enough for the kernels that score pairs to be compiled
 
 
 def warm_up(_: argparse.Namespace) -> None:
