@@ -1,21 +1,19 @@
 """A labelled table with its pairs compared once, so that many models can be tried on it in seconds."""
 
-import pickle
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from benchmarks.variants import variants_of
 from dedupe_spark.arrays import positions_in, to_numpy
 from dedupe_spark.candidates.kinds import CANDIDATES
 from dedupe_spark.clustering.clusters import cluster_labels
 from dedupe_spark.clustering.estimate import Expected
 from dedupe_spark.datasets.labelled_sets import LabelledSet
 from dedupe_spark.features.kinds import FEATURES
+from dedupe_spark.inference.judge import Judge
 from dedupe_spark.pipeline import matching
 from dedupe_spark.pipeline.in_memory import job_for, load_table
 from dedupe_spark.scoring.habits_stage import learn_habits
@@ -35,8 +33,8 @@ _WALKS, _MOST_FURTHER = (2, 3, 6, 12), 20_000
 class Case:
     """The first `candidates` pairs are candidates. The rest are some links apart, as clustering meets them."""
 
-    def __init__(self, labelled: LabelledSet, variant: str) -> None:
-        table = load_table(labelled.records, labelled.config)
+    def __init__(self, labelled: LabelledSet, variant: str, judge: Judge) -> None:
+        table = load_table(labelled.records, labelled.config, judge=judge)
         self.name, self.variant, self.config, job = labelled.name, variant, table.config, job_for(table)
         normalised = matching.normalise(table.raw, job)
         keyed = matching.keys(normalised, job)
@@ -131,12 +129,3 @@ class Case:
             found.append((np.minimum(starts, ends) << 32 | np.maximum(starts, ends))[usable])
         further = rng.permutation(np.setdiff1d(np.concatenate(found), keys))
         return np.sort(further[: min(len(keys) // 2, _MOST_FURTHER)])
-
-
-def cache_cases(labelled: LabelledSet, cache: Path) -> Path:
-    """The file with the set's cases, which is written if it is not there."""
-    if not (path := cache / f"{labelled.name}.pickle").exists():
-        cases = [Case(each, variant) for variant, each in variants_of(labelled)]
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(cases, pickle.HIGHEST_PROTOCOL))
-    return path

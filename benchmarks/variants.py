@@ -69,7 +69,7 @@ def variants_of(labelled: LabelledSet) -> Iterator[tuple[str, LabelledSet]]:
     yield "small", replace(labelled.thinned(0.6).sampled(300), one_per_source=False)
     config = load_table(medium.records, medium.config).config
     for seed in range(8):
-        tiny = _neighbours(labelled.thinned(0.5, seed), config, 8 + 12 * seed, random.Random(seed))
+        tiny = neighbours(labelled.thinned(0.5, seed), config, 8 + 12 * seed, random.Random(seed))
         if 4 < len(tiny.rows) < 300:
             yield "tiny", replace(tiny, one_per_source=False)
     if len(config.compared) > 2:
@@ -82,7 +82,7 @@ def _naming(config: Config) -> list[str]:
     return [config.main_title] if config.main_title else config.of_type(*NAMES)
 
 
-def _neighbours(labelled: LabelledSet, config: Config, size: int, rng: random.Random) -> LabelledSet:
+def neighbours(labelled: LabelledSet, config: Config, size: int, rng: random.Random) -> LabelledSet:
     """About so many rows. Neighbours in the alphabet are as easily confused as the entities of the whole set."""
     rows = labelled.rows
     names = rows.groupby("entity")[_naming(config)[0]].first().fillna("").str.lower()
@@ -111,7 +111,7 @@ def _worn(labelled: LabelledSet, config: Config, share: float, copies: int, seed
     columns = [column for name in fields for column in config.columns_of(name)]
     rows = labelled.rows[["id", "entity", *["source"] * has_source, *columns]]
     part, size = replace(labelled, rows=rows), max(_WORN_ROWS // copies, 25 * len(rows) // rows.entity.nunique())
-    part = _neighbours(part, config, size, rng) if copies > 1 or rng.random() < 0.5 else part.sampled(size, seed)
+    part = neighbours(part, config, size, rng) if copies > 1 or rng.random() < 0.5 else part.sampled(size, seed)
     rows = part.thinned(share, seed).rows
     if copies > 1:
         repeats = {entity: 1 + int(rng.expovariate(1 / copies)) for entity in rows.entity.unique()}

@@ -14,6 +14,7 @@ from dedupe_spark.pipeline.regrouping import regroup
 from dedupe_spark.pipeline.reporting import trend_entry, unpublished
 from dedupe_spark.publishing.finished import FinishedRun, save_run
 from dedupe_spark.publishing.gates import Totals, failed_gates
+from dedupe_spark.publishing.health import worries_of
 from dedupe_spark.publishing.index import INDEX_KINDS, SUPERSEDED_TABLE
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.state import RECORDS_TABLE, decisions_table, load_state, matcher_tables, read_manifest
@@ -34,8 +35,9 @@ def produce_run(
     # The manifest's trend outlasts pruned runs.
     save_run(folder, run, [*published, run_id], [*trend, trend_entry(run_id, run.report)])
     tables = {name: run.tables[name] for name in schemas.TABLES}
-    refused = failed_gates(Totals.of(run.report), config.publish)
-    return Produced(tables, tables, run.report, refused, lambda report: write_pages(StoredRun(folder), report, trend))
+    report = run.report | {"worries": [each.text for each in worries_of(run.report, trend)]}
+    refused = failed_gates(Totals.of(report), config.publish)
+    return Produced(tables, tables, report, refused, lambda final: write_pages(StoredRun(folder), final, trend))
 
 
 def stored_again(run: FinishedRun, context: Context, last: Folder | None) -> FinishedRun:

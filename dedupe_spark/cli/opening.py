@@ -37,7 +37,7 @@ def config_from(arguments: argparse.Namespace) -> Config:
 
 def flags_of(arguments: argparse.Namespace) -> dict[str, Any]:
     """The config's keys that flags have set."""
-    flags = {name: getattr(arguments, name, None) for name in ("id", "source", "one_per_source", "threshold")}
+    flags = {name: getattr(arguments, name, None) for name in ("id", "source", "by", "one_per_source", "threshold")}
     return {name: flag for name, flag in flags.items() if flag is not None}
 
 

@@ -66,6 +66,12 @@ def build_parser() -> argparse.ArgumentParser:
             help="where each record came from, if ids are unique only there; by default, none",
         )
         add(
+            "--by",
+            type=_columns,
+            metavar="COLUMN[,COLUMN]",
+            help="what one thing is: only these columns are compared; by default, all that describe it",
+        )
+        add(
             "--one-per-source",
             action="store_true",
             default=None,
@@ -282,7 +288,7 @@ def _label_flags(parser: argparse.ArgumentParser) -> None:
 
 def _tune_flags(parser: argparse.ArgumentParser) -> None:
     add = _reading_a_run(parser).add_argument
-    add("--labels", action="append", required=True, metavar="FILE", help="CSV of verdicts; may be repeated")
+    add("--labels", action="append", required=True, metavar="FILE", help="CSV of verdicts, or a model; may be repeated")
     add("--output", required=True, metavar="FILE", help="the model to write, as JSON, for `run --model`")
     add(
         "--precision",
@@ -307,6 +313,12 @@ def _share(text: str) -> float:
     if not 0 < (value := float(text)) <= 1:
         raise argparse.ArgumentTypeError(f"must be above 0 and at most 1, not {text}")
     return value
+
+
+def _columns(text: str) -> tuple[str, ...]:
+    if not all(names := tuple(name.strip() for name in text.split(","))):
+        raise argparse.ArgumentTypeError(f"{text!r} has an empty name. Give columns with commas between, as name,size")
+    return names
 
 
 def _probability(text: str) -> float:

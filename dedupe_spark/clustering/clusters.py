@@ -10,6 +10,7 @@ from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering.agreement import Agreement
 from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
+from dedupe_spark.clustering.torn import links_of_torn_records
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.matcher import Matcher, with_context
 from dedupe_spark.scoring.pair_rows import says
@@ -41,8 +42,6 @@ def cluster_labels(
     config = matcher.config
     content = to_numpy(records["content"])
     is_exact = np.array([outcome.rung is Rung.EXACT for outcome in outcomes_of(config)])[outcomes]
-    order = np.lexsort((right, left, -scores, content[left] != content[right], ~is_exact))
-    links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=int(is_exact.sum()))
     # Only the first of several copies looked for partners, so the others borrow its neighbourhood. They do so only
     # if they are linked to it, since other components may or may not be in this table.
     stand_ins, copies = np.arange(len(records)), content[left] == content[right]
@@ -64,6 +63,13 @@ def cluster_labels(
         signals = with_context(signals, records, stand_ins[one], stand_ins[other])
         return support(matcher.decide(signals), signals[Signal.SCORE], config)
 
+    order = np.lexsort((right, left, -scores, content[left] != content[right], ~is_exact))
+    if config.distinguishing is not None:
+        is_keyed = np.array([outcome.rung is not None for outcome in outcomes_of(config)])[outcomes]
+        is_torn = np.zeros(len(left), bool)
+        is_torn[~copies] = links_of_torn_records(left[~copies], right[~copies], scores[~copies], judge)
+        order = order[~is_torn[order] | is_keyed[order]]
+    links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=int(is_exact.sum()))
     nobody = np.zeros(0, np.int64)
     sources = np.unique(np.append(np.uint64(0), to_numpy(records["unique_source"])), return_inverse=True)[1][1:] - 1
     if decided is None:

@@ -23,6 +23,7 @@ PERSONAL = ("person", "given_name", "family_name")  # of the person whom a recor
 NAMES = ("name", *PERSONAL)
 WORDED = (*TITLES, "text", *NAMES, "address", "category")
 SPELLED = ("code", "gtin", "phone", "email", "url", "date", "time")  # one token
+FACTUAL = (*WORDED, *SPELLED, "sex", "host", "identifier", "price", "number")  # these can distinguish
 VECTORED = ("embedding", "vector")
 _ONLY_FOR = {
     **dict.fromkeys(("synonyms", "minor_words", "generic_words", "language"), WORDED),

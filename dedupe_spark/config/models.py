@@ -129,18 +129,19 @@ class Rule(OneOf):
     duplicate: dict[str, Bound] = Field(default_factory=dict)
     review: dict[str, Bound] = Field(default_factory=dict)
     series: dict[str, Bound] = Field(default_factory=dict)
+    sibling: dict[str, Bound] = Field(default_factory=dict)
     distinct: dict[str, Bound] = Field(default_factory=dict)
     reason: str | None = None
     soft: bool = False  # of a veto: the other pairs between two large groups can outvote it
 
     @classmethod
     def choices(cls) -> list[str]:
-        return ["duplicate", "review", "series", "distinct"]
+        return ["duplicate", "review", "series", "sibling", "distinct"]
 
     @model_validator(mode="after")
     def _only_a_veto_is_soft(self) -> Self:
-        if self.soft and not self.distinct:
-            raise ValueError("only a `distinct` rule can be soft")
+        if self.soft and not (self.distinct or self.sibling):
+            raise ValueError("only a `distinct` or `sibling` rule can be soft")
         return self
 
     @property
@@ -153,6 +154,24 @@ class Rule(OneOf):
 
     def __str__(self) -> str:
         return self.reason or _described(self.bounds)
+
+
+def differs_signal(field: str) -> str:
+    return f"{field}_differs"
+
+
+class Distinction(Section):
+    """An entry of `distinguishing`: a field in which another real value is another thing."""
+
+    field: str
+    added: bool = False  # whether a word that only one record has is enough, as in "Black" and "Black / Green"
+    same_origin: bool = False  # whether it holds only between two records of one shop, feed or file
+    soft: bool = False  # whether the other pairs of two large groups can outvote it, as some values are wrong
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_just_a_field(cls, value: Any) -> Any:
+        return {"field": value} if isinstance(value, str) else value
 
 
 class OwnSignal(Section):
@@ -175,6 +194,8 @@ class Config(Section):
 
     fields: dict[str, FieldConfig] = Field(default_factory=dict)
     other_columns: Literal["infer", "ignore"] = "infer"
+    by: OneOrMore = ()  # the columns that say what one thing is
+    distinguishing: tuple[Distinction, ...] | None = None
     people: Literal["persons", "households"] = "persons"
     word_lists: WordLists = WordLists()
     tags: OneOrMore = ()  # columns that are tested only for equality
@@ -228,9 +249,16 @@ class Config(Section):
 
     @property
     def named_signals(self) -> list[str]:
-        """The signals that rules and keys test."""
+        """The signals that rules, keys and `distinguishing` test."""
         bounds = [*(rule.bounds for rule in self.rules or ()), *(key.confirm | key.unless for key in self.keys or ())]
-        return list(dict.fromkeys(signal for tested in bounds for signal in tested))
+        of_facts = (differs_signal(each.field) for each in self.distinguishing or ())
+        return list(dict.fromkeys([*of_facts, *(signal for tested in bounds for signal in tested)]))
+
+    @property
+    def parting_fields(self) -> list[str]:
+        """The fields, other than titles, in which another value is another thing whatever its origin."""
+        named = (each.field for each in self.distinguishing or () if not each.same_origin)
+        return [name for name in dict.fromkeys(named) if self.fields[name].type not in TITLES]
 
     @property
     def has_duplicate_rules(self) -> bool:

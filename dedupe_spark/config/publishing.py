@@ -15,4 +15,5 @@ class PublishConfig(Section):
     max_merged_share: Share | None = None
     max_cluster_size: PositiveInt | None = None
     max_id_change: Share | None = None
+    require_healthy: bool = False
     keep_runs: PositiveInt | None = None

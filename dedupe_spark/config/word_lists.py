@@ -16,6 +16,7 @@ class WordLists(Section):
     """Each key is named for a file in `values/word_lists`."""
 
     placeholders: ListChange = ListChange()
+    dummy_names: ListChange = ListChange()
     error_pages: ListChange = ListChange()
     stop_words: ListChange = ListChange()
     title_spellings: ListChange = ListChange()
@@ -25,6 +26,7 @@ class WordLists(Section):
     choices: ListChange = ListChange()
     qualifiers: ListChange = ListChange()
     variant_marks: ListChange = ListChange()
+    versions: ListChange = ListChange()
     date_words: ListChange = ListChange()
     tracking_parameters: ListChange = ListChange()
     given_names: ListChange = ListChange()

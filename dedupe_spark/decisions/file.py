@@ -12,6 +12,7 @@ from dedupe_spark.decisions.label_sheet import with_exact_ids
 from dedupe_spark.decisions.sheets import read_sheet, tidied
 from dedupe_spark.errors import InputError
 from dedupe_spark.records.key import RecordKey
+from dedupe_spark.scoring.model.file import read_model
 from dedupe_spark.scoring.verdicts import DecidedBy, Verdict
 from dedupe_spark.storage.files import Storage
 
@@ -27,7 +28,15 @@ def read_decisions(source: DecisionSource | None, storage: Storage | None) -> li
 
 
 def read_labels(source: DecisionSource | None) -> list[Decision]:
-    """Read labels, in order. Dates are not read, so it does not matter what a spreadsheet made of them."""
+    """Read labels, in order. Dates are not read, so it does not matter what a spreadsheet made of them.
+
+    A model, or its JSON file, gives the labels that it was fitted on.
+    """
+    if isinstance(source, Mapping) or (isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".json")):
+        model, origin = read_model(source), "The model" if isinstance(source, Mapping) else source
+        if not (model and model.labelled_pairs):
+            raise InputError(f"{origin} does not keep its labels. Give the files that it was tuned on.")
+        return _from_rows((f"{origin}, label {at}", dict(pair)) for at, pair in enumerate(model.labelled_pairs, 1))
     return _from_rows((origin, {**row, "decided_at": ""}) for origin, row in _rows(source, None, "labels"))
 
 

@@ -44,6 +44,7 @@ class Parted:
     score: float
     is_candidate: bool
     excluded: list[RecordKey]  # those of the two that the config excludes
+    fact: str  # the values in which a veto found them to differ, in brackets; or nothing
 
 
 def causes_of(run: RunReader, pair: Parted) -> list[Cause]:
@@ -122,8 +123,10 @@ def _own_verdict(pair: Parted, config: Config) -> Cause:
     outcome = pair.outcome
     if outcome.verdict == Verdict.SERIES:
         return Cause("series", f"They are editions of a series, by {rule_of(outcome)}: related, but kept apart.")
+    if outcome.verdict == Verdict.SIBLING:
+        return Cause("sibling", f"They are siblings, alike in name, but {outcome.reason}{pair.fact}.")
     if outcome.is_veto:
-        return Cause("veto", f"The veto {outcome.reason!r} holds, whatever else they share.")
+        return Cause("veto", f"The veto {outcome.reason!r} holds{pair.fact}, whatever else they share.")
     rule = next(
         (rule for rule in rules_of(config) if (rule.choice, str(rule)) == (outcome.verdict, outcome.reason)), None
     )
@@ -160,7 +163,10 @@ def _consistency(run: RunReader, pair: Parted, cut: list[Link]) -> Cause:
     supports = support(outcomes, signals[Signal.SCORE], config)
     worst = np.lexsort((signals[Signal.SCORE], supports))[0]
     if supports[worst] >= least_support(config):
-        return Cause("consistency", f"{opening}: some of their other members do not match.")
+        why = "some of their other members do not match"
+        if config.distinguishing is not None:
+            why = f"one of them fits a sibling of the other as well, or {why}"
+        return Cause("consistency", f"{opening}: {why}.")
     outcome, (one, other) = outcomes_of(config)[outcomes[worst]], crossing[worst]
     fault = f"are parted by {rule_of(outcome)}" if outcome.is_veto else f"are no duplicates ({outcome.reason})"
     if config.consistency == "average" and not outcome.is_veto:

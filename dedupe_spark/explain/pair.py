@@ -21,10 +21,11 @@ from dedupe_spark.features.table import value_name
 from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.scoring.model.parts import parts_of_score
-from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, agreement_signal, signal_names
-from dedupe_spark.scoring.verdicts import BARRED, Outcome, Verdict, holds, outcomes_of, rules_of
+from dedupe_spark.scoring.signals.declared import Signal, Signals, agreement_signal, objections, signal_names
+from dedupe_spark.scoring.verdicts import BARRED, Outcome, Verdict, holds, outcomes_of, rules_of, veto_of
+from dedupe_spark.values.text import clipped
 
-_MOST_CHARACTERS = 10_000
+_MOST_CHARACTERS, _SHOWN_OF_A_FACT = 10_000, 80
 
 
 def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
@@ -44,6 +45,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
     found_by = RUNGS[candidate["rung"]] if candidate else Rung.IDENTICAL if len(stand_ins) == 1 else None
     rung = (outcome.rung or found_by).value if found_by else None
     normalised = records.take(positions_in(records["record_hash"], raw["record_hash"]))
+    values = _values(raw, normalised, config)
 
     members = members_of(run, set(cluster_ids))
     links = links_among(run, [key for keys in members.values() for key in keys])
@@ -53,7 +55,8 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
     else:
         clusters = members[one.cluster_id], members[other.cluster_id]
         excluded = list(compress(ends, normalised["excluded"].to_pylist())) if config.exclude else []
-        causes = causes_of(run, Parted(ends, clusters, links, outcome, score, rung is not None, excluded))
+        fact = _parting_fact(outcome, values, config)
+        causes = causes_of(run, Parted(ends, clusters, links, outcome, score, rung is not None, excluded, fact))
         path, cause, reasons = [], causes[0].name, [each.sentence for each in causes]
     if signals[Signal.GENERIC][0]:
         reasons.append(f"The {config.main_title} of one or both is set aside: it identifies nothing.")
@@ -64,7 +67,7 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         cause=cause,
         reasons=reasons,
         path=path,
-        values=_values(raw, normalised, config),
+        values=values,
         signals=_known(signals, config),
         score=score,
         rung=rung,
@@ -76,6 +79,19 @@ def explain_pair(run: RunReader, one: Placed, other: Placed) -> PairExplanation:
         pushes=pushes,
         decisions=decision_rows(run, ends[0], ends[1:], Verdict.DUPLICATE if cause else Verdict.DISTINCT),
     )
+
+
+def _parting_fact(outcome: Outcome, values: dict[str, FieldValues], config: Config) -> str:
+    """Of a title, only the words that the other lacks."""
+    fields = {str(veto_of(kind)): kind.field for kind in config.distinguishing or ()}
+    field = fields.get(outcome.reason) or (config.main_title if outcome.verdict == Verdict.SIBLING else None)
+    if field is None:
+        return ""
+    shown = [values[field].left, values[field].right]
+    if field == config.main_title:
+        words = [(each or "").split() for each in (values[field].left_normalised, values[field].right_normalised)]
+        shown = [" ".join(word for word in own if word not in other) for own, other in (words, words[::-1])]
+    return f" ({' against '.join(repr(clipped(each, _SHOWN_OF_A_FACT)) if each else 'nothing' for each in shown)})"
 
 
 def _path(links: list[Link], start: RecordKey, goal: RecordKey) -> list[Link]:
@@ -132,7 +148,7 @@ def _known(signals: Signals, config: Config) -> dict[str, float]:
     return {
         name: round(value, 4)
         for name, value in values.items()
-        if not np.isnan(value) and (value or name not in OBJECTIONS)
+        if not np.isnan(value) and (value or name not in objections(config))
     }
 
 

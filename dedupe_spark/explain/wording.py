@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from dedupe_spark.explain.sections import Section
-from dedupe_spark.scoring.verdicts import DecidedBy, Outcome, Verdict
+from dedupe_spark.scoring.verdicts import RELATED, DecidedBy, Outcome, Verdict
 from dedupe_spark.values.spreadsheets import guarded
 from dedupe_spark.values.text import clipped
 
@@ -106,7 +106,7 @@ def _part_rows(parts: dict[str, float], most: int) -> list[tuple[str, str]]:
 def _check_lines(found: "PairExplanation") -> Iterator[str]:
     """The rule that decided, a veto that a key overrules, and else the rules that could have joined them."""
     first = next((check for check in found.checks if check.holds), None)
-    is_vetoed = first is not None and first.verdict in (Verdict.DISTINCT, Verdict.SERIES)
+    is_vetoed = first is not None and first.verdict in (Verdict.DISTINCT, *RELATED)
     for check in found.checks:
         could_join = check.verdict == Verdict.DUPLICATE != found.verdict and not is_vetoed
         if check.rule == found.rule or (check is first and is_vetoed) or could_join:

@@ -6,10 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, to_numpy
+from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, matches, to_numpy
+from dedupe_spark.config.fields import PERSONAL, TITLES
 from dedupe_spark.config.models import Config
+from dedupe_spark.features.facts import fact_fields, terms_of_values
 from dedupe_spark.features.frequencies import add_up
-from dedupe_spark.features.table import token_fields, tokens_of, value_name
+from dedupe_spark.features.table import fact_of, origins_of, token_fields, tokens_of, value_name
+from dedupe_spark.values.lexicon import load_lexicon
 
 ALWAYS_ALLOWED = 25
 _TIMES_TYPICAL = 5
@@ -18,16 +21,31 @@ _HOT_SHARE, _FEWEST_HOT, _MOST_HOT, _SAMPLED = 0.04, 1000, 20, 2000
 
 
 def count_terms(records: pa.Table, config: Config) -> tuple[Array, Array]:
-    """The hash of each token and trigram, with how many of these records hold it."""
+    """The hash of each token, trigram and fact, with how many of these records hold it."""
     tokens = tokens_of(records, token_fields(config), config)
     counts = np.bincount(tokens.ids[tokens.is_first], minlength=len(tokens.vocabulary))
     trigrams, trigram_hashes = tokens.vocabulary.shingles
-    terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes))
-    return add_up(terms, np.concatenate((counts, trigrams.T @ counts.astype(float))))
+    origins = origins_of(records, config)
+    facts = [each for name in fact_fields(config) for each in terms_of_values(name, fact_of(records, name), origins)]
+    terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes, *facts))
+    return add_up(terms, np.concatenate((counts, trigrams.T @ counts.astype(float), np.ones(sum(map(len, facts))))))
+
+
+def variants_of(records: pa.Table, config: Config) -> Array:
+    """Equal for identical rows that have a name. Hundreds of copies of one product do not make its SKU a dummy."""
+    variants, is_named = np.zeros(len(records), np.uint64), np.zeros(len(records), bool)
+    for name in sorted(config.compared):
+        variants = combine(variants, hashes := hash_strings(values := contiguous(records[value_name(name)])))
+        if config.fields[name].type in (*TITLES, *PERSONAL):
+            is_named |= (hashes != 0) & ~matches(values, load_lexicon(config.word_lists).error_page)
+    return np.where(is_named, variants, to_numpy(records["record_hash"]).astype(np.uint64))
 
 
 def smallest_limit(config: Config) -> float:
-    return {"auto": ALWAYS_ALLOWED, "off": np.inf}.get(str(config.max_count)) or int(config.max_count)
+    """With `by`, the user has said that equal values are one thing."""
+    return {"auto": np.inf if config.by else ALWAYS_ALLOWED, "off": np.inf}.get(str(config.max_count)) or int(
+        config.max_count
+    )
 
 
 def count_limit(sizes: Array, values: Array, config: Config) -> float:
@@ -36,7 +54,7 @@ def count_limit(sizes: Array, values: Array, config: Config) -> float:
     By count, so that three equal rows in five are duplicates; and relative to the usual group, so that a table
     which holds each product a hundred times loses none.
     """
-    if config.max_count != "auto" or not len(sizes):
+    if config.max_count != "auto" or config.by or not len(sizes):
         return smallest_limit(config)
     usual = np.quantile(sizes, _TYPICAL_QUANTILE, weights=values, method="inverted_cdf")
     # With few distinct values, the commonest would otherwise set its own limit.

@@ -22,7 +22,7 @@ from dedupe_spark.spark.shards import Shards
 
 _MOST_REPORTED = 100
 _KEY = pa.int16()  # a position in `watched_keys`
-_KEY_VALUES = declare("key values", key=_KEY, value=HASH, count=COUNT, holder=SHARD)
+_KEY_VALUES = declare("key values", key=_KEY, value=HASH, variant=HASH, count=COUNT, holder=SHARD)
 _GROUP_SIZES = declare("group sizes", key=_KEY, count_sum=COUNT, count_all=COUNT)  # a size, and its number of values
 _LARGEST_GROUPS = declare("largest groups", key=_KEY, value=HASH, count_sum=COUNT)
 _TOO_COMMON = declare("too common values", key=_KEY, value=HASH)
@@ -92,8 +92,15 @@ def _send_values(config: Config, inbox: Inbox) -> Iterator[Parcel]:
         if key.confirm:  # it proves nothing by itself, so it may be as common as it likes
             continue
         hashes = to_numpy(records[key_name(key)])
-        hashes, counts = np.unique(hashes[hashes != NO_KEY], return_counts=True)
-        rows = pa.table({"key": np.full(len(hashes), position, np.int16), "value": hashes, "count": counts})
+        if key.fields == (config.main_title,):
+            hashes, counts = np.unique(hashes[hashes != NO_KEY], return_counts=True)
+            variants = np.full(len(hashes), inbox.shard, np.uint64)
+        else:
+            variants = common_values.variants_of(records.filter(hashes != NO_KEY), config)
+            hashes, counts = hashes[hashes != NO_KEY], np.ones(len(variants), np.int64)
+        rows = pa.table(
+            {"key": np.full(len(hashes), position, np.int16), "value": hashes, "variant": variants, "count": counts}
+        )
         rows = rows.append_column("holder", pa.array(np.full(len(rows), inbox.shard, np.int32)))
         yield from inbox.send(_KEY_VALUES, rows, hashes)
 
@@ -107,7 +114,9 @@ def _measure_groups(config: Config, inbox: Inbox) -> Iterator[Parcel]:
 
 
 def _totals(key_values: pa.Table) -> pa.Table:
-    return key_values.group_by(["key", "value"], use_threads=False).aggregate([("count", "sum")])
+    """Rows of one variant count once."""
+    variants = key_values.group_by(["key", "value", "variant", "count"], use_threads=False).aggregate([])
+    return variants.group_by(["key", "value"], use_threads=False).aggregate([("count", "sum")])
 
 
 def _largest(groups: pa.Table) -> pa.Table:

@@ -31,6 +31,13 @@ def normal_form(texts: pa.Array, name: str, config: Config) -> pa.Array:
     return normalise(texts, field.type, spelling)
 
 
+def code_as_words(texts: pa.Array, codes: pa.Array, name: str, config: Config) -> pa.Array:
+    """Codes that are figures and units, as those; any other as it is."""
+    spelling = Spelling(load_lexicon(config.word_lists), placeholders=config.fields[name].placeholders)
+    words = normalise(pc.if_else(pc.match_substring_regex(texts, r"^\W*\d"), texts, None), "category", spelling)
+    return pc.if_else(codes.is_valid(), pc.coalesce(words, codes), None)
+
+
 def of_fields(
     texts: Mapping[str, pa.Array], embedded: Mapping[str, pa.Array], config: Config
 ) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
@@ -50,6 +57,7 @@ def of_fields(
             forms[name] = map_distinct(forms[name], partial(names.household_name, kind=field.type, lexicon=lexicon))
         elif field.type == "person":
             details[name] = pc.coalesce(details[name], names.sexes_by_honorific(texts[name], lexicon))
+    forms |= _without_dummy_names(forms, config)
     for name, field in config.compared.items():
         if field.type in TITLES and name not in config.within:
             for place in config.within:  # among the tours of Porto, the word "Porto" says nothing
@@ -57,6 +65,15 @@ def of_fields(
         if field.language:
             forms[name] = word_sets.stemmed(forms[name], field.language)
     return forms, details
+
+
+def _without_dummy_names(forms: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
+    found, dummies = {}, pa.array(load_lexicon(config.word_lists).dummy_names, pa.string())
+    in_parts = [*config.of_type("given_name"), *config.of_type("family_name")]
+    for fields in filter(None, (in_parts, *([name] for name in config.of_type("person")))):
+        is_dummy = to_numpy(pc.is_in(pc.binary_join_element_wise(*(forms[name] for name in fields), " "), dummies))
+        found |= {name: without(forms[name], is_dummy) for name in fields}
+    return found
 
 
 def vectors_of(raw: pa.Table, name: str, texts: pa.Array, field: FieldConfig) -> pa.Array:

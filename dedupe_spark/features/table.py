@@ -22,6 +22,7 @@ from dedupe_spark.arrays import (
 from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import BlockPart, Config, Key
 from dedupe_spark.features import normal_forms, scope
+from dedupe_spark.features.facts import fact_fields, fact_name
 from dedupe_spark.features.raw import raw_name, raw_values, signal_texts
 from dedupe_spark.features.tags import tag_hashes, tag_name
 from dedupe_spark.values.blanks import is_blank
@@ -90,6 +91,8 @@ def normalise_records(raw: pa.Table, config: Config) -> pa.Table:
     columns = {name: raw[name] for name in ("record_hash", "id", "source")}
     columns |= {value_name(name): column for name, column in normal.items()}
     columns |= {detail_name(name): column for name, column in details.items()}
+    for name in sorted(set(fact_fields(config)).intersection(config.of_type("code"))):
+        columns[fact_name(name)] = normal_forms.code_as_words(texts[name], normal[name], name, config)
     columns |= {vector_name(name): column for name, column in vectors.items()}
     for name in _measured_fields(config, "cosine"):
         columns[stems_name(name)] = normal_forms.stems(texts[name], normal[name], config.fields[name])
@@ -157,6 +160,21 @@ def details_of(records: pa.Table, field: str) -> pa.Array:
     """A field's legal forms, sexes or country codes. The first release stored none."""
     is_there = detail_name(field) in records.column_names
     return contiguous(records[detail_name(field)]) if is_there else pa.nulls(len(records), pa.string())
+
+
+def fact_of(records: pa.Table, field: str) -> pa.Array:
+    """The words and quantities of one of `fact_fields`. A value that was set aside has none."""
+    values = contiguous(records[value_name(field)])
+    if fact_name(field) not in records.column_names:
+        return values
+    return pc.if_else(values.is_valid(), contiguous(records[fact_name(field)]), None)
+
+
+def origins_of(records: pa.Table, config: Config) -> Array | None:
+    """A hash of each record's shop, feed or file, if the table tells them."""
+    if config.origin:
+        return to_numpy(records[ORIGIN])
+    return hash_strings(contiguous(records["source"])) if config.one_per_source is True else None
 
 
 def token_fields(config: Config) -> list[str]:

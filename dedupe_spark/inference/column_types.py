@@ -1,6 +1,6 @@
 """Decide what a column holds. Its values decide; its name only settles what they leave open."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from dedupe_spark.values.times import CLOCK, with_a_year
 
 _LONG_TEXT_WORDS = 25
 DOI = r"(?i)^(?:https?://(?:dx\.)?doi\.org/|doi: ?)?10\.\d{4,}/\S+$"
-ON_THE_CLOCK = r"(?i)(?:^|[T ])\d\d?(?:[:h.][0-5][05](?::00)?(?:\D|$)| ?[ap]\.?m)"  # as a timetable has it
+_ON_THE_CLOCK = r"(?i)(?:^|[T ])\d\d?(?:[:h.][0-5][05](?::00)?(?:\D|$)| ?[ap]\.?m)"  # as a timetable has it
 _SELDOM_FILLED = (Hint.MIDDLE_NAME, Hint.SECOND_LINE, Hint.UNIT)
 _POINT = r"^[(\[]?-?\d{1,2}\.\d{3,}[,; ] *-?\d{1,3}\.\d{3,}[)\]]?$|^(?i:point) ?\(\S+ \S+\)$"
 
@@ -31,7 +31,8 @@ class Guess:
 _RECORDED = Guess("ignore", "the time when a row was recorded", is_recording_time=True)
 
 
-def guess_type(column: Profile) -> Guess:
+def guess_type(column: Profile, fullest: float = 1) -> Guess:
+    """`fullest` is how far the table's fullest column is filled."""
     if not len(column.values):
         return Guess("ignore", "empty")
     is_few = column.variety < (0.2 if len(column.sample) >= 4 * FEW_ROWS else 0.7) or len(column.sample) < 20
@@ -42,7 +43,8 @@ def guess_type(column: Profile) -> Guess:
     if column.share_of_words(rf"^(?:{'|'.join(column.lexicon.generations)})$") > 0.9 and column.share("(?i)^[js]r"):
         return Guess("name", "Jr and Sr")
     guess = _by_pattern(column) or _as_time(column) or _as_phone(column) or _as_number(column) or _as_words(column)
-    is_nearly_empty = len(column.sample) >= FEW_ROWS and column.filled < 0.1 and not column.hints_at(*_SELDOM_FILLED)
+    is_nearly_empty = len(column.sample) >= FEW_ROWS and column.filled < 0.1 * fullest
+    is_nearly_empty &= not column.hints_at(*_SELDOM_FILLED, Hint.VARIANT)
     if is_nearly_empty and guess.type in ("category", "text", "name", "number"):
         return Guess("ignore", "nearly empty")
     if guess.type in ("code", "url") and column.variety == 1 and column.filled == 1:
@@ -57,6 +59,12 @@ def _is_headed_as_a_name(column: Profile) -> bool:
 def _by_pattern(column: Profile) -> Guess | None:
     if column.share(r"^\[(?:-?\d+\.\d+(?:[eE][-+]?\d+)?, ?){15}") > MOST:
         return Guess("ignore", "lists of numbers; give them the type `vector` if they are embeddings")
+    if column.share(r"^\[\W+https?://") > MOST:
+        return Guess("ignore", "lists of web addresses")
+    if column.share(r"""^\[\s*["']""") > 0.3 and column.is_json:
+        return Guess("text", "lists, as of the options that a page offers")
+    if column.is_slug and column.variety > 0.9:
+        return Guess("ignore", "slugs, which repeat the other columns")
     if column.share(r"^[^@\s]+@[^@\s]+\.[^@\s]+$") > MOST:
         return Guess("email", "e-mail addresses")
     if column.share(DOI) > MOST:
@@ -75,8 +83,8 @@ def _by_pattern(column: Profile) -> Guess | None:
 
 def _as_time(column: Profile) -> Guess | None:
     if column.share(CLOCK) > MOST and not column.hints_at(Hint.END, Hint.BOOKKEEPING):
-        is_timetable = column.share(ON_THE_CLOCK) > 0.8 and column.share(r"(?i):|[ap]\.?m") > MOST
-        if is_timetable or (column.hints_at(Hint.CLOCK) and column.share(ON_THE_CLOCK) > MOST):
+        is_timetable = column.share(_ON_THE_CLOCK) > 0.8 and column.share(r"(?i):|[ap]\.?m") > MOST
+        if is_timetable or (column.hints_at(Hint.CLOCK) and column.share(_ON_THE_CLOCK) > MOST):
             return Guess("time", "times of day")
     if column.hints_at(Hint.DATE, Hint.BIRTH) and column.share(r"^[1-6]\d{4}(?:\.0)?$") > MOST:
         is_bookkeeping = column.hints_at(Hint.BOOKKEEPING)
@@ -90,8 +98,10 @@ def _as_time(column: Profile) -> Guess | None:
     if is_dated and np.mean(~np.isnat(parse_dates(column.values.slice(0, 1000)))) > MOST:
         if column.hints_at(Hint.BOOKKEEPING):
             return _RECORDED
-        if column.share(r"\d:\d\d") - column.share(r"[T ]00:00(?::00)?") > 0.3 and not column.hints_at(Hint.DATE):
-            return replace(_RECORDED, otherwise="date")
+        if column.hints_at(Hint.LISTED):
+            return Guess("ignore", "dates of the listing, which differ between true copies")
+        if column.share(r"\d:\d\d") - column.share(r"[T ]00:00(?::00)?") > 0.3 and not column.hints_at(Hint.BIRTH):
+            return Guess("time", "days with a time of day")
         return Guess("date", "dates")
     if column.hints_at(Hint.DATE, Hint.DAY) and column.share(r"\pL{3}") > MOST:
         days = parse_dates(with_a_year(column.values[:1000]))
@@ -132,7 +142,7 @@ def _as_words(column: Profile) -> Guess:
     if not len(column.words):
         return Guess("ignore", "holds no words")
     words = column.mean_words
-    if words > _LONG_TEXT_WORDS:
+    if words > _LONG_TEXT_WORDS * (1 + column.hints_at(Hint.NAME, Hint.NAME_OF_A_THING)):
         return Guess("text", "long text")
     numbered = float(matches(column.words, r"\d").mean())
     if column.share_with_legal_form > 0.4 and words > 1.5:

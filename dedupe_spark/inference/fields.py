@@ -4,25 +4,22 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dedupe_spark.arrays import hash_strings
-from dedupe_spark.config.fields import PERSONAL, SPELLED, TITLES, VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import PERSONAL, SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.models import Config
-from dedupe_spark.errors import InputError
-from dedupe_spark.features.tags import tag_signal
+from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.inference.column_types import Guess, guess_type
+from dedupe_spark.inference.dummies import dummies_of
 from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.naming import choose_naming
 from dedupe_spark.inference.notes import Notes, inline
-from dedupe_spark.inference.profile import FEW_ROWS, MOST, Profile
-from dedupe_spark.inference.references import find_column, named_fields
-from dedupe_spark.inference.roles import learn_roles, may_be_a_timetable
+from dedupe_spark.inference.profile import MOST, Profile
+from dedupe_spark.inference.references import relied_on
+from dedupe_spark.inference.roles import learn_roles
+from dedupe_spark.inference.sample_pairs import SamplePairs
+from dedupe_spark.inference.split_dates import split_date
 from dedupe_spark.values.amounts import detect_decimal
 from dedupe_spark.values.dates import detect_day_first
-from dedupe_spark.values.normalise import Spelling, normalise
-
-_MOST_SIZES = 20
 
 
 def infer_fields(
@@ -30,27 +27,32 @@ def infer_fields(
 ) -> dict[str, FieldConfig]:
     """The config's fields and the inferred ones. `pinned` are a tuned model's, which outrank inference."""
     # An embedding, or a field that picks a pattern out of a column, does not stand in for the column's own words.
+    config = _limited_to(config, notes) if config.by else config
     whole = [name for name, field in config.fields.items() if field.type != "embedding" and not field.pattern]
     taken = {column for name in whole for column in config.columns_of(name)}
-    needed = _needed_columns(config, list(columns))
+    needed = relied_on(config, list(columns))
     bookkeeping = {config.id, config.source, config.origin, config.newest_copy, config.merge.seen_at}
     open_columns = {
         name: column
         for name, column in columns.items()
         if name not in taken and name not in config.fields
-        if name in needed or (name not in bookkeeping and config.other_columns == "infer")
+        if name in needed or (name not in bookkeeping and config.other_columns == "infer" and not config.by)
     }
     fields = dict(config.fields)
     if place := _coordinate_columns({name: column for name, column in open_columns.items() if name not in needed}):
         name = next(name for name in ("place", "coordinates", " ".join(place)) if name not in (*columns, *fields))
         fields[name] = FieldConfig(type="coordinates", columns=place)
         notes.explain(f"fields.{name}", "latitude, then longitude")
-    guesses = {name: guess_type(column) for name, column in open_columns.items() if name not in place}
+    if day := split_date({name: column for name, column in open_columns.items() if name not in needed}):
+        name = next(name for name in ("date", "day", " ".join(day)) if name not in (*columns, *fields))
+        fields[name] = FieldConfig(type="date", columns=day)
+        notes.explain(f"fields.{name}", "year, month and day")
+    fullest = max((column.filled for name, column in columns.items() if name not in bookkeeping), default=1)
+    guesses = {name: guess_type(each, fullest) for name, each in open_columns.items() if name not in (*place, *day)}
     for name in needed:
         if name in guesses and guesses[name].type == "ignore":
             guesses[name] = Guess("category" if columns[name].mean_words > 2 else "code", "the config relies on it")
     choose_naming(guesses, columns, config.fields)
-    _ignore_origins(guesses, columns, set(needed))
     for column, guess in guesses.items():
         name = needed.get(column, column)
         fields[name] = FieldConfig(type=guess.type, columns=() if name == column else (column,))
@@ -65,6 +67,7 @@ def infer_fields(
         _joined_address(fields, columns, [name for name in inferred if name not in needed.values()])
     fields = {name: _with_spelling(name, field, config, columns, notes) for name, field in fields.items()}
     if pinned is None:
+        fields = _without_dummies(config.model_copy(update={"fields": fields}), columns, inferred, notes)
         fields = _with_roles(config.model_copy(update={"fields": fields}), columns, inferred, notes)
     for name, guess in guesses.items():
         if guess.otherwise and pinned is None and name in fields and fields[name].type == "ignore":
@@ -73,16 +76,16 @@ def infer_fields(
     return fields
 
 
-def _needed_columns(config: Config, columns: list[str]) -> dict[str, str]:
-    """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
-    names = [name for _, name in named_fields(config)]
-    for signal in config.named_signals:
-        if signal in (*map(tag_signal, config.tags), *config.signals):
-            continue
-        parts = signal.split("_")
-        stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))
-        names += [stem for stem in stems if stem in config.fields or find_column(stem, columns)][:1]
-    return {column: name for name in names if name not in config.fields and (column := find_column(name, columns))}
+def _limited_to(config: Config, notes: Notes) -> Config:
+    """Of the config's own fields, ignore those that `by` leaves out."""
+    fields = dict(config.fields)
+    for name, field in config.fields.items():
+        if set(config.columns_of(name)).isdisjoint(config.by):
+            fields[name] = FieldConfig(type="ignore", columns=field.columns)
+            notes.explain(f"fields.{name}", "not among `by`")
+        elif field.type == "ignore":
+            raise ConfigError(f"by: the field {name!r} has the type `ignore`, so it cannot say what one thing is")
+    return config.model_copy(update={"fields": fields})
 
 
 def _coordinate_columns(columns: Mapping[str, Profile]) -> tuple[str, ...]:
@@ -115,21 +118,23 @@ def _joined_address(fields: dict[str, FieldConfig], columns: Mapping[str, Profil
             del fields[name]
 
 
+def _without_dummies(
+    config: Config, columns: Mapping[str, Profile], inferred: list[str], notes: Notes
+) -> dict[str, FieldConfig]:
+    fields = dict(config.fields)
+    for name, dummies in dummies_of(SamplePairs(config, columns), columns, inferred).items():
+        fields[name] = fields[name].model_copy(update={"placeholders": dummies})
+        notes.explain(f"fields.{name}", f"{notes.comments[f'fields.{name}']}; the placeholders stand for no value")
+    return fields
+
+
 def _with_roles(
     config: Config, columns: Mapping[str, Profile], inferred: list[str], notes: Notes
 ) -> dict[str, FieldConfig]:
-    # A timestamp is ignored as bookkeeping, unless it proves to be the time of an event.
-    on_trial = [name for name in notes.recording_times if config.main_title and may_be_a_timetable(columns[name])]
-    as_times = {name: _with_spelling(name, FieldConfig(type="time"), config, columns, Notes()) for name in on_trial}
-    trial = config.model_copy(update={"fields": config.fields | as_times})
     fields = dict(config.fields)
-    for name, learned in learn_roles(trial, columns, inferred).items():
-        if name not in on_trial or learned.settings.get("type") == "time":
-            fields[name] = fields[name].model_copy(update=learned.settings)
-            if name in on_trial:
-                fields[name] = _with_spelling(name, fields[name], config, columns, notes)
-            notes.explain(f"fields.{name}", learned.why)
-            notes.recording_times.discard(name)
+    for name, learned in learn_roles(config, columns, inferred).items():
+        fields[name] = fields[name].model_copy(update=learned.settings)
+        notes.explain(f"fields.{name}", learned.why)
     return fields
 
 
@@ -146,27 +151,6 @@ def _as_pinned(
         if name not in fields or field.type != fields[name].type:
             notes.explain(f"fields.{name}", "as the model has it")
     return found
-
-
-def _ignore_origins(guesses: dict[str, Guess], columns: Mapping[str, Profile], needed: set[str]) -> None:
-    """A shop's number takes a few hundred values at most, and differs between records with the same title.
-
-    So do a size and a year, but there are fewer sizes, and years are known by their range.
-    """
-    title = next((columns[name] for name, guess in guesses.items() if guess.type in TITLES), None)
-    for name, guess in guesses.items() if title else ():
-        column = columns[name]
-        is_few_codes = guess.type == "code" and column.variety < 0.05 and column.distinct > _MOST_SIZES
-        if title and is_few_codes and name not in needed and column.share(r"^\W*(?:1[5-9]|20)\d\d\W*$") < 0.2:
-            titles = hash_strings(normalise(title.sample, "title", Spelling(title.lexicon)))
-            values = hash_strings(pc.utf8_ltrim(normalise(column.sample, "code", Spelling(column.lexicon)), "0"))
-            order = np.argsort(titles, kind="stable")
-            order = order[(titles[order] != 0) & (values[order] != 0)]
-            agree = (values[order[1:]] == values[order[:-1]])[titles[order[1:]] == titles[order[:-1]]]
-            if len(agree) >= FEW_ROWS and agree.mean() < 0.5:
-                guesses[name] = Guess(
-                    "ignore", "where a row came from, as it differs under one title", otherwise="code"
-                )
 
 
 def _with_spelling(
@@ -197,6 +181,7 @@ def require_comparable(config: Config, columns: Mapping[str, Profile], notes: No
     """A table of one row or none is fine whatever its columns: it has no duplicates."""
     if (
         config.keys
+        or config.by
         or config.candidates.blocks
         or any(field.type in (*WORDED, *SPELLED, *VECTORED, "identifier") for field in config.fields.values())
     ):

@@ -33,7 +33,7 @@ class Hint(Enum):
     DAY = r"^(?:date|datum|fecha|data|day|when|termin|日付|日期|日时)$"
     LOCATION = r"location|place|where|miejsce|lieu|lugar|luogo|local|会场|场所"
     BIRTH = (
-        r"dob|d o b|birth\w*|born|geburts\w+|geboren|geboorte\w*|naissance|nee? le|生年月日|出生日期"
+        r"[dy]ob|d o b|birth\w*|born|geburts\w+|geboren|geboorte\w*|naissance|nee? le|生年月日|出生日期"
         r"|nacimiento|nascita|nascimento|urodzenia"
     )
     CLOCK = r"time|hour|start\w*|begin\w*|doors|kick ?off|uhrzeit|zeit|heure|hora|ora|tijd|tid"
@@ -61,6 +61,7 @@ class Hint(Enum):
         r"^(?:(?:full )?name|title|titel|titre|titulo|titolo|nom|nombre|nome|naam|navn|namn|nazwa"
         r"|nimi|姓名|氏名|名称|名前)$"
     )
+    NAME_OF_A_THING = r"^(?:product|item|article|listing|job|business|place|store|event) ?(?:name|title)$"
     TITLE = r"title|name|product|item"
     THING = (
         r"title|titel|titre|titulo|headline|product|item|position|role|job|vacancy|stellen?\w*"
@@ -85,6 +86,21 @@ class Hint(Enum):
         r"|municipio|citta|comune|cidade|plaats|woonplaats|stad|miasto|kaupunki"
     )
     CATEGORY = r"brand|manufacturer|make|category|type|city|town|state|country|gender|sex|colou?r|size|venue"
+    VARIANT = (
+        r"sizes?|colou?r\w*|vintage|platform|edition|format\w*|capacity|variants?|variation|version|flavou?r|weight|volume"
+        r"|material|finish|strength|year|pages|farbe|gro(?:ss|ß)e|jahr\w*|gewicht|inhalt|seiten|couleur|taille|pointure"
+        r"|millesime|annee|poids|talla|tamano|anada|ano|peso|colore|taglia|annata|anno|cor|tamanho|safra|kleur|maat"
+        r"|jaar\w*|kolor|rozmiar|rocznik|rok|farg|storlek|argang|renk|beden|цвет|размер|год|颜色|尺码|尺寸|サイズ|色"
+    )
+    CHANGING = (
+        r"stock|inventory|availab\w+|status|reviews?|ratings?|stars|sold|views|likes|votes|followers|rank\w*|count"
+        r"|discount|promo\w*|timestamp|last (?:order|login|visit|contact)|batch|bestand|lager\w*|bewertung\w*|avis"
+        r"|disponib\w+|recensioni|valoracion\w*|voorraad|opinie"
+    )
+    GROUPING = r"\w*[ck]at[e]?gor\w+|genre|type|tags?|breadcrumbs?|department|industry|rubrik|typ|tipo"
+    PAYMENT = r"amount|balance|debit|credit|betrag|saldo|solde|montant|importe?|importo|bedrag|kwota|belopp|сумма|金额"
+    MONTH = r"month|mob|mm|monat|\w+monat|mois|mes|mese|maand|miesiac|manad|месяц|月"
+    DAY_OF_MONTH = r"day|dd|tag|\w+tag|jour|dia|giorno|dag|dzien|день|日"
     LATITUDE = r"lat|latitude|y"
     LONGITUDE = r"lon|lng|long|longitude|x"
 

@@ -12,7 +12,7 @@ from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.notes import Notes, inline
 from dedupe_spark.inference.profile import Profile
 from dedupe_spark.inference.sample_pairs import SamplePairs, neighbours_in_groups
-from dedupe_spark.scoring.model.curves import released_curves
+from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.signals.declared import Signal
 
 _ENOUGH_PAIRS = 30
@@ -45,7 +45,10 @@ def infer_keys(config: Config, columns: Mapping[str, Profile], notes: Notes) -> 
         notes.explain(f"keys.{len(keys)}", why)
         keys.append(key)
 
-    described, sample = config.of_type(*WORDED), SamplePairs(config, columns)
+    if config.by:
+        add(Key(normalised=tuple(config.compared)), "what one thing is")
+        return tuple(keys)
+    described, sample = config.of_type(*WORDED), SamplePairs(config, columns, config.parting_fields)
     for name in config.of_type("identifier"):
         add(Key(exact=(name,)), "a persistent identifier")
     for name in identifying_fields(config, columns):
@@ -92,5 +95,4 @@ def _alike_where_equal(sample: SamplePairs, name: str) -> np.ndarray:
     if not len(left):
         return np.zeros(0, bool)
     pairs, config = sample.compare_without(name, left, right)
-    # By a score that never changes, so that a table keeps its keys from release to release.
-    return (released_curves().strength(pairs.signals, config) > -1) & ~pairs.are_unlike
+    return (Model().strength(pairs.signals, config) > -1) & ~pairs.are_unlike

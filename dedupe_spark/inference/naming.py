@@ -15,7 +15,7 @@ from dedupe_spark.values.text import fold_text
 
 _LONGEST_PERSON = 4.5  # words; a longer value lists several people
 _SHORT_LABEL = 2.5
-_WORTH = {Hint.NAME: 0.6, Hint.THING: 0.5, Hint.TITLE: 0.25, Hint.ORGANISATION: 0.2}
+_WORTH = {Hint.NAME_OF_A_THING: 0.6, Hint.NAME: 0.6, Hint.THING: 0.5, Hint.TITLE: 0.25, Hint.ORGANISATION: 0.2}
 # It stays a category: the score would take the small overlap of two spellings for another address.
 _UNSPACED_ADDRESS = r"[市区區町村県縣郡구동].*[\d一二三四五六七八九十]"
 
@@ -31,7 +31,7 @@ def choose_naming(guesses: dict[str, Guess], columns: Mapping[str, Profile], giv
         found = (columns[name] for name, guess in guesses.items() if guess.type in types)
         return sorted(found, key=lambda column: (-_merit(column), column.name))
 
-    labels, names = of_type("category"), of_type("name")
+    labels, names = [each for each in of_type("category") if not each.is_for_machines], of_type("name")
     births = [column for column in of_type("date") if column.hints_at(Hint.BIRTH)]
     person = _person_columns(names, labels, of_type("email"), has_births=bool(births))
     has_contact_details = bool(births or of_type("email", "phone", "address"))

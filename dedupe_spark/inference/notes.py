@@ -44,7 +44,7 @@ def render(config: Config, notes: Notes) -> str:
             add(f"{key}:", key)
             for name, item in value.items():
                 add(f"  {inline({name: item})[1:-1]}", f"{key}.{name}")
-        elif value and isinstance(value, list) and isinstance(value[0], dict):
+        elif value and isinstance(value, list) and all(isinstance(each, dict) for each in value):
             add(f"{key}:", key)
             for number, item in enumerate(value):
                 add(f"  - {inline(item)[1:-1] if len(item) == 1 else inline(item)}", f"{key}.{number}")
@@ -61,6 +61,8 @@ def _shorthand(document: dict[str, Any]) -> dict[str, Any]:
         document["fields"] = {name: short(entry, "type") for name, entry in fields.items()}
     if blocks := document.get("candidates", {}).get("blocks"):
         document["candidates"]["blocks"] = [[short(part, "field") for part in block] for block in blocks]
+    if kinds := document.get("distinguishing"):
+        document["distinguishing"] = [short(each, "field") for each in kinds]
     for entry in [*(document.get("rules") or ()), *(document.get("keys") or ())]:
         for name in set(entry) - {"reason", "soft", "exact", "normalised"}:
             entry[name] = {signal: short(bound, "at_least") for signal, bound in entry[name].items()}

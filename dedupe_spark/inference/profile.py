@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, matches, to_numpy
+from dedupe_spark.arrays import Array, contiguous, matches, to_numpy
+from dedupe_spark.config.models import Config
 from dedupe_spark.inference.headers import Hint, hints_of
 from dedupe_spark.values.amounts import detect_decimal, parse_amounts
 from dedupe_spark.values.blanks import is_blank
-from dedupe_spark.values.lexicon import Lexicon
+from dedupe_spark.values.lexicon import Lexicon, load_lexicon
 from dedupe_spark.values.normalise import Spelling, normalise
 from dedupe_spark.values.organisations import split_legal_forms
 from dedupe_spark.values.text import clipped
@@ -45,6 +46,19 @@ class Profile:
         """A few towns may be called after people."""
         counts = np.sort(to_numpy(pc.value_counts(self.values).field("counts")))
         return len(self.values) < FEW_ROWS or counts[-10:].sum() < 0.7 * len(self.values)
+
+    @property
+    def is_json(self) -> bool:
+        return self.share(r'^(?:\[\s*(?:[\]\[{"\']|$)|\{\s*["\'}])') > MOST
+
+    @property
+    def is_slug(self) -> bool:
+        """Words run together by hyphens or slashes, as in an address on the web."""
+        return self.share(r"^[a-z0-9%.]+(?:[-_/]+[a-z0-9%.]+){2,}/?$") > 0.8 and self.share(r"[a-z]{4}") > 0.8
+
+    @property
+    def is_for_machines(self) -> bool:
+        return self.is_json or self.is_slug
 
     @property
     def examples(self) -> str:
@@ -85,3 +99,8 @@ class Profile:
             return False
         is_precise = self.share(r"^-?\d+[.,]\d{4,}$") > MOST * (1 - self.share(r"^0(?:\.0*)?$"))  # 0 is for unknown
         return self.hints_at(Hint.LATITUDE, Hint.LONGITUDE) or is_precise
+
+
+def profiles_of(sample: pa.Table, table_rows: int, config: Config) -> dict[str, Profile]:
+    lexicon = load_lexicon(config.word_lists)
+    return {name: Profile(name, contiguous(sample[name]), table_rows, lexicon) for name in sample.column_names}

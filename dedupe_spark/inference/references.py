@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from dedupe_spark.config.fields import SPELLED, VECTORED, WORDED, FieldConfig
+from dedupe_spark.config.fields import FACTUAL, SPELLED, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.functions import load_function
 from dedupe_spark.config.loader import suggestion
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.reading.names import match_key
 from dedupe_spark.scoring.signals.declared import signal_names
 
@@ -45,6 +46,7 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
             "origin": column(config.origin, "origin"),
             "newest_copy": column(config.newest_copy, "newest_copy"),
             "fields": fields,
+            "by": tuple(dict.fromkeys(column(name, "by") for name in config.by)),
             "tags": tuple(column(name, "tags") for name in config.tags),
             "signals": {
                 name: each.model_copy(update={"column": column(each.column, f"signals.{name}")})
@@ -79,6 +81,8 @@ def check_resolved(config: Config) -> None:
             raise ConfigError(
                 f"candidates.similar: {name!r} is a {config.fields[name].type}, which has no words to hash"
             )
+    for each in config.distinguishing or ():
+        _require_type(config, "distinguishing", each.field, FACTUAL)
     for name in config.candidates.nearest or ():
         _require_type(config, "candidates.nearest", name, VECTORED)
     for part in (part for block in config.candidates.blocks or () for part in block if part.cell_km):
@@ -99,10 +103,23 @@ def named_fields(config: Config) -> Iterator[tuple[str, str]]:
     yield from (("candidates.similar", name) for name in config.candidates.similar or ())
     for number, block in enumerate(config.candidates.blocks or ()):
         yield from ((f"candidates.blocks.{number}", part.field) for part in block)
+    yield from (("distinguishing", each.field) for each in config.distinguishing or ())
     yield from (("within", name) for name in config.within)
     yield from (("candidates.nearest", name) for name in config.candidates.nearest or ())
     if wanted := config.candidates.fingerprint:
         yield from (("candidates.fingerprint", name) for name in wanted.fields)
+
+
+def relied_on(config: Config, columns: Sequence[str]) -> dict[str, str]:
+    """The columns that keys, candidates and rules rely on without a `fields` entry, with the name each goes by."""
+    names = [*(name for _, name in named_fields(config)), *config.by]
+    for signal in config.named_signals:
+        if signal in (*map(tag_signal, config.tags), *config.signals):
+            continue
+        parts = signal.split("_")
+        stems = ("_".join(parts[:end]) for end in range(len(parts), 0, -1))
+        names += [stem for stem in stems if stem in config.fields or find_column(stem, columns)][:1]
+    return {column: name for name in names if name not in config.fields and (column := find_column(name, columns))}
 
 
 def find_column(name: str, columns: Sequence[str]) -> str | None:

@@ -2,24 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import contiguous
 from dedupe_spark.config.fields import NAMES, SPELLED, TITLES, VECTORED, WORDED, FieldConfig
 from dedupe_spark.config.merging import Preference
 from dedupe_spark.config.models import BlockPart, Candidates, Config
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.features.own_functions import own_signal
 from dedupe_spark.features.raw import raw_name, raw_values, signal_texts
+from dedupe_spark.inference.distinctions import ORIGIN_NOTE, with_distinctions
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.headers import Hint
+from dedupe_spark.inference.judge import Judge
 from dedupe_spark.inference.keys import identifying_fields, infer_keys
 from dedupe_spark.inference.notes import Notes
-from dedupe_spark.inference.profile import Profile
+from dedupe_spark.inference.profile import MOST, Profile, profiles_of
 from dedupe_spark.inference.references import check_resolved
 from dedupe_spark.inference.rules import infer_rules
+from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.values.dates import detect_day_first
-from dedupe_spark.values.lexicon import load_lexicon
 
 DEFAULT_THRESHOLD = 0.5
 # Rivals from one source split the probability between them, and as only one can win, errors do not chain.
@@ -34,21 +36,23 @@ def sample_size(columns: int) -> int:
 
 
 def resolve_config(
-    config: Config, sample: pa.Table, table_rows: int, pinned: Mapping[str, FieldConfig] | None = None
+    config: Config, sample: pa.Table, table_rows: int, tuned: TunedModel | None = None, judge: Judge | None = None
 ) -> tuple[Config, Notes]:
-    """From a config bound to the table's columns, and some of its rows as text. `pinned` are a tuned model's fields."""
-    notes, lexicon = Notes(), load_lexicon(config.word_lists)
-    columns = {name: Profile(name, contiguous(sample[name]), table_rows, lexicon) for name in sample.column_names}
+    """From a config bound to the table's columns, and some of its rows as text. A tuned model outranks inference."""
+    notes, columns, given = Notes(), profiles_of(sample, table_rows, config), config
+    pinned = tuned.pinned_fields if tuned else None
     config = config.model_copy(update={"fields": infer_fields(config, columns, notes, pinned)})
     config = _for_households(config, notes) if config.people == "households" else config
     require_comparable(config, columns, notes)
     check_resolved(config)
     _try_own_functions(config, sample)
     config, wanted = _with_origin(config, columns, notes), config.candidates
+    if config.distinguishing is None and config.rules is None:
+        config = with_distinctions(config, given, columns, notes, tuned, judge)
     if config.keys is None:
         config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})
-    return _with_merge(_with_rules(config, columns, notes), columns, notes), notes
+    return _with_merge(_with_rules(config, given, columns, notes), columns, notes), notes
 
 
 def with_threshold(resolved: Config, given: Config) -> Config:
@@ -88,11 +92,20 @@ def _with_origin(config: Config, columns: Mapping[str, Profile], notes: Notes) -
     if config.origin or config.one_per_source is True:
         return config
     ignored = (name for name in sorted(columns) if name not in config.compared_columns and name != config.id)
-    headed = [name for name in ignored if columns[name].hints_at(Hint.ORIGIN) and config.other_columns == "infer"]
+    headed = [name for name in ignored if _may_be_an_origin(columns[name]) and config.other_columns == "infer"]
+    headed.sort(key=lambda name: -columns[name].filled * np.log1p(columns[name].distinct))
     varied = (name for name in (config.source, *headed) if name and columns[name].distinct > 1)
     if origin := next((name for name in varied if columns[name].variety < 1), None):
-        notes.explain("origin", "the score learns whether one of these lists a thing twice")
+        notes.explain("origin", ORIGIN_NOTE)
     return config.model_copy(update={"origin": origin})
+
+
+def _may_be_an_origin(column: Profile) -> bool:
+    """And is no figure or flag about one, such as a seller's rating."""
+    is_about_one = (
+        column.hints_at(Hint.CHANGING) or column.share(r"(?i)^(?:true|false|yes|no|\d*[.,]\d+|\d+ ?%)$") > MOST
+    )
+    return column.hints_at(Hint.ORIGIN) and not is_about_one
 
 
 def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profile], notes: Notes) -> Candidates:
@@ -135,10 +148,10 @@ def _nearby(config: Config) -> Iterator[tuple[BlockPart, ...]]:
                 yield BlockPart(field=name, cell_km=round(share * far_km, 3)), BlockPart(field=title, word="first")
 
 
-def _with_rules(config: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
+def _with_rules(config: Config, given: Config, columns: Mapping[str, Profile], notes: Notes) -> Config:
     rules = config.rules
     if rules is None:
-        rules = infer_rules(config, columns)
+        rules = infer_rules(config, columns, given.fields.keys())
         notes.explain(
             "rules", "these hold whatever the score; `distinct` is a veto" if rules else "no vetoes: the score decides"
         )

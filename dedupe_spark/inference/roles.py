@@ -4,21 +4,20 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.spatial import KDTree
 
 from dedupe_spark.arrays import hash_strings, to_numpy
 from dedupe_spark.config.fields import PERSONAL
 from dedupe_spark.config.models import Config
-from dedupe_spark.inference.column_types import DOI, ON_THE_CLOCK
+from dedupe_spark.inference.column_types import DOI
 from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.profile import MOST, Profile
 from dedupe_spark.inference.sample_pairs import Pairs, SamplePairs
 from dedupe_spark.scoring.signals.contradictions import ONE_SLIP, are_mistyped
 from dedupe_spark.scoring.signals.similarities import FAR_KM
-from dedupe_spark.values.dates import parse_dates
 from dedupe_spark.values.points import KM_A_DEGREE, degrees_of
-from dedupe_spark.values.times import CLOCK, with_a_year
 
 _ENOUGH_PAIRS, _MANY_PAIRS = 10, 100
 _SHORTEST_IDENTIFIER = 6
@@ -64,11 +63,6 @@ def is_sloppy(sample: SamplePairs) -> bool:
     return any(behaviour_of(name, sample).is_often_mistyped for name in sample.config.of_type("date", "code"))
 
 
-def may_be_a_timetable(column: Profile) -> bool:
-    """Of a column of timestamps."""
-    return not column.hints_at(Hint.BOOKKEEPING, Hint.END) and column.share(ON_THE_CLOCK) > 0.8
-
-
 def learn_roles(config: Config, columns: Mapping[str, Profile], inferred: list[str]) -> dict[str, Learned]:
     """For those of the `inferred` fields that have a role or a scale."""
     sample, found = SamplePairs(config, columns), dict[str, Learned]()
@@ -79,8 +73,8 @@ def learn_roles(config: Config, columns: Mapping[str, Profile], inferred: list[s
         match config.fields[name].type:
             case "code" | "gtin":
                 learned = _of_code(name, column, sample, shared.get(name))
-            case "date" | "time":
-                learned = _of_time(name, column, sample, columns)
+            case "date" if config.of_type(*PERSONAL):
+                learned = _of_persons_date(name, column, sample)
             case "url" if column.share(r"(?i)^(?:https?://)?[^/]+/[^/]") > 0.5:
                 learned = Learned({"role": "listing"}, "addresses of pages, which differ between true copies")
             case "coordinates":
@@ -88,12 +82,6 @@ def learn_roles(config: Config, columns: Mapping[str, Profile], inferred: list[s
             case _:
                 learned = None
         found |= {name: learned} if learned else {}
-    if any(each.settings.get("type") == "time" for each in found.values()):  # a table of events
-        for name, column in profiles.items():
-            if config.fields[name].type == "category" and column.hints_at(Hint.VENUE, Hint.TOWN):
-                found[name] = Learned({"role": "identifies"}, "where it takes place: another place is another event")
-    if config.main_title and any(each.settings.get("role") == "listing" for each in found.values()):
-        found |= _of_adverts(profiles, sample)
     return _shared({name: column for name, column in profiles.items() if name not in found}, sample) | found
 
 
@@ -131,36 +119,14 @@ def _may_identify(name: str, column: Profile, sample: SamplePairs) -> bool:
     return bool(usual >= _SHORTEST_IDENTIFIER and np.mean(np.abs(lengths - usual) <= 1) > 0.9)
 
 
-def _of_time(name: str, column: Profile, sample: SamplePairs, columns: Mapping[str, Profile]) -> Learned | None:
-    config, behaviour = sample.config, behaviour_of(name, sample)
-    of_listing = Learned(
-        {"type": "ignore", "day_first": None}, "dates of the listing, which differ between true copies"
-    )
-    if column.hints_at(Hint.LISTED):
-        return of_listing
-    days = parse_dates(with_a_year(column.values[:2000])).astype("datetime64[D]")
-    days = days[~np.isnat(days)].astype(int)
-    span = np.ptp(np.quantile(days, [0.05, 0.95])) if len(days) else np.nan
-    is_one_season = span <= _A_SEASON_DAYS
-    if config.of_type(*PERSONAL) and config.fields[name].type == "date":
-        is_birth = column.hints_at(Hint.BIRTH) or (not is_one_season and behaviour.agrees(0.6, 3))
-        is_birth |= span >= _A_LIFETIME_DAYS and not behaviour.seldom_agrees(0.3)  # a clean list has no sure pairs
-        if is_birth:
-            return Learned({"role": "identifies"}, "birth dates: two that differ by more than a slip are two people")
-        return of_listing if behaviour.seldom_agrees(0.3) and not is_birth else None
-    if not config.main_title or column.hints_at(Hint.END):
-        return None
-    has_clock = any(columns[config.columns_of(each)[0]].share(CLOCK) > MOST for each in config.of_type("time"))
-    is_timetable = has_clock and len(config.of_type("date", "time")) > 1
-    hinted = {hint for hint in Hint for each in columns.values() if each.hints_at(hint) and not each.is_constant}
-    is_somewhere = not hinted.isdisjoint((Hint.LOCATION, Hint.TOWN)) and Hint.ORGANISATION not in hinted
-    is_headed = Hint.EVENT in hinted or (is_somewhere and column.hints_at(Hint.DAY))
-    is_of_events = (
-        is_timetable or (is_one_season and behaviour.agrees(0.3, 3)) or (is_headed and (is_one_season or not len(days)))
-    )
-    if is_of_events:
-        return Learned({"type": "time", "role": "identifies"}, "when it takes place: another time is another event")
-    return of_listing if is_one_season and behaviour.seldom_agrees(0.3) else None
+def _of_persons_date(name: str, column: Profile, sample: SamplePairs) -> Learned | None:
+    behaviour = behaviour_of(name, sample)
+    days = pc.strptime(sample.values(name)[:2000], "%Y%m%d", "s", error_is_null=True).drop_null().cast(pa.date32())
+    span = np.ptp(np.quantile(to_numpy(days.cast(pa.int32())), [0.05, 0.95])) if len(days) else 0
+    is_birth = column.hints_at(Hint.BIRTH) or (span > _A_SEASON_DAYS and behaviour.agrees(0.6, 3))
+    is_birth |= span >= _A_LIFETIME_DAYS and not behaviour.seldom_agrees(0.3)  # a clean list has no sure pairs
+    why = "birth dates: two that differ by more than a slip are two people"
+    return Learned({"role": "identifies"}, why) if is_birth else None
 
 
 def _of_points(name: str, sample: SamplePairs, table_rows: int) -> Learned | None:
@@ -181,17 +147,6 @@ def _of_points(name: str, sample: SamplePairs, table_rows: int) -> Learned | Non
         return None
     far_km = float(f"{max(far_km, _NEAREST_FAR_KM):.1g}")
     return Learned({"far_km": far_km}, "latitude, then longitude, of places that lie close together")
-
-
-def _of_adverts(profiles: Mapping[str, Profile], sample: SamplePairs) -> dict[str, Learned]:
-    """Many adverts have one title. If copies repeat the text and the employer, those tell them apart."""
-    found = {}
-    for name, column in profiles.items():
-        kind = sample.config.fields[name].type
-        is_employer = kind == "category" and column.hints_at(Hint.ORGANISATION)
-        if (kind == "text" and behaviour_of(name, sample).agrees(0.5, 2)) or is_employer:
-            found[name] = Learned({"role": "identifies"}, "what the copies of an advert repeat")
-    return found
 
 
 def _shared(profiles: Mapping[str, Profile], sample: SamplePairs) -> dict[str, Learned]:

@@ -1,6 +1,6 @@
 """The rules that a config gets if it gives none: those that suit what its records are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from itertools import product
 
 import numpy as np
@@ -16,6 +16,7 @@ from dedupe_spark.scoring.signals.declared import Signal, contained_signal
 from dedupe_spark.scoring.signals.keys import details_differ
 
 _NONE, _NOT_EVEN_NEARLY = Bound(below=1), Bound(below=0.5)
+_AS_BY_CHANCE = Bound(below=1.75)  # of evidence; at 2, one pair of the whole table shares as much by chance
 _WITHIN_A_TOWN_KM = 20
 
 
@@ -53,6 +54,14 @@ _FAMILY_NAMES = _review(
     {Signal.FAMILY_NAME_CONFLICT: 1, Signal.SHARED_IDENTIFIERS: _NOT_EVEN_NEARLY},
     "the family names differ, and nothing personal is equal",
 )
+_MISTYPED = _review(
+    {Signal.SHARED_IDENTIFIERS: Bound(at_least=0.5, below=1), Signal.EVIDENCE: _AS_BY_CHANCE},
+    "a date or a number is one slip off, and the rest could agree by chance",
+)
+_RENAMED = _review(
+    {Signal.FAMILY_NAME_CONFLICT: 1, Signal.EVIDENCE: _AS_BY_CHANCE},
+    "the family names differ, and the rest could agree by chance",
+)
 _SLOPPY_IDENTIFIERS = _review(
     {Signal.IDENTIFIER_CONFLICT: 1, Signal.SHARED_IDENTIFIERS: _NONE}, "a field that identifies them is quite different"
 )
@@ -69,6 +78,8 @@ INFERRED_RULES = (
         _SLOPPY_IDENTIFIERS,
         _SLOPPY_GIVEN_NAMES,
         _FAMILY_NAMES,
+        _RENAMED,
+        _MISTYPED,
         _ONE_UNIT,
         _BRANCHES,
         _NEIGHBOURS,
@@ -83,19 +94,19 @@ def is_inferred(rule: Rule) -> bool:
     return any(rule.is_like(each) for each in INFERRED_RULES)
 
 
-def infer_rules(config: Config, columns: Mapping[str, Profile]) -> tuple[Rule, ...]:
-    """The vetoes come first."""
-    chosen = list(_suitable_rules(config, SamplePairs(config, columns)))
+def infer_rules(config: Config, columns: Mapping[str, Profile], declared: Set[str]) -> tuple[Rule, ...]:
+    """The vetoes come first. The `declared` fields are the user's, whose word no allowance for slips overrules."""
+    chosen = list(_suitable_rules(config, SamplePairs(config, columns), declared))
     return tuple(rule for rule in INFERRED_RULES if rule in chosen)
 
 
-def _suitable_rules(config: Config, sample: SamplePairs) -> Iterator[Rule]:
+def _suitable_rules(config: Config, sample: SamplePairs, declared: Set[str]) -> Iterator[Rule]:
     has_points, has_streets = config.of_type("coordinates"), config.of_type("address")
     scales = [far_km for name in has_points if (far_km := config.fields[name].far_km)]
     lie_close = any(far_km <= _WITHIN_A_TOWN_KM for far_km in scales)
     is_lenient = bool(config.of_type(*PERSONAL)) and not config.main_title and is_sloppy(sample)
-    if config.with_role("identifies"):
-        yield _SLOPPY_IDENTIFIERS if is_lenient else _IDENTIFIERS
+    if identifying := config.with_role("identifies"):
+        yield _SLOPPY_IDENTIFIERS if is_lenient and declared.isdisjoint(identifying) else _IDENTIFIERS
     if config.of_type("organisation", "person") and not _has_trading_names(sample):
         yield _ORGANISATIONS
     if scales:
@@ -106,7 +117,9 @@ def _suitable_rules(config: Config, sample: SamplePairs) -> Iterator[Rule]:
             yield _SHORT_TITLES
         if lie_close or (has_streets and _has_neighbours(has_streets[0], sample)):
             yield _NEIGHBOURS
-        if lie_close or set(config.of_type("time")).intersection(config.with_role("identifies")):
+        if lie_close or set(config.of_type("time")).intersection(
+            (*config.with_role("identifies"), *config.parting_fields)
+        ):
             yield _OTHER_NAMES
         if has_streets and not has_points:
             yield _BRANCHES
@@ -114,6 +127,7 @@ def _suitable_rules(config: Config, sample: SamplePairs) -> Iterator[Rule]:
         yield _DOORS
     elif config.of_type(*PERSONAL):
         yield from (_GENERATIONS, _SLOPPY_GIVEN_NAMES if is_lenient else _GIVEN_NAMES, _FAMILY_NAMES)
+        yield from () if is_lenient else (_RENAMED, _MISTYPED)
     elif has_streets and not config.of_type("name"):
         yield from (_DOORS, _ONE_UNIT)
 

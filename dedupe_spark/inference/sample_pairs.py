@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, to_numpy
 from dedupe_spark.config.fields import PERSONAL, WORDED
-from dedupe_spark.config.models import Bound, Config, Rule
+from dedupe_spark.config.models import Bound, Config, Distinction, Rule
 from dedupe_spark.features.common_values import ALWAYS_ALLOWED, count_terms
 from dedupe_spark.features.frequencies import Frequencies, frequencies_from, slot_entries, table_size
 from dedupe_spark.features.raw import raw_name
@@ -45,13 +45,27 @@ class Pairs:
 class SamplePairs:
     """Compares the sample's records on these fields, with no keys or rules. It does nothing until it is asked."""
 
-    def __init__(self, config: Config, columns: Mapping[str, Profile]) -> None:
-        self.config = Config(fields=config.compared, keys=(), rules=(_ASKING,), word_lists=config.word_lists)
+    def __init__(self, config: Config, columns: Mapping[str, Profile], classed: Sequence[str] = ()) -> None:
+        """The differences in the `classed` fields are among the signals."""
+        self.config = Config(
+            fields=config.compared,
+            keys=(),
+            rules=(_ASKING,),
+            word_lists=config.word_lists,
+            distinguishing=tuple(Distinction(field=name) for name in classed),
+            origin=config.origin,
+            source=config.source if classed else None,
+            one_per_source=config.one_per_source if classed else False,
+        )
         self._columns = columns
 
     @cached_property
     def records(self) -> pa.Table:
         return _with_nothing_common(self._normalised, self.config)
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return _frequencies(self.records, self.config)
 
     def values(self, field: str) -> pa.Array:
         return contiguous(self.records[value_name(field)])
@@ -61,9 +75,9 @@ class SamplePairs:
 
     def compare_without(self, field: str, left: Array, right: Array) -> tuple[Pairs, Config]:
         """As if the table lacked this field, and the config that lacks it. Records that have no other are left out."""
-        config = self.config.model_copy(
-            update={"fields": {name: each for name, each in self.config.fields.items() if name != field}}
-        )
+        fields = {name: each for name, each in self.config.fields.items() if name != field}
+        classed = tuple(each for each in self.config.distinguishing or () if each.field != field)
+        config = self.config.model_copy(update={"fields": fields, "distinguishing": classed})
         paired, ends = np.unique(np.concatenate((left, right)), return_inverse=True)
         records = _with_nothing_common(self._normalised.take(paired), config)
         is_filled = (to_numpy(records["content"])[ends.reshape(2, -1)] != 0).all(axis=0)
@@ -72,13 +86,13 @@ class SamplePairs:
 
     def sharing(self, fields: Sequence[str], most: float = ALWAYS_ALLOWED, then_by: Sequence[str] = ()) -> Pairs:
         """Each record with the next that has the same values of `fields`, in groups of at most `most`."""
-        return self.compare(*neighbours_in_groups(self._hashes(fields), most, self._hashes(then_by, or_blank=True)))
+        return self.compare(*neighbours_in_groups(self.hashes(fields), most, self.hashes(then_by, or_blank=True)))
 
     def sharing_each(self, fields: Sequence[str]) -> dict[str, Pairs]:
         """`sharing` for each field by itself. A pair is compared once, however many of them it shares."""
         if not fields:
             return {}
-        found = [neighbours_in_groups(self._hashes([name]), ALWAYS_ALLOWED, self._hashes([])) for name in fields]
+        found = [neighbours_in_groups(self.hashes([name]), ALWAYS_ALLOWED, self.hashes([])) for name in fields]
         distinct, at = np.unique(np.hstack(found), axis=1, return_inverse=True)
         pairs, ends = self.compare(*distinct), np.cumsum([len(left) for left, _ in found])
         return {name: pairs.only(own) for name, own in zip(fields, np.split(at.ravel(), ends[:-1]), strict=True)}
@@ -105,14 +119,15 @@ class SamplePairs:
     def _normalised(self) -> pa.Table:
         rows = len(next(iter(self._columns.values())).sample)
         identity = {"record_hash": np.arange(rows)} | dict.fromkeys(("id", "source"), pa.nulls(rows, pa.string()))
+        identity |= {"source": self._columns[self.config.source].sample} if self.config.source else {}
         raw = pa.table({raw_name(name): column.sample for name, column in self._columns.items()} | identity)
         return normalise_records(raw, self.config)
 
     @cached_property
     def _comparer(self) -> Comparer:
-        return Comparer(self.records, self.config, _frequencies(self.records, self.config))
+        return Comparer(self.records, self.config, self.frequencies)
 
-    def _hashes(self, fields: Sequence[str], *, or_blank: bool = False) -> Array:
+    def hashes(self, fields: Sequence[str], *, or_blank: bool = False) -> Array:
         hashes, is_filled = np.zeros(len(self.records), np.uint64), bool(fields)
         for name in fields:
             own = hash_strings(self.values(name))

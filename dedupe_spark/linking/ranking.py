@@ -61,7 +61,9 @@ def judged_links(pairs: pa.Table, entities: Array, penalties: Array, linking: Li
         [is_barred[at], is_elsewhere[at]], [len(outcomes) - 1, len(outcomes) - 2], judge(signals, config)
     )
     chosen = np.where(places[at] >= 0, len(outcomes) + places[at], chosen)
-    said = [(each.verdict.value, each.reason, each.decided_by.value) for each in outcomes]
+    # For a link a sibling is no match, and its reason names the fact.
+    told = [Verdict.DISTINCT if each.verdict is Verdict.SIBLING else each.verdict for each in outcomes]
+    said = [(verdict.value, each.reason, each.decided_by.value) for verdict, each in zip(told, outcomes, strict=True)]
     said += [(each.verdict.value, "a person's decision", each.decided_by) for each in linking.decisions]
     verdicts, reasons, deciders = (pa.array(column).take(chosen) for column in zip(*said, strict=True))
     return pa.table(

@@ -1,15 +1,15 @@
-"""The table `relations`: clusters that are editions of one series."""
+"""The table `relations`: clusters that are editions of one series, or siblings."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from dedupe_spark.schemas import RELATIONS
-from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.scoring.verdicts import RELATED
 
 
 def relations_of(pairs: DataFrame, members: DataFrame) -> DataFrame:
-    """Each two clusters that a pair with the verdict `series` links."""
-    related = pairs.where(F.col("verdict") == Verdict.SERIES)
+    """Each two clusters that a pair with the verdict `series` or `sibling` links."""
+    related = pairs.where(F.col("verdict").isin(*(each.value for each in RELATED)))
     for side in ("left", "right"):
         ends = members.select("source", "record_id", F.col("cluster_id").alias(side))
         is_end = (F.col(f"{side}_id") == F.col("record_id")) & F.col(f"{side}_source").eqNullSafe(F.col("source"))

@@ -6,11 +6,11 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from dedupe_spark.config.models import Bound, Config
+from dedupe_spark.publishing.health import GROWING_RUNS, is_queue_growing
 from dedupe_spark.scoring.verdicts import Verdict, rules_of
 
-_VERDICTS = (Verdict.DISTINCT, Verdict.REVIEW, Verdict.SERIES, Verdict.DUPLICATE)
+_VERDICTS = (Verdict.DISTINCT, Verdict.SIBLING, Verdict.REVIEW, Verdict.SERIES, Verdict.DUPLICATE)
 _SIZE_CLASSES = (1, 2, 3, 4, 5, 6, 11, 21, 51, 101, 1_001, 10_001)  # where each begins
-_GROWING_RUNS = 4
 
 
 def score_histogram(counts: Mapping[str, Sequence[int]], config: Config) -> dict[str, Any]:
@@ -47,10 +47,8 @@ def size_classes(sizes: Mapping[Any, int], rows_out: int) -> list[dict[str, Any]
 
 
 def queue_trend(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    sizes = [run["review_pairs"] for run in runs]
-    recent = sizes[-_GROWING_RUNS:]
-    is_growing = len(recent) == _GROWING_RUNS and all(before < after for before, after in pairwise(recent))
-    return {"runs": runs, "most": max(sizes), "is_growing": is_growing, "growing_runs": _GROWING_RUNS - 1}
+    most = max(run["review_pairs"] for run in runs)
+    return {"runs": runs, "most": most, "is_growing": is_queue_growing(runs), "growing_runs": GROWING_RUNS}
 
 
 def _score_bands(config: Config) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from dedupe_spark.records.key import ends_of
 from dedupe_spark.scoring.pair_rows import are_among
 from dedupe_spark.scoring.verdicts import Verdict
 
-_KEPT = (Verdict.DUPLICATE.value, Verdict.SERIES.value, Verdict.REVIEW.value)
+_KEPT = (Verdict.DUPLICATE.value, Verdict.SERIES.value, Verdict.SIBLING.value, Verdict.REVIEW.value)
 
 
 def funnel_of(run: RunReader, candidates: dict[str, int]) -> list[dict[str, Any]]:

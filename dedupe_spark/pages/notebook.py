@@ -1,7 +1,6 @@
 """A result as a notebook shows it: its figures, and the merges that are most worth a look."""
 
 from dedupe_spark.pages.clusters import member_columns, with_members
-from dedupe_spark.pages.health import worries_of
 from dedupe_spark.pages.notable import notable_clusters
 from dedupe_spark.pages.rendering import render
 from dedupe_spark.publishing.messages import figures
@@ -16,10 +15,7 @@ def result_html(run: RunReader) -> str:
     clusters = with_members(run, weakest, ())
     view = {
         "figures": figures(run.report).splitlines(),
-        "notes": [
-            *(each.text for each in worries_of(run.report, None, is_queue_growing=False)),
-            *run.report["warnings"],
-        ],
+        "notes": run.report["warnings"],
         "columns": member_columns(run.config),
         "weakest": [clusters[each] for each in weakest],
     }

@@ -6,10 +6,12 @@ from typing import Any
 from dedupe_spark.pages import charts
 from dedupe_spark.pages.clusters import Cluster, member_columns
 from dedupe_spark.pages.funnel import funnel_of
-from dedupe_spark.pages.health import next_steps, worries_of
+from dedupe_spark.pages.next_steps import next_steps
 from dedupe_spark.pages.notable import Notable
 from dedupe_spark.pages.plain_words import STAGES
 from dedupe_spark.pages.questions import Queue
+from dedupe_spark.publishing.health import Advice, worries_of
+from dedupe_spark.publishing.messages import told_apart
 from dedupe_spark.publishing.run_reader import RunReader
 
 _CLUSTERS_SHOWN = 10
@@ -28,10 +30,12 @@ def report_view(
         earlier[-1] if earlier else None,
         charts.queue_trend([*earlier, report]),
     )
+    refusals = (Advice(f"It was not published: {reason}.") for reason in report.get("refused", ()))
     return {
         "report": report,
         "before": before,
-        "worries": list(worries_of(report, before, is_queue_growing=trend["is_growing"])),
+        "worries": [*refusals, *worries_of(report, earlier)],
+        "told_apart": told_apart(report),
         "next_steps": list(next_steps(report, queue, notable)),
         "scoring": scoring,
         "funnel": funnel_of(run, scoring["by_rung"]),

@@ -64,7 +64,7 @@ def trace(
             "relations": schemas.empty(schemas.RELATIONS),
             "redirects": schemas.empty(schemas.REDIRECTS),
         }
-        if summary.has_series:
+        if summary.has_relations:
             links["relations"] = relations_of(merged["pairs"].frame, merged["members"].frame)
         if continued.previous:
             links["redirects"] = redirects_of(continued.previous.redirects.frame, merged["changes"].frame)

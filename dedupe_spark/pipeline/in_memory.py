@@ -15,6 +15,7 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import ResolvedDecision
 from dedupe_spark.features.kinds import RAW
 from dedupe_spark.features.raw import raw_name
+from dedupe_spark.inference.judge import Judge
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import resolve_config, sample_size
@@ -35,13 +36,15 @@ class MemoryTable:
     raw: Shards
 
 
-def load_table(records: pd.DataFrame, config: ConfigSource = None, tuned: TunedModel | None = None) -> MemoryTable:
+def load_table(
+    records: pd.DataFrame, config: ConfigSource = None, tuned: TunedModel | None = None, judge: Judge | None = None
+) -> MemoryTable:
     """Do in memory what `prepare` does, for a table of text with unique ids."""
     table = as_arrow(records)
     bound = bind_to_columns(load_config(config), table.column_names)
     record_hashes = hashes_of_ids(records[bound.id])
     sample = as_sampled(table.take(np.argsort(record_hashes)[: sample_size(table.num_columns)]))
-    resolved, notes = resolve_config(bound, sample, len(table), tuned.pinned_fields if tuned else None)
+    resolved, notes = resolve_config(bound, sample, len(table), tuned, judge)
     return MemoryTable(record_hashes, resolved, notes, raw_shards(records, resolved))
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from dedupe_spark.decisions.history import Decision, ResolvedDecision
 from dedupe_spark.inference.notes import render
 from dedupe_spark.pipeline import assembling, continuity, matching, reporting
-from dedupe_spark.pipeline.confidence import warn_if_unsure
 from dedupe_spark.pipeline.matching import Job, Matched, Options
 from dedupe_spark.pipeline.preparation import Prepared
 from dedupe_spark.pipeline.summary import Summary
@@ -52,7 +51,6 @@ def deduplicate_records(prepared: Prepared, context: Context, previous: State | 
     continued = continuity.continue_from(previous, stored[RECORDS_TABLE], prepared, matched, loaded, job)
     continuity.warn_if_most_are_gone(continued, progress)
     reporting.warn_of_values(matched, progress)
-    warn_if_unsure(matched, progress)
     summary = Summary.of(prepared, matched, continued)
     merged = assembling.merge(prepared, matched, matched.keyed.junk, continued, store, progress)
     tables = stored | assembling.trace(merged, summary, continued, store, progress)

@@ -90,9 +90,7 @@ def prepare(
             meanwhile.submit(_load_matching, work)
         if isinstance(source, Loaded):
             _suggest_renames(sample, source, config, progress)
-        resolved, notes = resolve_config(
-            bound, sample, identified.records.count, tuned.pinned_fields if tuned else None
-        )
+        resolved, notes = resolve_config(bound, sample, identified.records.count, tuned)
         check_rules(resolved, identified.records.columns)
         compared = ", ".join(f"{name} ({field.type})" for name, field in resolved.compared.items())
         counts["comparing"] = compared or "nothing"

@@ -6,7 +6,6 @@ from dedupe_spark.candidates.kinds import LONE_WORDS, SKETCHES
 from dedupe_spark.features.kinds import FEATURES, JUNK, VOID_KEYS
 from dedupe_spark.inference.notes import Notes, render
 from dedupe_spark.pipeline import assembling, continuity, matching, reporting
-from dedupe_spark.pipeline.confidence import warn_if_unsure
 from dedupe_spark.pipeline.matching import Grouped, Job
 from dedupe_spark.pipeline.pipeline import Context
 from dedupe_spark.pipeline.preparation import Prepared
@@ -57,7 +56,6 @@ def regroup(earlier: FinishedRun, recipe: Recipe, previous: State | None, contex
         new = index_tables(scored.records + index.only(JUNK) + unchanged + judged.pairs + components)
         stored = store({RECORDS_TABLE: Carried(state.records), **new, **matcher_tables(matcher)})
     continued = continuity.continue_from(previous, stored[RECORDS_TABLE], prepared, grouped, loaded, job)
-    warn_if_unsure(grouped, progress)
     summary = Summary.of(prepared, grouped, continued)
     merged = assembling.merge(prepared, grouped, index, continued, store, progress)
     tables = stored | assembling.trace(merged, summary, continued, store, progress)

@@ -9,8 +9,9 @@ import pyarrow as pa
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering import large_components
 from dedupe_spark.clustering.consistency import REPRESENTATIVES
+from dedupe_spark.config.models import Config
 from dedupe_spark.features.normalise_stage import Normalised
-from dedupe_spark.pipeline.confidence import UNSURE, estimate_of
+from dedupe_spark.pipeline.confidence import estimate_of
 from dedupe_spark.pipeline.continuity import Continued
 from dedupe_spark.pipeline.matching import Grouped, Matched
 from dedupe_spark.pipeline.summary import Summary
@@ -61,7 +62,7 @@ def regrouped_report(
     earlier: dict[str, Any], summary: Summary, grouped: Grouped, continued: Continued, progress: Progress
 ) -> dict[str, Any]:
     """For a run that has only clustered again what an earlier one scored."""
-    progress.warnings[:0] = [each for each in earlier["warnings"] if each not in (*progress.warnings, UNSURE)]
+    progress.warnings[:0] = [each for each in earlier["warnings"] if each not in progress.warnings]
     kept = {name: value for name, value in unpublished(earlier).items() if name not in ("previous", "changes")}
     own = {"stages": progress.stages, "warnings": progress.warnings}
     return kept | _of_clusters(summary, grouped, continued, earlier["crowded"]) | own
@@ -69,7 +70,7 @@ def regrouped_report(
 
 def unpublished(report: dict[str, Any]) -> dict[str, Any]:
     """Without what publishing adds."""
-    return {name: value for name, value in report.items() if name not in ("run_id", "seconds", "refused")}
+    return {name: value for name, value in report.items() if name not in ("run_id", "seconds", "refused", "worries")}
 
 
 def _of_clusters(summary: Summary, grouped: Grouped, continued: Continued, crowded: list[str]) -> dict[str, Any]:
@@ -83,12 +84,25 @@ def _of_clusters(summary: Summary, grouped: Grouped, continued: Continued, crowd
         "cluster_sizes": {str(size): clusters for size, clusters in summary.cluster_sizes.items()},
         "review_pairs": summary.review_pairs,
         "estimate": estimate_of(grouped),
+        "distinguishing": _distinguishing(grouped.scored.matcher.config),
         "capped": [*crowded, *large_clusters(grouped)],
     }
     if continued.lineage:
         report["previous"] = {"members": summary.previous_records, "kept_id": summary.kept_id}
         report["changes"] = continued.lineage.changes
     return report
+
+
+def _distinguishing(config: Config) -> list[str] | None:
+    """With the fields that identify. None if the config's own rules alone say what parts two records."""
+    if config.distinguishing is None:
+        return None
+    named = {*config.with_role("identifies"), *(each.field for each in config.distinguishing if not each.same_origin)}
+    in_part = {each.field for each in config.distinguishing}.difference(named)
+    return [
+        *(name for name in config.compared if name in named),
+        *(f"{name} (within one {config.origin})" for name in config.compared if name in in_part),
+    ]
 
 
 def with_earlier_findings(report: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Self
 from dedupe_spark.pipeline.continuity import Continued
 from dedupe_spark.pipeline.matching import Grouped
 from dedupe_spark.pipeline.preparation import Prepared
-from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.scoring.verdicts import RELATED
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Summary:
     rejected: int
     cluster_sizes: dict[int, int]  # how many clusters there are of each size from two
     review_pairs: int
-    has_series: bool
+    has_relations: bool
     previous_records: int
     kept_id: int
 
@@ -26,7 +26,7 @@ class Summary:
             prepared.rejected_count,
             grouped.clustered.sizes,
             continued.queue.review_pairs,
-            grouped.scored.verdicts[Verdict.SERIES] > 0,
+            any(grouped.scored.verdicts[each] for each in RELATED),
             continued.previous.record_count if continued.previous else 0,
             continued.lineage.kept_id if continued.lineage else 0,
         )

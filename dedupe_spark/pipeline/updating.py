@@ -29,7 +29,7 @@ from dedupe_spark.publishing.stored_shards import records_to_store, stored_name
 from dedupe_spark.records.identify_stage import row_columns
 from dedupe_spark.records.kinds import ROWS
 from dedupe_spark.records.records import Records
-from dedupe_spark.scoring.verdicts import Verdict
+from dedupe_spark.scoring.verdicts import RELATED
 from dedupe_spark.spark.failures import reported_as
 from dedupe_spark.spark.shards import Shards
 from dedupe_spark.storage.stored import Stored
@@ -138,7 +138,7 @@ def _whole(part: Summary, superseded: Superseded, rematched: Rematched, review: 
         part.rejected,
         dict(sorted((sizes - superseded.cluster_sizes + Counter(part.cluster_sizes)).items())),
         review.count(),
-        part.has_series or Verdict.SERIES in rematched.pair_counts.by_verdict,
+        part.has_relations or any(each in rematched.pair_counts.by_verdict for each in RELATED),
         before,
         part.kept_id + untouched,
     )

@@ -14,6 +14,7 @@ from dedupe_spark.publishing.index import INDEX_KINDS, IndexLayout
 from dedupe_spark.publishing.recipe import Recipe, load_recipe
 from dedupe_spark.publishing.run_files import CONFIG, REPORT
 from dedupe_spark.publishing.state import (
+    VERSION,
     State,
     as_stored,
     load_state,
@@ -57,7 +58,7 @@ class FinishedRun:
     report: dict[str, Any]
     config_text: str
     recipe: Recipe
-    snapshot: Snapshot | None  # the first release stored none
+    snapshot: Snapshot | None  # none of an earlier release, whose features were made otherwise
     previous: State | None  # whose ids a run like this one would continue
     shards: Shards | None = None  # ROWS, JUDGED and the index, if they are still in a work area
 
@@ -92,7 +93,7 @@ def load_run(folder: Folder) -> FinishedRun:
     state, recipe, manifest = load_state(folder), load_recipe(folder), read_manifest(folder)
     published = schemas.published(state.columns, has_times=bool(recipe.applied.merge.seen_at))
     tables, snapshot = {name: folder.table(name, schema) for name, schema in published.items()}, None
-    if stored := manifest.get("snapshot"):
+    if manifest["version"] == VERSION and (stored := manifest.get("snapshot")):
         run = StoredRun(folder)
         tables |= {name: sealed_table(folder, name) for name, _ in run.index.tables_of(*INDEX_KINDS)}
         limits = [inf if limit is None else limit for limit in stored["limits"]]

@@ -1,6 +1,6 @@
 """The checks that keep a suspect run from being published."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,12 +16,13 @@ class Totals:
     largest_cluster: int
     previous_records: int = 0
     kept_id: int = 0  # how many of the previous records are still under their cluster id
+    worries: Sequence[str] = ()
 
     @classmethod
     def of(cls, report: Mapping[str, Any]) -> Self:
         previous = report.get("previous", {"members": 0, "kept_id": 0})
         own = (report[name] for name in ("members", "rows_out", "largest_cluster"))
-        return cls(*own, *(previous[name] for name in ("members", "kept_id")))
+        return cls(*own, *(previous[name] for name in ("members", "kept_id")), report["worries"])
 
 
 def failed_gates(totals: Totals, gates: PublishConfig) -> list[str]:
@@ -38,4 +39,6 @@ def failed_gates(totals: Totals, gates: PublishConfig) -> list[str]:
     ):
         if (limit := getattr(gates, gate)) is not None and whole and part / whole > limit:
             failures.append(f"{what} {part:,} of {whole:,}, or {part / whole:.1%} (publish.{gate} is {limit:g})")
+    if gates.require_healthy and totals.worries:
+        failures.append(f"the run needs a look (publish.require_healthy): {' '.join(totals.worries).rstrip('.')}")
     return failures

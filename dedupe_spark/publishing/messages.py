@@ -2,6 +2,11 @@
 
 from typing import Any
 
+from dedupe_spark.publishing.health import doubts_of, worries_of
+
+_FIELDS_SHOWN = 8
+_LABEL = "`dedupe-spark label` picks the pairs whose answers would fit the score to this table."
+
 
 def summary(report: dict[str, Any], output: str) -> str:
     if "verdicts" in report:
@@ -19,6 +24,8 @@ def figures(report: dict[str, Any]) -> str:
         f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
         f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
         + (_update(report) if "update" in report else _estimate(report))
+        + (f"{told_apart(report)}\n" if "update" not in report and told_apart(report) else "")
+        + _health(report)
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
     ).rstrip()
 
@@ -46,10 +53,25 @@ def _update(report: dict[str, Any]) -> str:
 def _estimate(report: dict[str, Any]) -> str:
     if not (estimate := report.get("estimate")) or not report["clusters"]:
         return ""
-    doubt = " The table is unlike any that the score knows: see `dedupe-spark label`." if estimate["unfamiliar"] else ""
+    return f"By its own estimate, precision is {estimate['precision']:.2f} and recall {estimate['recall']:.2f}.\n"
+
+
+def told_apart(report: dict[str, Any]) -> str:
+    """Which columns were taken to distinguish, and how to change that."""
+    if (fields := report.get("distinguishing")) is None:
+        return ""
+    more = f" and {len(fields) - _FIELDS_SHOWN} more" if len(fields) > _FIELDS_SHOWN else ""
+    found = f"Records that differ in {', '.join(fields[:_FIELDS_SHOWN])}{more} were kept apart"
     return (
-        f"By its own estimate, precision is {estimate['precision']:.2f} and recall {estimate['recall']:.2f}.{doubt}\n"
+        f"{found if fields else 'No column was taken to tell records apart by itself'}. "
+        "To change that, give --by COLUMN[,COLUMN], or `distinguishing` in a config."
     )
+
+
+def _health(report: dict[str, Any]) -> str:
+    worries = report["worries"] if "worries" in report else [each.text for each in worries_of(report)]
+    advice = f" {_LABEL}" if any(doubts_of(report.get("estimate"))) else ""
+    return f"This run needs a look. {' '.join(worries)}{advice}\n" if worries else ""
 
 
 def success(report: dict[str, Any], output: str) -> str:

@@ -46,5 +46,5 @@ def load_recipe(folder: Folder) -> Recipe:
         return Recipe(config, config, config, Model(), keep_distinct=False)
     resolved, applied = (Config.model_validate(manifest[name]) for name in ("config_before_model", "config"))
     given = Config.model_validate(manifest["config_as_given"]) if "config_as_given" in manifest else resolved
-    model, keep_distinct = Model.from_json(manifest["model"]), manifest.get("keep_distinct", False)
+    model, keep_distinct = Model.from_json(manifest["model"], manifest["version"]), manifest.get("keep_distinct", False)
     return Recipe(given, resolved, applied, model, keep_distinct, manifest.get("comments", {}))

@@ -25,7 +25,7 @@ from dedupe_spark.storage.stored import Stored
 from dedupe_spark.storage.workspace import Folder
 
 # Raise this when an older release would misread the state, and keep reading every earlier version.
-VERSION = 3
+VERSION = 4
 RECORDS_TABLE, FREQUENCIES_TABLE = "state/records", "state/frequencies"
 WORDS_TABLE = "state/words"  # from version 2
 _DEPARTED = schemas.text_columns(("left_source", "left_id", "right_source", "right_id"))

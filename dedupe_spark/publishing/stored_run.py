@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,7 +38,6 @@ from dedupe_spark.publishing.stored_shards import (
 )
 from dedupe_spark.scoring.kinds import NEIGHBOURS, SCORED
 from dedupe_spark.scoring.matcher import Matcher
-from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.pair_rows import beside_neighbourhoods, touching
 from dedupe_spark.scoring.signals.habits import WordHabits
@@ -91,7 +91,8 @@ class StoredRun(RunReader):
         slots = self.folder.read_small(FREQUENCIES_TABLE)
         counted = self.manifest.get("snapshot", self.manifest)["records"]
         frequencies = frequencies_from(to_numpy(slots["slot"]), to_numpy(slots["log_count"]), counted)
-        model, fit = Model.from_json(self.manifest["model"]), TableFit(**self.manifest["fit"])
+        model, fit = self.recipe.model, TableFit(**self.manifest["fit"])
+        fit = replace(fit, traits=model.unfitted(self.config).traits | fit.traits)
         has_words = self.manifest["version"] > 1
         habits = WordHabits.from_table(self.folder.read_small(WORDS_TABLE)) if has_words else WordHabits.usual()
         return Matcher(self.config, frequencies, habits, model, fit, self.manifest.get("contradicted", {}))

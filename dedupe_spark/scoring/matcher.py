@@ -12,7 +12,7 @@ from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.comparer import Comparer
-from dedupe_spark.scoring.signals.declared import OBJECTIONS, Signal, Signals, field_signal
+from dedupe_spark.scoring.signals.declared import Signal, Signals, field_signal, objections
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.signals.keys import Contradicted
 from dedupe_spark.scoring.signals.neighbourhoods import Neighbourhoods, context_signals
@@ -94,7 +94,7 @@ def published_matrix(maps: pa.ChunkedArray, config: Config) -> Array:
 def published_map(values: Array, config: Config) -> pa.Array:
     """The column `signals`, from a matrix of the published signals. Unknown ones and absent conflicts are left out."""
     names = published_names(config)
-    shown = ~np.isnan(values) & ~(np.isin(names, OBJECTIONS) & (values == 0))
+    shown = ~np.isnan(values) & ~(np.isin(names, objections(config)) & (values == 0))
     offsets = np.concatenate(([0], np.cumsum(shown.sum(axis=1)))).astype(np.int32)
     return pa.MapArray.from_arrays(
         offsets, pa.array(names).take(np.nonzero(shown)[1]), values[shown].astype(float).round(4)

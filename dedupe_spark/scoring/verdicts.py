@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.candidates.sources import Rung
-from dedupe_spark.config.models import Bound, Config, Rule
+from dedupe_spark.config.models import Bound, Config, Distinction, Rule, differs_signal
 from dedupe_spark.scoring.signals.declared import Signal, Signals, agreement_signal
 
 VETO = -1.0  # the support of a pair that forbids two groups to join
@@ -18,14 +19,19 @@ CERTAIN = 1000  # chances are whole numbers, which add up alike in any order
 UNSETTLED = -1  # in place of an outcome
 _KEYED = 0.95
 _REVIEW_FROM = 0.2
+_AKIN = {Signal.SAME_FAMILY.value: Bound(at_least=1)}
 
 
 class Verdict(StrEnum):
     DUPLICATE = "duplicate"
     REVIEW = "review"
     SERIES = "series"  # editions of one thing: related, and kept apart
+    SIBLING = "sibling"  # alike but for a fact that parts them, such as a size
     DISTINCT = "distinct"
     UNDECIDED = "undecided"  # only a person says this, to withdraw a decision
+
+
+RELATED = (Verdict.SERIES, Verdict.SIBLING)  # these keep two clusters apart, and link them in `relations`
 
 
 class DecidedBy(StrEnum):
@@ -61,9 +67,34 @@ class Outcome:
 BARRED = Outcome(Verdict.DISTINCT, "not compared: another group, or an excluded record", is_veto=True)
 
 
+def own_rules(config: Config) -> list[Rule]:
+    """A veto for each entry of `distinguishing`, and then the config's rules.
+
+    Each of those vetoes, and each soft one, comes twice: first for the pairs that it leaves siblings.
+    """
+    if config.distinguishing is None:
+        return list(config.rules or ())
+    rules, of_facts = [], [veto_of(each) for each in config.distinguishing]
+    leading = list(takewhile(lambda rule: rule.distinct, config.rules or ()))
+    # An identifier parts a pair before its facts do, and a hard veto must not hide behind a soft one.
+    vetoes = sorted([*of_facts, *leading], key=lambda rule: (rule.soft, (rule in of_facts) == rule.soft))
+    for rule in (*vetoes, *(config.rules or ())[len(leading) :]):
+        if rule.soft or rule in of_facts:
+            rules.append(rule.model_copy(update={"distinct": {}, "sibling": rule.bounds | _AKIN}))
+        rules.append(rule)
+    return rules
+
+
+def veto_of(kind: Distinction) -> Rule:
+    bounds = {differs_signal(kind.field): Bound(at_least=0.5 if kind.added else 1)}
+    bounds |= {Signal.SAME_ORIGIN.value: Bound(at_least=1)} if kind.same_origin else {}
+    reason = f"they differ in {kind.field}" + ", and have one origin" * kind.same_origin
+    return Rule(distinct=bounds, reason=reason, soft=kind.soft)
+
+
 def rules_of(config: Config) -> list[Rule]:
     """The config's rules. If none of them can say `duplicate`, the threshold does, with a review band below it."""
-    rules = list(config.rules or ())
+    rules = own_rules(config)
     if config.threshold is not None and not config.has_duplicate_rules:
         rules.append(Rule(duplicate={Signal.SCORE.value: Bound(at_least=config.threshold)}))
         rules.append(Rule(review={Signal.SCORE.value: Bound(at_least=min(config.threshold, _REVIEW_FROM))}))
@@ -74,7 +105,7 @@ def outcomes_of(config: Config) -> list[Outcome]:
     """Every way that the config can judge a pair. `judge` returns positions in this list."""
     keys = [Outcome(Verdict.DUPLICATE, str(key), DecidedBy.KEY, Rung(key.rung)) for key in config.keys or ()]
     rules = [
-        Outcome(Verdict(rule.choice), str(rule), is_veto=bool(rule.distinct or rule.series))
+        Outcome(Verdict(rule.choice), str(rule), is_veto=bool(rule.distinct or rule.series or rule.sibling))
         for rule in rules_of(config)
     ]
     barred = [BARRED] if config.within or config.exclude else []
@@ -107,12 +138,12 @@ def judge(signals: Signals, config: Config) -> Array:
 def under_threshold(chosen: Array, scores: Array, before: Config, after: Config) -> Array:
     """The outcomes that `judge` would give under a config with another threshold. UNSETTLED where it needs signals."""
     earlier, outcomes = outcomes_of(before), outcomes_of(after)
-    own = len(after.keys or ()) + len(after.rules or ())
+    own = len(after.keys or ()) + len(own_rules(after))
     if after.has_duplicate_rules:
         was_below, is_below = (scores < np.float32(each.threshold or 0) for each in (before, after))
         return np.where(was_below == is_below, chosen, UNSETTLED).astype(np.int16)
     by_score = np.full(len(chosen), len(outcomes) - 1, np.int16)
-    for number, rule in reversed(list(enumerate(rules_of(after)[len(after.rules or ()) :], own))):
+    for number, rule in reversed(list(enumerate(rules_of(after)[len(own_rules(after)) :], own))):
         by_score[all_hold(rule.bounds, {Signal.SCORE: scores})] = number
     if BARRED in outcomes:
         by_score[chosen == earlier.index(BARRED)] = outcomes.index(BARRED)

@@ -66,6 +66,8 @@ def _changes(tuning: Tuning) -> Iterator[str]:
         yield "By these labels the config does better without it. Label more pairs before you use it."
     for rule in model.lifted:
         yield f"It leaves to the score an inferred rule that stopped labelled duplicates: {rule}."
+    for kind in (each for each in config.distinguishing or () if each not in model.distinguishing):
+        yield f"It no longer parts records by {kind.field}, in which labelled duplicates differ."
     for tag in model.tags:
         if tag in model.never_same:
             yield f"It never joins records with the same {tag}, as labelled duplicates do not share one."

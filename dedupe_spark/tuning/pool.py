@@ -36,6 +36,7 @@ class Pool:
     candidates: Pairs  # all of them, or a uniform sample
     labelled: Pairs
     is_match: Array
+    has_inferred_distinctions: bool
 
 
 def load_pool(run: RunReader, labels: Labels) -> Pool:
@@ -56,7 +57,10 @@ def load_pool(run: RunReader, labels: Labels) -> Pool:
         matcher.decide(signals)
         return Pairs(one, other, signals)
 
-    return Pool(matcher, records, compare(left, right), compare(labels.left, labels.right), labels.is_match)
+    is_inferred = run.recipe.given.distinguishing is None and config.distinguishing is not None
+    return Pool(
+        matcher, records, compare(left, right), compare(labels.left, labels.right), labels.is_match, is_inferred
+    )
 
 
 def _some_candidates(run: RunReader) -> tuple[Array, Array]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.config.models import Rule
+from dedupe_spark.config.models import Distinction, Rule
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.inference.rules import INFERRED_RULES, is_inferred
 from dedupe_spark.scoring.signals.declared import Signal
-from dedupe_spark.scoring.verdicts import Outcome, Verdict, has_verdict, judge, outcomes_of
+from dedupe_spark.scoring.verdicts import Outcome, Verdict, all_hold, has_verdict, judge, outcomes_of, veto_of
 from dedupe_spark.tuning.pool import Pool
 
 _FEWEST_STOPPED = 3  # one or two may be slips of the hand
@@ -43,12 +43,23 @@ def rules_to_lift(pool: Pool) -> tuple[Rule, ...]:
     """The inferred rules that stop labelled duplicates. The score weighs their signals, and takes over from them."""
     config, stopped = pool.matcher.config, {}
     for rule in (rule for rule in config.rules or () if is_inferred(rule)):
-        alone = config.model_copy(update={"rules": (rule,)})
+        alone = config.model_copy(update={"rules": (rule,), "distinguishing": None})
         number = len(config.keys or ())
         stopped[str(rule)] = (judge(pool.labelled.signals, alone) == number) & pool.is_match
     if np.any(list(stopped.values()), axis=0).sum() < _FEWEST_STOPPED:
         return ()
     return tuple(rule for rule in INFERRED_RULES if np.any(stopped.get(str(rule), False)))
+
+
+def upheld_distinctions(pool: Pool) -> tuple[Distinction, ...]:
+    """The entries of `distinguishing`, less the inferred ones that part labelled duplicates."""
+    config, signals = pool.matcher.config, pool.labelled.signals
+
+    def is_contradicted(kind: Distinction) -> bool:
+        labels = pool.is_match[all_hold(veto_of(kind).bounds, signals)]
+        return pool.has_inferred_distinctions and labels.sum() >= max(_FEWEST_STOPPED, _SLIPS * len(labels))
+
+    return tuple(kind for kind in config.distinguishing or () if not is_contradicted(kind))
 
 
 def never_shared(pool: Pool, tags: tuple[str, ...]) -> tuple[str, ...]:

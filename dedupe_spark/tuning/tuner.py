@@ -1,13 +1,16 @@
 """The steps from labels to a model."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
+from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.applying import apply_model, field_settings, field_types
 from dedupe_spark.scoring.model.correction import TAG_PREFIX
-from dedupe_spark.scoring.model.file import VERSION, TunedModel, Weight
+from dedupe_spark.scoring.model.file import VERSION, LabelledPair, TunedModel, Weight
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.tuning import rules
 from dedupe_spark.tuning.fitting import fit_correction
@@ -39,11 +42,12 @@ def tune_model(run: RunReader, labels: Labels, precision: float | None = None) -
     tags = tuple(name.removeprefix(TAG_PREFIX) for name in terms if name.startswith(TAG_PREFIX))
     model = TunedModel(
         version=VERSION,
-        base=pool.matcher.model.base.name,
         fields=field_types(config),
         settings=field_settings(config),
         threshold=0.5,
         labels=len(labels),
+        labelled_pairs=tuple(_labelled_pairs(pool)),
+        distinguishing=rules.upheld_distinctions(pool),
         tags=tags,
         never_same=rules.never_shared(pool, tags),
         lifted=rules.rules_to_lift(pool),
@@ -53,7 +57,7 @@ def tune_model(run: RunReader, labels: Labels, precision: float | None = None) -
     matcher, signals = tuned_matcher(pool, model), dict(pool.candidates.signals)
     matcher.decide(signals)
     signals[Signal.SCORE], chances = held_out_view(pool, signals[Signal.SCORE], fitted.held_out)
-    estimates = sweep(signals, lambda threshold: apply_model(config, model, threshold=threshold), chances)
+    estimates = sweep(signals, partial(under_model, pool, model), chances)
     chosen = choose_threshold(estimates, precision)
     estimates = [each for each in estimates if each is chosen or each.threshold in _SHOWN_THRESHOLDS]
     rows = [{name: round(getattr(each, name), 3) for name in _SWEPT} for each in estimates if each.pairs]
@@ -62,12 +66,30 @@ def tune_model(run: RunReader, labels: Labels, precision: float | None = None) -
     return Tuning(pool, model, estimates, chosen, untuned, rules.disagreements(pool))
 
 
+def under_model(pool: Pool, model: TunedModel, threshold: float | None = None) -> Config:
+    """A config that lists nothing under `distinguishing` takes the model's list."""
+    config = pool.matcher.config
+    if pool.has_inferred_distinctions:
+        config = config.model_copy(update={"distinguishing": model.distinguishing})
+    return apply_model(config, model, threshold=threshold)
+
+
 def tuned_matcher(pool: Pool, model: TunedModel) -> Matcher:
     """What `run --model` would judge the pool's pairs with."""
-    config = apply_model(pool.matcher.config, model)
+    config = under_model(pool, model)
     if missing := [name for name in config.tags if name not in pool.matcher.config.tags]:
         raise ConfigError(f"The model was tuned for other columns: the run has no column {missing[0]!r}.")
     return replace(pool.matcher, config=config, model=model.model)
+
+
+def _labelled_pairs(pool: Pool) -> Iterator[LabelledPair]:
+    keys = (
+        pool.records.select(["source", "id"]).take(rows).to_pylist()
+        for rows in (pool.labelled.left, pool.labelled.right)
+    )
+    for one, other, is_match in zip(*keys, pool.is_match, strict=True):
+        ends = {f"{side}_{name}": key[name] for side, key in (("left", one), ("right", other)) for name in key}
+        yield LabelledPair(**ends, verdict="duplicate" if is_match else "distinct")
 
 
 def _require_both_verdicts(labels: Labels) -> None:

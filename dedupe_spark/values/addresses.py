@@ -29,3 +29,8 @@ def parts_of(address: str, lexicon: Lexicon) -> Address:
             parts.words.append(word)
         previous = word
     return parts
+
+
+def street_name(address: Address, lexicon: Lexicon) -> list[str]:
+    """Its words, less those such as `st` and `nw` that many streets have."""
+    return [word for word in address.words if len(word) > 2 and word not in lexicon.street_kinds]

@@ -21,7 +21,7 @@ _A_WORD = (r"\S+", "one word")
 _A_SPELLING = (r"[^\s=]+ = [^\s=]+", "two words with = between them, as in `avenue = ave`")
 _FORMS = {
     **dict.fromkeys(("stop_words", "honorifics", "colours", "qualifiers", "variant_marks", "street_words"), _A_WORD),
-    **dict.fromkeys(("part_words", "conjunctions", "unit_words"), _A_WORD),
+    **dict.fromkeys(("versions", "part_words", "conjunctions", "unit_words"), _A_WORD),
     **dict.fromkeys(("title_spellings", "address_spellings", "nicknames", "generations"), _A_SPELLING),
     "sexes": (r"[^\s=]+ = [mf]", "a word, = and m or f, as in `frau = f`"),
     "numerals": (r"[^\s=]+ = [0-9]{1,9}", "a word, = and its number, as in `xii = 12`"),
@@ -35,6 +35,7 @@ class Lexicon:
     """The lists in the form that their users need. Patterns are matched against text that is split into words."""
 
     placeholders: tuple[str, ...]
+    dummy_names: tuple[str, ...]
     error_page: str
     in_prose: Mapping[str, str]  # what each word is read as; "" drops it
     in_addresses: Mapping[str, str]
@@ -42,10 +43,12 @@ class Lexicon:
     choice_groups: Mapping[str, int]  # the words of one group exclude each other; colours are group 0
     qualifiers: tuple[str, ...]
     variant_marks: tuple[str, ...]
+    versions: tuple[str, ...]
     date_words: str
     tracking_parameter: re.Pattern[str]
     given_name: str
     street_word: str
+    street_kinds: frozenset[str]  # those that are whole words, and no ending of a name
     numerals: Mapping[str, str]  # the figure of each
     part_word: str
     numbered_part: str  # with its number in one of two groups
@@ -70,6 +73,7 @@ def load_lexicon(changes: WordLists) -> Lexicon:
     part, ordinal = _any_of(lists["part_words"]), _any_of(word for word in numerals if len(word) > 5)
     return Lexicon(
         placeholders=lists["placeholders"],
+        dummy_names=lists["dummy_names"],
         error_page=rf"^{_BEFORE_AN_ERROR}(?:{_any_of(lists['error_pages'])})$",
         in_prose=in_prose,
         in_addresses=_spellings(lists["address_spellings"]),
@@ -77,10 +81,12 @@ def load_lexicon(changes: WordLists) -> Lexicon:
         choice_groups={word: group for group, words in enumerate(groups) for word in words},
         qualifiers=lists["qualifiers"],
         variant_marks=lists["variant_marks"],
+        versions=lists["versions"],
         date_words=rf"(?:^| )(?:(?:{_DATE_IN_FIGURES}|{_any_of(lists['date_words'])})(?: |$))+",
         tracking_parameter=re.compile(_any_of(lists["tracking_parameters"]), re.I),
         given_name=rf"(?:^| )(?:{_any_of(lists['given_names'])})(?: |$)",
         street_word=rf"(?:^| )(?:{_any_of(lists['street_words'])})(?: |$)",
+        street_kinds=frozenset((*lists["street_words"], *_spellings(lists["address_spellings"]).values())),
         numerals=numerals,
         part_word=rf"(?:^| )(?:{part})(?: |$)",
         numbered_part=rf"(?:^| )(?:(?P<before>{ordinal}) (?:{part})|(?:{part}) (?P<after>{number}))(?: |$)",

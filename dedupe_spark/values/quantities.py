@@ -1,5 +1,6 @@
 """Units of measure, and one spelling for each quantity: `1.5 m` and `150cm` are both `1500mm`."""
 
+import math
 import re
 from decimal import Decimal
 from typing import NamedTuple
@@ -60,8 +61,25 @@ UNITS = {
     for factor, spellings in multiples.items()
     for spelling in spellings.split()
 }
+CONVERSION_TOLERANCE = 0.03
 NUMBER = r"-?[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _QUANTITY = re.compile(rf"({NUMBER})(\D*)")
+
+
+def is_quantity(token: str) -> bool:
+    return bool((found := _QUANTITY.fullmatch(token)) and found[2] in BASE_UNITS)
+
+
+def are_one_quantity(one: str, other: str) -> bool:
+    """Whether two canonical quantities are one amount: converted and rounded, or once without its unit."""
+    if not ((mine := _QUANTITY.fullmatch(one)) and (theirs := _QUANTITY.fullmatch(other))):
+        return False
+    if not (mine[2] and theirs[2]):
+        return mine[1] == theirs[1] and (mine[2] or theirs[2]) in BASE_UNITS
+    units = BASE_UNITS.get(mine[2]), BASE_UNITS.get(theirs[2])
+    if not (units[0] and units[1]) or units[0] == units[1] or units[0].dimension != units[1].dimension:
+        return False
+    return math.isclose(float(mine[1]) * units[0].size, float(theirs[1]) * units[1].size, rel_tol=CONVERSION_TOLERANCE)
 
 
 def canonical_quantity(token: str) -> str:

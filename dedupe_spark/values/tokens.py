@@ -90,6 +90,11 @@ class Vocabulary:
         return self._listed(self._lexicon.qualifiers) | self._listed(self._lexicon.variant_marks) | self.has_sign
 
     @cached_property
+    def makes_a_sibling(self) -> Array:
+        """Whether to add the word to a title is enough, as with `Pro`, `II` or `remix`."""
+        return self.is_qualifier | self._listed(self._lexicon.versions)
+
+    @cached_property
     def is_numbering(self) -> Array:
         """A bare number, a letter or a pack count: what marks a sequel, a variant or a multipack."""
         is_count = (self.shapes == Shape.QUANTITY) & to_numpy(pc.ends_with(self.strings, "pc"))

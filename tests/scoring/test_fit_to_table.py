@@ -10,7 +10,7 @@ import pytest
 
 from dedupe_spark.datasets import listings, siblings
 from dedupe_spark.datasets.labelled_sets import pairwise
-from dedupe_spark.pipeline.confidence import estimate_of, warn_if_unsure
+from dedupe_spark.pipeline.confidence import estimate_of
 from dedupe_spark.progress import Progress
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.values.lexicon import load_lexicon

@@ -7,7 +7,7 @@ from functools import partial
 from dedupe_spark.cli.opening import config_from, flags_of, has_input, needs_of, open_checked, read_and_prepare
 from dedupe_spark.cli.publishing import Publisher, Report
 from dedupe_spark.config.models import Config
-from dedupe_spark.errors import InputError
+from dedupe_spark.errors import ConfigError, InputError
 from dedupe_spark.pipeline.pipeline import Context, deduplicate_records
 from dedupe_spark.pipeline.preparation import Prepared, with_model
 from dedupe_spark.pipeline.rerunning import StoredInput
@@ -61,6 +61,8 @@ def _run_stored(arguments: argparse.Namespace, given: Config, publisher: Publish
         stored, recipe, flags = StoredInput.of(earlier), earlier.recipe, flags_of(arguments)
         if arguments.config or tuned:
             return _under_model(arguments, stored.prepare(config, context, tuned), tuned, context, earlier.state)
+        if "by" in flags and recipe.is_tuned:
+            raise ConfigError("--by: the stored run has a tuned model, which fixes its columns. Give the input again.")
         if "threshold" in flags:
             recipe = recipe.at_threshold(flags["threshold"])
         resolved, applied = (each.model_copy(update=flags) for each in (recipe.resolved, recipe.applied))

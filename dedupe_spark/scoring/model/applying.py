@@ -41,7 +41,7 @@ def _by_score(threshold: float) -> Rule:
 
 def field_settings(config: Config) -> dict[str, FieldSettings]:
     found = {
-        name: FieldSettings(columns=each.columns, role=each.role, far_km=each.far_km)
+        name: FieldSettings(columns=each.columns, role=each.role, placeholders=each.placeholders, far_km=each.far_km)
         for name, each in config.compared.items()
     }
     return {name: settings for name, settings in found.items() if settings.model_dump(exclude_defaults=True)}

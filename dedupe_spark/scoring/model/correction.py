@@ -10,6 +10,8 @@ from dedupe_spark.scoring.signals.declared import Signals
 
 _SUREST = 1e-4  # no score is so near 0 or 1 that labels cannot move it
 _MOST_SPREADS = 3
+# In log odds, but for the UNSEEN inputs. Labels are of doubtful pairs, and say little of the hopeless ones.
+_MOST_LIFT = 3.0
 TAG_PREFIX, OWN_PREFIX = "same:", "signal:"
 UNSEEN = (TAG_PREFIX, OWN_PREFIX)  # of the inputs of which the uncorrected score knows nothing
 
@@ -31,13 +33,12 @@ class Correction:
     bias: float
     terms: dict[str, Term]
 
-    def probability(self, scores: Array, inputs: Signals, most_lift: float) -> Array:
-        """`most_lift` does not bind the UNSEEN inputs."""
+    def probability(self, scores: Array, inputs: Signals) -> Array:
         lift, by_unseen = np.full(len(scores), self.bias, float), np.zeros(len(scores))
         for name, term in self.terms.items():
             total = by_unseen if name.startswith(UNSEEN) else lift
             total += term.weight * term.scaled(inputs[name])
-        return expit(log_odds(scores) + np.minimum(lift, most_lift) + by_unseen)
+        return expit(log_odds(scores) + np.minimum(lift, _MOST_LIFT) + by_unseen)
 
 
 def log_odds(scores: Array) -> Array:

@@ -4,19 +4,20 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, FiniteFloat, ValidationError
 
 from dedupe_spark.config.base import Section
 from dedupe_spark.config.fields import FieldConfig, FieldType, Role
-from dedupe_spark.config.models import Probability, Rule
+from dedupe_spark.config.models import Distinction, Probability, Rule
 from dedupe_spark.errors import ConfigError, unless_outage
 from dedupe_spark.scoring.model.correction import Correction, Term
-from dedupe_spark.scoring.model.score import BaseName, Model, base_named
+from dedupe_spark.scoring.model.migration import current_model_file
+from dedupe_spark.scoring.model.score import Model
 
 # Raise this when an older release would misread the file, and keep reading every earlier version.
-VERSION = 2
+VERSION = 3
 
 
 class Weight(Section):
@@ -30,28 +31,40 @@ class FieldSettings(Section):
 
     columns: tuple[str, ...] = ()
     role: Role | None = None
+    placeholders: tuple[str, ...] = ()
     far_km: Annotated[FiniteFloat, Field(gt=0)] | None = None
+
+
+class LabelledPair(Section):
+    """As a row of a file of labels."""
+
+    left_source: str | None = None
+    left_id: str
+    right_source: str | None = None
+    right_id: str
+    verdict: Literal["duplicate", "distinct"]
 
 
 class TunedModel(Section):
     version: int
-    base: BaseName = "curves"  # the score that the weights correct; version 1 knows no other
     fields: dict[str, FieldType]  # of each field that was compared
-    settings: dict[str, FieldSettings] = Field(default_factory=dict)  # version 1 has none
+    settings: dict[str, FieldSettings] = Field(default_factory=dict)
     threshold: Probability
     bias: FiniteFloat
     weights: dict[str, Weight]
+    distinguishing: tuple[Distinction, ...] = ()
     tags: tuple[str, ...] = ()
     never_same: tuple[str, ...] = ()  # the tags whose value two duplicates do not share
     lifted: tuple[Rule, ...] = ()  # inferred rules that the labels contradict
-    # For the reader; a run does not use these.
+    # A run does not use these.
     labels: int = 0
     sweep: tuple[dict[str, float], ...] = ()
+    labelled_pairs: tuple[LabelledPair, ...] = ()  # from which `tune` can fit it again
 
     @property
     def model(self) -> Model:
         terms = {name: Term(**weight.model_dump()) for name, weight in self.weights.items()}
-        return Model(base_named(self.base), Correction(self.bias, terms))
+        return Model(correction=Correction(self.bias, terms))
 
     @property
     def pinned_fields(self) -> dict[str, FieldConfig]:
@@ -82,7 +95,7 @@ def read_model(source: ModelSource) -> TunedModel | None:
     if version > VERSION:
         raise ConfigError(f"{origin} has version {version}, and this release reads models up to {VERSION}. Upgrade.")
     try:
-        return TunedModel.model_validate(stored)
+        return TunedModel.model_validate(current_model_file(stored))
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))

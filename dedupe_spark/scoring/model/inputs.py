@@ -79,7 +79,7 @@ def pair_inputs(signals: Signals, config: Config) -> Signals:
         "date_gap": gaps(of("date", "time")).max(axis=0),
         "date_agreement": np.fmax(of("date", "time"), 0).max(axis=0),
         "identifier_gap": gaps(rows_of(config.with_role("identifies"), field_signal)).max(axis=0),
-        "identifier_agreement": np.fmax(rows_of(config.with_role("identifies"), field_signal), 0).max(axis=0),
+        "identifier_agreement": signals[Signal.IDENTIFIER_AGREEMENT],
         "given_name_gap": gaps(of("given_name", signal=contained_signal)).max(axis=0),
         "text_gap": gaps(of("text", signal=contained_signal)).max(axis=0),
         "text_agreement": np.fmax(of("text"), 0).max(axis=0),

@@ -9,7 +9,6 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -24,16 +23,11 @@ from dedupe_spark.scoring.model.traits import traits_of
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 
 NETWORKS_FILE = Path(__file__).with_name("networks.json")
-_SUMS = ("missed", "_gaps", "evidence", "numbers_")  # of which the first few count most
+_SUMS = ("missed", "_gaps", "evidence", "numbers_")
 
 
 @dataclass(frozen=True)
 class Networks:
-    name: ClassVar[Literal["networks"]] = "networks"
-    most_without_evidence: ClassVar[float] = 0.45
-    # In log odds. Labels are of doubtful pairs, and say little of the hopeless ones between two groups.
-    most_lift: ClassVar[float] = 3.0
-
     alone: Network
     among_rivals: Network
     in_table: Network
@@ -81,9 +75,14 @@ def shipped_networks() -> Networks:
     return Networks(**{name: Network.from_json(each) for name, each in json.loads(NETWORKS_FILE.read_text()).items()})
 
 
+def is_logged(name: str) -> bool:
+    """Whether an input is a sum, of which the networks take the logarithm, since its first few parts count most."""
+    return any(part in name for part in _SUMS) and ":" not in name and not name.startswith("unusual_")
+
+
 def inputs_alone(signals: Signals, config: Config) -> Signals:
     inputs = pair_inputs(signals, config)
-    sums = (name for name in inputs if any(part in name for part in _SUMS) and inputs[name].any())  # many are all 0
+    sums = (name for name in inputs if is_logged(name) and inputs[name].any())  # many are all 0
     inputs |= {name: np.log1p(inputs[name]) for name in sums}
     return inputs | {name.input_name: signals[name] for name in (Signal.GENERIC, Signal.EQUAL_VALUES)}
 

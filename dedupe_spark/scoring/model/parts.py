@@ -7,7 +7,6 @@ import numpy as np
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.model import meanings
 from dedupe_spark.scoring.model.correction import log_odds
-from dedupe_spark.scoring.model.networks import Networks
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.declared import Signals
@@ -19,8 +18,6 @@ _SMALLEST = 0.005
 
 def parts_of_score(model: Model, signals: Signals, fit: TableFit, config: Config) -> dict[str, float]:
     """For the first pair of `signals`, largest first. They add up to the log odds of its score."""
-    if not isinstance(model.base, Networks):
-        return {}
     inputs, parts = model.base.inputs(signals, fit, config), defaultdict[str, float](float)
     for name, values in model.base.parts(inputs).items():
         parts[_MEANINGS[name][1]] += float(values[0])

@@ -3,46 +3,39 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.model.correction import Correction, Term
-from dedupe_spark.scoring.model.curves import Curves, released_curves
 from dedupe_spark.scoring.model.inputs import own_inputs
+from dedupe_spark.scoring.model.migration import current_correction
 from dedupe_spark.scoring.model.networks import Networks, shipped_networks
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.declared import Signal, Signals, evidence_signal, field_signal
 from dedupe_spark.scoring.signals.neighbourhoods import WEAKEST
 
-BaseName = Literal["curves", "networks"]
-_CERTAIN = 0.99
+_CERTAIN, _MOST_WITHOUT_EVIDENCE = 0.99, 0.45
 _TELLING = 0.6  # of evidence: a word that few other records have
-
-
-def base_named(name: str) -> Curves | Networks:
-    return released_curves() if name == Curves.name else shipped_networks()
 
 
 @dataclass(frozen=True)
 class Model:
-    base: Curves | Networks = field(default_factory=shipped_networks)
+    base: Networks = field(default_factory=shipped_networks)
     correction: Correction | None = None
 
     def as_json(self) -> dict[str, Any]:
-        """What a run stores of it. Every later release keeps a base as it is under its name."""
-        return {"base": self.base.name, "correction": asdict(self.correction) if self.correction else None}
+        """What a run stores of it."""
+        return {"correction": asdict(self.correction) if self.correction else None}
 
     @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Model":
-        base = base_named(stored.get("base", Curves.name))
-        if not (correction := stored.get("correction")):
-            return Model(base)
-        return Model(
-            base, Correction(correction["bias"], {name: Term(**term) for name, term in correction["terms"].items()})
-        )
+    def from_json(stored: Mapping[str, Any], state_version: int) -> "Model":
+        if not (correction := current_correction(stored, state_version)):
+            return Model()
+        terms = {name: Term(**term) for name, term in correction["terms"].items()}
+        return Model(correction=Correction(correction["bias"], terms))
 
     def strength(self, signals: Signals, config: Config) -> Array:
         """The log odds of a match, from each pair's own signals alone."""
@@ -54,7 +47,7 @@ class Model:
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
         """The probability that each pair is a match."""
-        limits = _Limits.of(signals, config, self.base.most_without_evidence)
+        limits = _Limits.of(signals, config)
         return limits.settle(self.unsettled(signals, fit, config, limits.clip))
 
     def unsettled(
@@ -65,7 +58,7 @@ class Model:
         scores = clip(self.base.probability(inputs))
         if not self.correction:
             return scores
-        return self.correction.probability(scores, inputs | own_inputs(signals, scores, config), self.base.most_lift)
+        return self.correction.probability(scores, inputs | own_inputs(signals, scores, config))
 
     def input_names(self, config: Config) -> set[str]:
         """Everything that a correction may weigh."""
@@ -75,7 +68,7 @@ class Model:
 
 def within_evidence(scores: Array, signals: Signals, config: Config) -> Array:
     """Hold another model's probabilities to what the values that each pair shares can bear."""
-    limits = _Limits.of(signals, config, Networks.most_without_evidence)
+    limits = _Limits.of(signals, config)
     return limits.settle(limits.clip(scores))
 
 
@@ -85,15 +78,17 @@ class _Limits(NamedTuple):
     is_possible: Array
 
     @classmethod
-    def of(cls, signals: Signals, config: Config, most_without_evidence: float) -> "_Limits":
+    def of(cls, signals: Signals, config: Config) -> "_Limits":
         evidence, is_generic = _evidence(signals, config), signals[Signal.GENERIC] > 0
         is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= np.where(is_generic, 1, _TELLING))
+        is_named = signals[Signal.ANONYMOUS] == 0
+        is_copy = is_named & (is_copy | (signals[Signal.SAME_CONTENT] > 0))
         # No fit saw enough of these to be sure of them.
         floor = np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0))
         # To lead all rivals proves little, if what the two share could be anything.
-        ceiling = np.where(evidence < _TELLING, most_without_evidence, 1).astype(np.float32)
+        ceiling = np.where((evidence < _TELLING) | ~is_named, _MOST_WITHOUT_EVIDENCE, 1).astype(np.float32)
         # A title that many records share says nothing, so the other fields must single the record out.
-        return cls(floor, ceiling, is_copy | (signals[Signal.EVIDENCE] >= np.where(is_generic, 1, 1e-6)))
+        return cls(floor, ceiling, is_copy | (signals[Signal.EVIDENCE] >= np.where(is_generic | ~is_named, 1, 1e-6)))
 
     def clip(self, scores: Array) -> Array:
         return np.maximum(np.minimum(scores, self.ceiling), self.floor)

@@ -15,6 +15,7 @@ from dedupe_spark.features.table import ORIGIN, details_of, signal_text_name, to
 from dedupe_spark.features.tags import tag_name, tag_signals
 from dedupe_spark.scoring.signals import measures, similarities
 from dedupe_spark.scoring.signals.alignment import Aligner, Alignment, FieldTraits
+from dedupe_spark.scoring.signals.anonymity import are_anonymous
 from dedupe_spark.scoring.signals.conflicts import find_conflicts, part_numbers
 from dedupe_spark.scoring.signals.contradictions import Contradictions
 from dedupe_spark.scoring.signals.declared import (
@@ -26,6 +27,7 @@ from dedupe_spark.scoring.signals.declared import (
     field_signal,
     optional_signals,
 )
+from dedupe_spark.scoring.signals.facts import Facts
 from dedupe_spark.scoring.signals.habits import WordHabits, summed
 from dedupe_spark.scoring.signals.keys import Contradicted, details_differ, key_signals, shared_values
 from dedupe_spark.scoring.signals.overlap import Overlap, weighed_words
@@ -37,6 +39,8 @@ from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 _WORD_MEASURES = (FieldSignal.SHARED_WORDS, FieldSignal.ADDED_WORDS, FieldSignal.REPLACED_WORDS)
 _TOKENS_AT_ONCE = 300_000
 _TOKENS_FOR_A_FIELD = 2000  # each field costs a chunk some calls, so a wide table takes larger chunks
+_FEW_WORDS = 3
+_RARE = 0.65  # of the highest IDF
 _SAME_SPOT, _NEARBY = 0.6, 0.45  # the similarities of points that are 5% and 12% of `far_km` apart
 _SAME_TITLE, _MOST_OF_A_TITLE = 0.9, 0.7
 _BY_TYPE: dict[str, Callable[[pa.Array, pa.Array], Array]] = {
@@ -61,6 +65,7 @@ class Comparer:
     ) -> None:
         self._config, self._records, self._contradicted = config, records, contradicted or {}
         self._values = {name: contiguous(records[value_name(name)]) for name in config.compared}
+        self._is_known = {name: to_numpy(self._values[name].is_valid()) for name in config.of_type(*WORDED)}
         self._tags = {name: to_numpy(records[tag_name(name)]) for name in config.tags}
         self._generic, self._content = to_numpy(records["generic"]), to_numpy(records["content"])
         self._fields = token_fields(config)
@@ -79,11 +84,17 @@ class Comparer:
         self._aligner = Aligner(tokens, self._traits, frequencies.above_established(tokens.vocabulary.hashes))
         self._max_idf = frequencies.bits * STEPS_PER_BIT
         naming = config.of_type(*(TITLES if config.main_title else NAMES)) or self._fields[:1]
+        self._naming = self._positions(naming)
         self._wording = Wording(tokens, np.isin(self._fields, naming), frequencies, habits or WordHabits.usual())
         self._origins = to_numpy(records[ORIGIN]) if config.origin else np.zeros(len(records), np.uint64)
         named = config.named_signals
-        self._contradictions = Contradictions(records, config, [*named, *[Signal.PLAINLY_UNLIKE] * bool(config.keys)])
+        self._contradictions = Contradictions(
+            records, config, [*named, *[Signal.PLAINLY_UNLIKE] * bool(config.keys)], frequencies
+        )
         self._optional = {name: source for name, source in optional_signals(config).items() if name in named}
+        classed = [field for field, measure in self._optional.values() if measure == FieldSignal.DIFFERS]
+        self._facts = Facts(records, config, classed, tokens, self._traits, frequencies, self._wording.is_noise)
+        self._optional = {name: source for name, source in self._optional.items() if source[1] != FieldSignal.DIFFERS}
         kinds = [*((name, field.type) for name, field in config.compared.items()), *self._optional.values()]
         self._measures = {
             (name, kind): measures.prepare_measure(records, name, config, kind)
@@ -145,8 +156,12 @@ class Comparer:
         )
         for name in self._config.compared:
             signals |= self._of_field(name, left, right, one, other)
-        signals |= self._wording.compare(one, other)
+        signals |= self._wording.compare(one, other) | self._facts.compare(left, right, alignment, signals)
         signals[Signal.SAME_ORIGIN] = (self._origins[left] == self._origins[right]) & (self._origins[left] != 0)
+        signals[Signal.IDENTIFIER_AGREEMENT] = self._identifier_agreement(signals, one, other)
+        in_both = {name: is_known[left] & is_known[right] for name, is_known in self._is_known.items()}
+        signals[Signal.ANONYMOUS] = are_anonymous(signals, in_both, self._config)
+        signals[Signal.SAME_FAMILY] = self._are_of_one_family(one, other)
         signals[Signal.SAME_CONTENT] = self._content[left] == self._content[right]
         signals[Signal.EQUAL_VALUES] = self._own_values[left] == self._own_values[right]
         for name in self._config.of_type("phone", "organisation", "person"):
@@ -169,6 +184,24 @@ class Comparer:
         if self._config.within or self._config.exclude:
             signals[Signal.BARRED] = ~may_be_compared(self._records, left, right)
         return signals | tag_signals(self._tags, left, right)
+
+    def _identifier_agreement(self, signals: Signals, one: Overlap, other: Overlap) -> Array:
+        """A size may identify a thing among its siblings, but to share one proves nothing."""
+        found = np.zeros(len(one.covered))
+        for name in self._config.with_role("identifies"):
+            similarity = signals[field_signal(name)]
+            if name in self._fields:
+                rarity = np.maximum(*(side.field_total[self._fields.index(name)] for side in (one, other)))
+                similarity = similarity * (rarity >= _RARE * self._max_idf)
+            found = np.fmax(found, similarity)
+        return found
+
+    def _are_of_one_family(self, one: Overlap, other: Overlap) -> Array:
+        words, lost = (
+            np.array([counts[self._naming].sum(axis=0) for counts in sides])
+            for sides in ((one.field_tokens, other.field_tokens), (one.field_missed_tokens, other.field_missed_tokens))
+        )
+        return ((lost <= _FEW_WORDS) & (2 * lost <= words) & (words > 0)).all(axis=0)
 
     def _are_nearby_namesakes(self, signals: Signals, pairs: int) -> Array:
         config = self._config

@@ -5,19 +5,23 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, contiguous, matches, to_numpy
+from dedupe_spark.arrays import Array, contiguous, hash_strings, matches, mix, to_numpy
 from dedupe_spark.config.fields import NAMES, PERSONAL, TITLES, WORDED
-from dedupe_spark.config.models import Config
+from dedupe_spark.config.models import Config, differs_signal
+from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.table import value_name
 from dedupe_spark.scoring.signals import parties
 from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
+from dedupe_spark.scoring.signals.differences import Difference, may_be_a_slip
 from dedupe_spark.scoring.signals.distinct_pairs import DistinctRows
 from dedupe_spark.scoring.verdicts import all_hold
 from dedupe_spark.values import addresses
 from dedupe_spark.values.addresses import Address
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.likeness import unmatched
+from dedupe_spark.values.quantities import canonical_quantity, is_quantity
 from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 
 ONE_SLIP = 0.6  # the similarity of two codes or dates that are one slip apart
@@ -29,8 +33,8 @@ _SERIAL_DIGITS = 2  # numbers that were issued in turn differ only in these last
 class Contradictions:
     """Computes the wanted ones for rows of one feature table."""
 
-    def __init__(self, records: pa.Table, config: Config, wanted: Collection[str]) -> None:
-        self._records, self._config, self._wanted = records, config, wanted
+    def __init__(self, records: pa.Table, config: Config, wanted: Collection[str], frequencies: Frequencies) -> None:
+        self._records, self._config, self._wanted, self._frequencies = records, config, wanted, frequencies
         self._lexicon = load_lexicon(config.word_lists)
 
     def compare(self, left: Array, right: Array, signals: Signals, may_skip: Array) -> Signals:
@@ -42,7 +46,7 @@ class Contradictions:
             Signal.DISTANCE_CONFLICT: lambda: (each == 0 for each in self._of(signals, "coordinates")),
         }
         for name, measure in measures.items():
-            if name in wanted:
+            if name in wanted or (name == Signal.IDENTIFIER_CONFLICT and Signal.PLAINLY_UNLIKE in wanted):
                 found[name] = np.max([np.zeros(len(left)), *measure()], axis=0)
         if Signal.SHARED_IDENTIFIERS in wanted:
             found[Signal.SHARED_IDENTIFIERS] = sum(self._equal_identifiers(left, signals), np.zeros(len(left)))
@@ -81,16 +85,27 @@ class Contradictions:
         return [signals[field_signal(name)] for name in self._config.of_type(*types)]
 
     def _identifiers_differ(self, left: Array, right: Array, signals: Signals) -> Iterable[Array]:
+        has_people = bool(self._config.of_type(*PERSONAL))
         for name in self._config.with_role("identifies"):
             similarity, kind = signals[field_signal(name)], self._config.fields[name].type
             values = self._values(name).take(left), self._values(name).take(right)
             conflict = (similarity < ONE_SLIP).astype(float)
-            if kind == "date":
+            if kind == "date" and has_people:
                 conflict[(similarity > 0) | ~(minutes_apart(*values) >= _A_DECADE)] /= 2
-            elif kind not in (*WORDED, "time"):
-                at = np.flatnonzero(np.isclose(similarity, ONE_SLIP))
-                conflict[at] = ~are_mistyped(*(side.take(at) for side in values))
+            elif kind in ("date", "time"):  # the next day is no slip
+                conflict[similarity < 1] = 1
+            elif kind in WORDED:
+                conflict[signals.get(differs_signal(name), conflict) == Difference.OTHER] = 1
+            else:
+                at = np.flatnonzero((similarity >= np.float32(ONE_SLIP)) & (similarity < 1))
+                conflict[at] = ~self._are_slips(*(side.take(at) for side in values), by_hand=has_people)
             yield conflict
+
+    def _are_slips(self, one: pa.Array, other: pa.Array, *, by_hand: bool) -> Array:
+        """Of near codes. A slip is a rare spelling beside a commoner one, but people's numbers are often mistyped."""
+        counts = [self._frequencies.log_count(mix(hash_strings(side))) for side in (one, other)]
+        is_slip = are_mistyped(one, other) & may_be_a_slip(*counts) & (by_hand | (counts[0] != counts[1]))
+        return is_slip | to_numpy(pc.equal(pc.utf8_ltrim(one, "0"), pc.utf8_ltrim(other, "0")))
 
     def _equal_identifiers(self, left: Array, signals: Signals) -> Iterable[Array]:
         for name, field in self._config.compared.items():
@@ -101,10 +116,12 @@ class Contradictions:
                 yield worth * ~matches(self._values(name).take(left), self._lexicon.shared_mailbox)
 
     def _are_unlike(self, signals: Signals, found: Signals) -> Iterable[Array]:
-        """One naming field shares under half its words, and no title or name makes up for it by being equal."""
+        """A field parts them; or a naming one shares under half its words, and no other makes up for it."""
         if Signal.GIVEN_NAME_CONFLICT in found:
             yield found[Signal.GIVEN_NAME_CONFLICT]
         config = self._config
+        yield found[Signal.IDENTIFIER_CONFLICT] == 1
+        yield from (signals[differs_signal(name)] == Difference.OTHER for name in config.parting_fields)
         naming = [name for name in config.of_type(*TITLES, *NAMES) if config.fields[name].role is None]
         if shares := [signals[contained_signal(name)] for name in naming]:
             deciding = [signals[contained_signal(title)]] if (title := config.main_title) else shares
@@ -112,11 +129,11 @@ class Contradictions:
 
 
 def are_mistyped(left: pa.Array, right: pa.Array) -> Array:
-    """Of codes that are one slip apart, those that are not simply the next in a series. A DOI is never typed."""
+    """Of codes that are one slip apart, those that are not simply the next in a series. Nor a DOI, nor an amount."""
 
     def is_mistyped(one: str, other: str) -> bool:
         is_next = len(one) == len(other) and one[:-_SERIAL_DIGITS] == other[:-_SERIAL_DIGITS]
-        return not (is_next or one.startswith("10."))
+        return not (is_next or one.startswith("10.") or is_quantity(canonical_quantity(one)))
 
     return np.array(list(map(is_mistyped, to_numpy(left), to_numpy(right))), bool)
 

@@ -10,8 +10,8 @@ from enum import StrEnum
 import numpy as np
 
 from dedupe_spark.arrays import Array
-from dedupe_spark.config.fields import WORDED
-from dedupe_spark.config.models import Config, Key
+from dedupe_spark.config.fields import FACTUAL, WORDED
+from dedupe_spark.config.models import Config, Key, differs_signal
 from dedupe_spark.features.tags import tag_signal
 from dedupe_spark.scoring.signals import similarities
 
@@ -24,6 +24,7 @@ class Signal(StrEnum):
     SCORE = "score"  # The estimated probability of a match
     MARGIN = "margin"  # The pair's lead over either record's next partner, in log odds
     SAME_SOURCE = "same_source"  # 1 if the two records have one source
+    SAME_ORIGIN = "same_origin"  # 1 if they come from one shop, feed or file
     SIMILARITY = "similarity"  # The share of rare words in common over all short fields, of both records
     CONTAINMENT = "containment"  # The same, of the record that is more contained in the other
     EVIDENCE = "evidence"  # The IDF of what they share; 1 is enough to single out one record
@@ -32,6 +33,7 @@ class Signal(StrEnum):
     SHARED_CODE = "shared_code"  # The IDF of the rarest model code in both titles
     QUALIFIER = "qualifier"  # 1 if just one title has a word such as Pro or case
     ADDED_NUMBER = "added_number"  # 1 if just one title has a bare number, a letter or a pack count
+    SAME_FAMILY = "same_family"  # 1 if their names are equal but for a few words, as those of siblings are
     SIZE_CONFLICT = "size_conflict"  # 1 if the titles give different sizes: 1 L and 1.7 L
     NUMBER_CONFLICT = "number_conflict"  # 1 if they give different numbers in one place: 2 and 4 slice
     CODE_CONFLICT = "code_conflict"  # 1 if they give different model codes: RX410 and RX470
@@ -80,10 +82,11 @@ class Signal(StrEnum):
     OPENING_COVER_MOST = "_opening_cover_most"  # The same
     RELIABLE_COVER_LEAST = "_reliable_cover_least"  # The same, of the words that the table's matches keep
     RELIABLE_COVER_MOST = "_reliable_cover_most"  # The same
-    SAME_ORIGIN = "_same_origin"  # 1 if they come from one shop, feed or file
+    IDENTIFIER_AGREEMENT = "_identifier_agreement"  # The best similarity of a rare value in a field that identifies
     SAME_CONTENT = "_same_content"  # 1 if matching cannot tell the two apart
     EQUAL_VALUES = "_equal_values"  # 1 if every value is equal, but for those of the listing
     NEARBY_NAMESAKES = "_nearby_namesakes"  # 1 if they have one title and lie on the same spot
+    ANONYMOUS = "_anonymous"  # 1 if they share nothing by which a thing could be known
     GENERIC = "_generic"  # 1 if either title was set aside
     BARRED = "_barred"  # 1 if `within` or `exclude` forbids the pair
     KEY = "_key"  # The position of the strongest shared key that needs no confirming, or -1
@@ -114,7 +117,7 @@ class Signal(StrEnum):
 
     @property
     def input_name(self) -> str:
-        """What the curves and a model file call it."""
+        """What the networks and a model file call it."""
         return self.removeprefix("_")
 
 
@@ -124,6 +127,7 @@ class FieldSignal(StrEnum):
     rapidfuzz's scorers, in `similarities.STRING_SCORERS`, are named in the same way.
     """
 
+    DIFFERS = "differs"  # What their difference is: see `differences.Difference`
     KM = "km"  # The distance between coordinates
     DAYS = "days"  # The time between two dates or times
     SHARED_WORDS = "shared_words"  # How many words they have in common
@@ -144,13 +148,16 @@ CONFLICTS = (
     Signal.VARIANT_CONFLICT,
     Signal.COLOUR_CONFLICT,
 )
-# Those that say nothing when they are 0, and so are then not shown.
-OBJECTIONS = (
-    *(signal for signal in Signal if signal.is_public and signal.endswith("_conflict")),
-    Signal.PLAINLY_UNLIKE,
-)
 _PUBLIC = tuple(signal.value for signal in Signal if signal.is_public)
-_OF_WORDS = tuple(signal for signal in FieldSignal if signal not in (FieldSignal.KM, FieldSignal.DAYS))
+_OF_WORDS = tuple(
+    signal for signal in FieldSignal if signal not in (FieldSignal.DIFFERS, FieldSignal.KM, FieldSignal.DAYS)
+)
+
+
+def objections(config: Config) -> list[str]:
+    """The signals that say nothing when they are 0, and so are then not shown."""
+    conflicts = (signal for signal in _PUBLIC if signal.endswith("_conflict"))
+    return [*conflicts, Signal.PLAINLY_UNLIKE.value, *map(differs_signal, config.compared)]
 
 
 def of_both_ends(names: Iterable[tuple[Signal, Signal]], one: Iterable[Array], other: Iterable[Array]) -> Signals:
@@ -188,7 +195,7 @@ def optional_signals(config: Config) -> dict[str, tuple[str, str]]:
     for name, field in compared.items():
         scorers = (FieldSignal.KM,) if field.type == "coordinates" else tuple(similarities.STRING_SCORERS)
         of_type = _OF_WORDS if field.type in WORDED else (FieldSignal.DAYS,) * (field.type in ("date", "time"))
-        for measure in (*scorers, *of_type):
+        for measure in (*scorers, *of_type, *(FieldSignal.DIFFERS,) * (field.type in FACTUAL)):
             signals[f"{name}_{measure}"] = name, measure
     return {name: source for name, source in signals.items() if name not in compared}
 

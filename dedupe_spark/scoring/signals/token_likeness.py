@@ -10,11 +10,10 @@ from rapidfuzz.distance import OSA, Postfix, Prefix
 from dedupe_spark.arrays import Array
 from dedupe_spark.features.frequencies import STEPS_PER_BIT
 from dedupe_spark.values.likeness import is_contraction
-from dedupe_spark.values.quantities import BASE_UNITS
+from dedupe_spark.values.quantities import BASE_UNITS, CONVERSION_TOLERANCE
 from dedupe_spark.values.tokens import Shape, Vocabulary
 
 _SHORTEST_CONTRACTION = 3
-_CONVERSION_TOLERANCE = 0.03
 _RIVAL = 3 * STEPS_PER_BIT  # a spelling an eighth as common as its neighbour, or more, may be a word of its own
 
 
@@ -50,7 +49,7 @@ def likeness_of(vocabulary: Vocabulary, one: Array, other: Array, is_hopeful: Ar
     units, dimensions, sizes = vocabulary.measures
     at = np.flatnonzero((units[one] >= 0) & (units[other] >= 0))
     first, second = one[at], other[at]
-    close = np.abs(sizes[first] - sizes[second]) <= _CONVERSION_TOLERANCE * np.maximum(sizes[first], sizes[second])
+    close = np.abs(sizes[first] - sizes[second]) <= CONVERSION_TOLERANCE * np.maximum(sizes[first], sizes[second])
     converted = (dimensions[first] == dimensions[second]) & (units[first] != units[second]) & close
     smaller, larger = np.minimum(sizes[first], sizes[second]), np.maximum(sizes[first], sizes[second])
     unit_size = np.array([unit.size for unit in BASE_UNITS.values()])[units[first]]

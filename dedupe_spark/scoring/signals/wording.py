@@ -16,6 +16,7 @@ from dedupe_spark.values.tokens import MOST_TOKENS, Shape, Tokens
 _FADING = 4  # each word of a name counts e times as much as the one this many places later
 _SCALE = 64  # weights are whole numbers, which add up alike in any order
 _FEW_WORDS = 2
+_NOISE = 0.5  # matches more often lack such a word than keep it, and have no other in its place
 _OF_SIBLINGS = 0.2  # if each has a word that the other lacks, they are often no match
 _EARLINESS = np.round(_SCALE * np.exp(-np.arange(MOST_TOKENS) / _FADING)).astype(np.int64)
 _PART = int(Match.PART)
@@ -40,6 +41,7 @@ class Wording:
             "reliable": np.round(idfs * kept**2),
             "telling": np.round(idfs * swapped**2),
         }
+        self.is_noise = np.maximum(kept, swapped) < _NOISE
         self._words = records_of(**{name: each.astype(np.int16) for name, each in weights.items()})
 
     def compare(self, one: Overlap, other: Overlap) -> Signals:

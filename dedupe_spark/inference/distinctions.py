@@ -1,0 +1,110 @@
+"""Decide for each field what another real value means: that it is another thing, or that copies vary in it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from dedupe_spark.config.fields import FACTUAL, PERSONAL, TITLES, FieldConfig
+from dedupe_spark.config.models import Config, Distinction
+from dedupe_spark.inference.boilerplate import boilerplate_of
+from dedupe_spark.inference.field_traits import FieldTraits, Traits, kinds_of_difference
+from dedupe_spark.inference.judge import Judge, question_about, shipped_judge
+from dedupe_spark.inference.near_pairs import NearPairs
+from dedupe_spark.inference.notes import Notes
+from dedupe_spark.inference.profile import Profile
+from dedupe_spark.inference.references import relied_on
+from dedupe_spark.scoring.model.file import TunedModel
+
+ORIGIN_NOTE = "the score learns whether one of these lists a thing twice"
+_IGNORABLE = ("category", "code", "date", "time")  # the others count by nearness, or only where they agree
+_SURE = 0.95
+_FEW_VALUES = 0.2  # as a share of the rows
+
+
+def with_distinctions(
+    config: Config,
+    given: Config,
+    columns: Mapping[str, Profile],
+    notes: Notes,
+    tuned: TunedModel | None,
+    judge: Judge | None,
+) -> Config:
+    """Fill in `distinguishing`. Of the inferred fields, drop what says nothing of the thing: columns, and words."""
+    if tuned:
+        kept = tuple(each for each in tuned.distinguishing if each.field in config.compared)
+        notes.explain("distinguishing", "as the model has it")
+        return config.model_copy(update={"distinguishing": kept})
+    judge, near = judge or shipped_judge(), NearPairs(config, columns)
+    chosen, order = _judged(near, judge), list(config.fields)
+    is_open = set(config.compared).difference(given.fields, relied_on(given, list(columns)))
+    varying = is_open.difference(each.field for each in _widest(chosen, order))
+    cleaned = _without_unrelated(config, near, varying, notes)
+    if cleaned != config:  # which hid the pairs that agree in all else
+        config, chosen = cleaned, _judged(near := NearPairs(cleaned, columns), judge)
+    if config.main_title in is_open:
+        config = _without_boilerplate(config, near, notes)
+    if config.by:
+        declared = config.of_type(*(kind for kind in FACTUAL if kind not in PERSONAL))
+        chosen = [*(each for each in chosen if each.added), *(Distinction(field=name) for name in declared)]
+    notes.explain("distinguishing", "another real value in one of these is another thing")
+    return config.model_copy(update={"distinguishing": _widest(chosen, order)})
+
+
+def questions_of(near: NearPairs) -> Iterator[tuple[Distinction, str, Traits]]:
+    """Each way in which a field could distinguish. A role has settled that, and people change their contacts."""
+    config, measured = near.config, FieldTraits(near)
+    contacts = config.of_type("email", "phone") if config.of_type(*PERSONAL) else []
+    for name in (name for name in near.fields if config.fields[name].role is None and name not in contacts):
+        for kind in kinds_of_difference(near, name):
+            yield kind, question_about(is_name=name in near.naming, added=kind.added), measured.of(kind)
+
+
+def _judged(near: NearPairs, judge: Judge) -> list[Distinction]:
+    """Among many titles of one thing some are always wrong, so those entries are soft, like the doubtful ones."""
+    chances = ((kind, judge.chance(question, traits)) for kind, question, traits in questions_of(near))
+    return [
+        kind.model_copy(update={"soft": chance < _SURE or near.config.fields[kind.field].type in TITLES})
+        for kind, chance in chances
+        if chance > 0.5
+    ]
+
+
+def _without_unrelated(config: Config, near: NearPairs, varying: set[str], notes: Notes) -> Config:
+    """Ignore the fields that are about the row, such as when it was written. One may prove to be the origin."""
+    fields, measured, origin = dict(config.fields), FieldTraits(near), config.origin
+    for name in sorted(varying.intersection(config.of_type(*_IGNORABLE), config.with_role(None))):
+        column, kind = near.profile(name), config.fields[name].type
+        is_stamp = kind == "time" and measured.of(Distinction(field=name))["instants"] > 0.5
+        is_short = kind != "category" or column.variety < _FEW_VALUES or column.is_json
+        if name not in near.naming and (is_stamp or (is_short and measured.is_unrelated(name))):
+            fields[name] = FieldConfig(type="ignore", columns=config.fields[name].columns)
+            notes.explain(f"fields.{name}", "differs between true copies, so it is about the row and not the thing")
+            notes.recording_times |= {name} if is_stamp else set()
+            may_be_origin = kind in ("category", "code") and column.variety < _FEW_VALUES and name == column.name
+            if may_be_origin and not (origin or config.one_per_source is True) and measured.is_shunned(name):
+                origin = name
+                notes.explain("origin", ORIGIN_NOTE)
+    cleaned = config.model_copy(update={"fields": fields, "origin": origin})
+    return cleaned if cleaned.compared else config
+
+
+def _without_boilerplate(config: Config, near: NearPairs, notes: Notes) -> Config:
+    if not (words := boilerplate_of(near)):
+        return config
+    title = str(config.main_title)
+    notes.explain(f"fields.{title}", f"{notes.comments[f'fields.{title}']}; copies add the stop words to many of them")
+    cleaned = config.fields[title].model_copy(update={"stop_words": words})
+    return config.model_copy(update={"fields": config.fields | {title: cleaned}})
+
+
+def _widest(chosen: Sequence[Distinction], order: Sequence[str]) -> tuple[Distinction, ...]:
+    """An added word distinguishes only where another value does. No entry is kept that a wider one covers."""
+
+    def covers(wider: Distinction, kind: Distinction) -> bool:
+        return wider.field == kind.field and wider.added >= kind.added and wider.same_origin <= kind.same_origin
+
+    def replaces(wider: Distinction, kind: Distinction) -> bool:
+        return wider != kind and covers(wider, kind) and wider.soft <= kind.soft
+
+    plain = [each for each in chosen if not each.added]
+    held = [kind for kind in chosen if any(covers(each, kind.model_copy(update={"added": False})) for each in plain)]
+    widest = (kind for kind in held if not any(replaces(each, kind) for each in held))
+    return tuple(sorted(widest, key=lambda each: order.index(each.field)))
