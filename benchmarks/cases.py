@@ -16,6 +16,7 @@ from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.inference.judge import Judge
 from dedupe_spark.pipeline import matching
 from dedupe_spark.pipeline.in_memory import job_for, load_table
+from dedupe_spark.scoring.fact_check import checked_fit
 from dedupe_spark.scoring.habits_stage import learn_habits
 from dedupe_spark.scoring.matcher import Matcher, neighbourhood_columns, with_context
 from dedupe_spark.scoring.model.score import Model
@@ -88,7 +89,7 @@ class Case:
         config, strength, (sample, sampled) = self.config, model.strength(self.signals, self.config), self.sample()
         records = self.with_neighbourhoods(strength)
         signals = self.in_context(np.arange(self.candidates), strength, records)
-        fit = model.base.fit({name: values[sample] for name, values in signals.items()}, sampled, config)
+        fit = checked_fit({name: values[sample] for name, values in signals.items()}, sampled, config, model)
         matcher = Matcher(config, self.frequencies, self.habits, model, fit)
         outcomes, scores = matcher.decide(signals), signals[Signal.SCORE]
         links = np.flatnonzero(has_verdict(outcomes, config, Verdict.DUPLICATE))
@@ -101,8 +102,8 @@ class Case:
         expected = Expected.of(labels, self.left[together], chances[together])
         near = self.truth[: self.candidates][(np.abs(scores - 0.9) <= 0.05) & self.is_labelled[: self.candidates]]
         return self.labelled.score(labels) | {
-            "estimated_precision": expected.precision,
-            "estimated_recall": expected.recall(chances.sum()),
+            "estimated_precision": expected.precision(fit),
+            "estimated_recall": expected.recall(chances.sum(), fit),
             "true_near_0.9": near.mean() if len(near) else np.nan,
         }
 

@@ -2,15 +2,14 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from benchmarks.variants import neighbours
-from dedupe_spark.config.models import Config, Distinction, differs_signal
+from dedupe_spark.config.models import Distinction, differs_signal
 from dedupe_spark.datasets import changes, listings, people, siblings
 from dedupe_spark.datasets.families import families
 from dedupe_spark.datasets.labelled_sets import LabelledSet
@@ -25,36 +24,19 @@ from dedupe_spark.records.distribute_stage import as_sampled
 from dedupe_spark.scoring.signals.declared import Signal
 from dedupe_spark.scoring.signals.differences import Difference
 
-INVENTED = "invented"
+INVENTED, INVENTED_TABLES = "invented", 1000
 _RECALL_WORTH = 0.35  # beside precision's 1: the square of the F-measure's beta
 _MOST_PAIRS, _PART_ROWS = 6000, 2000
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """A table's sample as inference meets it, and the right answers."""
-
-    name: str
-    variant: str
-    sample: pa.Table
-    table_rows: int
-    config: Config
-    gains: dict[Distinction, float]
-
-    def examples(self) -> list[dict[str, Any]]:
-        near = NearPairs(self.config, profiles_of(self.sample, self.table_rows, self.config))
-        known = {"set": self.name, "variant": self.variant}
-        return [
-            traits | known | dict(kind) | {"question": question, "gain": self.gains[kind]}
-            for kind, question, traits in questions_of(near)
-        ]
+Example = dict[str, Any]  # the traits of one kind of difference in one table, and its gain
 
 
-def of_labelled_set(labelled: LabelledSet) -> list[Lesson]:
-    return [each for variant, table in _variants(labelled) for each in _lessons(table, variant)]
+def of_labelled_set(labelled: LabelledSet) -> list[Example]:
+    return [each for variant, table in _variants(labelled) for each in _examples(table, variant)]
 
 
-def of_invented_table(seed: int) -> list[Lesson]:
+def of_invented_table(seed: int) -> list[Example]:
     rng = random.Random(seed)
     things = rng.choice((6, 12, 25, 50, 100, 100, 100, 100, 200, 600))
     makers = (
@@ -68,7 +50,7 @@ def of_invented_table(seed: int) -> list[Lesson]:
     table = LabelledSet(INVENTED, makers[maker]())
     table = table.renamed() if maker and seed % 2 else table
     table = changes.with_junk(table, seed) if rng.random() < 0.05 else table
-    return _lessons(table, str(seed), drawn=rng.choice((1, 1, 0.2)) if things > 100 else 1)
+    return _examples(table, str(seed), drawn=rng.choice((1, 1, 0.2)) if things > 100 else 1)
 
 
 def _variants(labelled: LabelledSet) -> Iterator[tuple[str, LabelledSet]]:
@@ -97,7 +79,7 @@ def _unjudged(labelled: LabelledSet) -> dict[str, Any]:
     return labelled.config | {"distinguishing": []}
 
 
-def _lessons(labelled: LabelledSet, variant: str, drawn: float = 1) -> list[Lesson]:
+def _examples(labelled: LabelledSet, variant: str, drawn: float = 1) -> list[Example]:
     """The sample is a share of the rows, as in a table too large to sample whole."""
     try:
         table = load_table(labelled.records, _unjudged(labelled))
@@ -109,7 +91,13 @@ def _lessons(labelled: LabelledSet, variant: str, drawn: float = 1) -> list[Less
     sample = as_sampled(as_arrow(labelled.records))
     near = NearPairs(config, profiles_of(sample, len(sample), config))
     gains = _gains(labelled, near, clusters, [kind for name in near.fields for kind in kinds_of_difference(near, name)])
-    return [Lesson(labelled.name, variant, sample.slice(0, round(drawn * len(sample))), len(sample), config, gains)]
+    if drawn < 1:
+        near = NearPairs(config, profiles_of(sample.slice(0, round(drawn * len(sample))), len(sample), config))
+    known = {"set": labelled.name, "variant": variant}
+    return [
+        traits | known | dict(kind) | {"question": question, "gain": gains[kind]}
+        for kind, question, traits in questions_of(near)
+    ]
 
 
 def _pairs_within(groups: Any, labelled: LabelledSet) -> tuple[np.ndarray, np.ndarray, float]:

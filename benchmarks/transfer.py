@@ -22,7 +22,7 @@ from benchmarks.cases import Case
 from benchmarks.fit_judge import fit_judge, write_judge
 from benchmarks.fit_model import fit_networks, write_networks
 from benchmarks.judge_examples import INVENTED_TABLES, of_invented_table, of_labelled_set
-from benchmarks.variants import CLEAN, WHOLE, invented_sets
+from benchmarks.variants import CLEAN, WHOLE, invented_sets, variants_of
 from dedupe_spark.datasets.labelled_sets import LabelledSet, read_sets
 from dedupe_spark.inference.judge import Judge
 from dedupe_spark.scoring.model.networks import Networks

@@ -29,7 +29,7 @@ class _Wear:
             return cls(0, 0, 0, 0, 0, 0, 0)
         if rng.random() < 0.15:  # as when many hands write of one thing
             return cls(0.5, 0.3, 0.3, 0.2, 0.7, 0.7, rng.choice((0, 0.05, 0.15, 0.3)))
-        return cls(*map(rng.choice, rates), wrong=rng.choice((0,) * 9 + (0.1,)))
+        return cls(*map(rng.choice, (*rates, (0,) * 9 + (0.1,))))
 
 
 def families(things: int, seed: int, duplicates: float | None = None) -> pd.DataFrame:

@@ -28,7 +28,7 @@ _ENTITY_HEADERS = ("entity", "entity_id", "truth", "cluster_id", "cluster")
 _VERDICT_HEADERS = ("verdict", "is_match", "match", "label")
 _IS_MATCH = {
     **dict.fromkeys(("duplicate", "match", "true", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("distinct", "series", "false", "no", "n", "0", "0.0"), False),
+    **dict.fromkeys(("distinct", "series", "sibling", "false", "no", "n", "0", "0.0"), False),
     **dict.fromkeys(("", "review", "undecided")),
 }
 _SHAPES = "Truth has the columns id and entity, or left_id, right_id and verdict."

@@ -68,7 +68,7 @@ def of_fields(
 
 
 def _without_dummy_names(forms: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
-    found, dummies = {}, pa.array(load_lexicon(config.word_lists).dummy_names, pa.string())
+    found, dummies = dict[str, pa.Array](), pa.array(load_lexicon(config.word_lists).dummy_names, pa.string())
     in_parts = [*config.of_type("given_name"), *config.of_type("family_name")]
     for fields in filter(None, (in_parts, *([name] for name in config.of_type("person")))):
         is_dummy = to_numpy(pc.is_in(pc.binary_join_element_wise(*(forms[name] for name in fields), " "), dummies))

@@ -156,6 +156,7 @@ def _as_words(column: Profile) -> Guess:
         return Guess("code", "codes")
     is_named = column.share_of_words(column.lexicon.given_name) > 0.25 or _is_initialled(column)
     is_headed = column.hints_at(Hint.PEOPLE, Hint.GIVEN_NAME, Hint.FAMILY_NAME, Hint.MIDDLE_NAME, Hint.FULL_NAME)
+    is_named = is_named and not column.hints_at(Hint.THING)  # a title may hold its artist
     if (numbered < 0.15 and is_named and column.is_as_varied_as_names) or is_headed:
         return Guess("name", "people's names")
     return Guess("category", "labels")

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from dedupe_spark.config.fields import FACTUAL, PERSONAL, TITLES, FieldConfig
 from dedupe_spark.config.models import Config, Distinction
+from dedupe_spark.features.facts import LABELLED
 from dedupe_spark.inference.boilerplate import boilerplate_of
 from dedupe_spark.inference.field_traits import FieldTraits, Traits, kinds_of_difference
 from dedupe_spark.inference.judge import Judge, question_about, shipped_judge
@@ -15,7 +18,9 @@ from dedupe_spark.scoring.model.file import TunedModel
 
 ORIGIN_NOTE = "the score learns whether one of these lists a thing twice"
 _IGNORABLE = ("category", "code", "date", "time")  # the others count by nearness, or only where they agree
-_SURE = 0.95
+_IF_TIDY, _IF_NOISY, _SURE = 0.45, 0.8, 0.95  # chances
+_NOISY = 0.5
+_A_HABIT = 3  # pairs. Fewer cannot show that an added word means anything
 _FEW_VALUES = 0.2  # as a share of the rows
 
 
@@ -30,6 +35,7 @@ def with_distinctions(
     """Fill in `distinguishing`. Of the inferred fields, drop what says nothing of the thing: columns, and words."""
     if tuned:
         kept = tuple(each for each in tuned.distinguishing if each.field in config.compared)
+        kept = tuple(each for each in kept if config.origin or not each.same_origin)
         notes.explain("distinguishing", "as the model has it")
         return config.model_copy(update={"distinguishing": kept})
     judge, near = judge or shipped_judge(), NearPairs(config, columns)
@@ -41,11 +47,18 @@ def with_distinctions(
         config, chosen = cleaned, _judged(near := NearPairs(cleaned, columns), judge)
     if config.main_title in is_open:
         config = _without_boilerplate(config, near, notes)
-    if config.by:
-        declared = config.of_type(*(kind for kind in FACTUAL if kind not in PERSONAL))
-        chosen = [*(each for each in chosen if each.added), *(Distinction(field=name) for name in declared)]
     notes.explain("distinguishing", "another real value in one of these is another thing")
     return config.model_copy(update={"distinguishing": _widest(chosen, order)})
+
+
+def with_declared(config: Config) -> Config:
+    """Every column of `by` distinguishes, whatever else the config says. Only a title may take on words."""
+    declared = [
+        Distinction(field=name, added=config.fields[name].type in LABELLED)
+        for name in config.of_type(*(kind for kind in FACTUAL if kind not in PERSONAL))
+    ]
+    added = (each for each in config.distinguishing or () if each.added and config.fields[each.field].type in TITLES)
+    return config.model_copy(update={"distinguishing": (*declared, *added)})
 
 
 def questions_of(near: NearPairs) -> Iterator[tuple[Distinction, str, Traits]]:
@@ -54,17 +67,19 @@ def questions_of(near: NearPairs) -> Iterator[tuple[Distinction, str, Traits]]:
     contacts = config.of_type("email", "phone") if config.of_type(*PERSONAL) else []
     for name in (name for name in near.fields if config.fields[name].role is None and name not in contacts):
         for kind in kinds_of_difference(near, name):
-            yield kind, question_about(is_name=name in near.naming, added=kind.added), measured.of(kind)
+            if not kind.added or measured.pairs_showing(kind) >= _A_HABIT:
+                yield kind, question_about(is_name=name in near.naming, added=kind.added), measured.of(kind)
 
 
 def _judged(near: NearPairs, judge: Judge) -> list[Distinction]:
     """Among many titles of one thing some are always wrong, so those entries are soft, like the doubtful ones."""
-    chances = ((kind, judge.chance(question, traits)) for kind, question, traits in questions_of(near))
-    return [
-        kind.model_copy(update={"soft": chance < _SURE or near.config.fields[kind.field].type in TITLES})
-        for kind, chance in chances
-        if chance > 0.5
-    ]
+    chosen = []
+    for kind, question, traits in questions_of(near):
+        chance, is_title = judge.chance(question, traits), near.config.fields[kind.field].type in TITLES
+        # In a tidy table the doubt goes against a merge. In a noisy one, the losses of many doubtful vetoes add up.
+        if chance > np.interp(traits["noisy_table"], (0, _NOISY), (0.5 if kind.added else _IF_TIDY, _IF_NOISY)):
+            chosen.append(kind.model_copy(update={"soft": is_title or chance < _SURE}))
+    return chosen
 
 
 def _without_unrelated(config: Config, near: NearPairs, varying: set[str], notes: Notes) -> Config:

@@ -51,6 +51,9 @@ class FieldTraits:
         traits["borne_out"] = is_tidy * max(traits[name] for name in ("copies_agree", "reworded_agree"))
         return traits | self._of_title(kind.field, differ)
 
+    def pairs_showing(self, kind: Distinction) -> int:
+        return int(self._agree_and_differ(kind)[1].sum())
+
     def is_unrelated(self, field: str) -> bool:
         """Whether likely copies agree on the field little more often than strangers do."""
         surest = self._copies.sightings(field, *self._agree_and_differ(Distinction(field=field))).surest
@@ -97,6 +100,16 @@ class FieldTraits:
         }
 
     @cached_property
+    def _occasion(self) -> str | None:
+        """The field that dates each record, in a table of payments or events, which recur."""
+        near, columns = self._near, list(map(self._near.profile, self._near.fields))
+        has_debits = any(each.share(r"^-\d[\d.,' ]*[.,]\d\d$") > 0.3 for each in columns)
+        if not (has_debits or any(each.hints_at(Hint.PAYMENT, Hint.VENUE) for each in columns)):
+            return None
+        dates = [*sorted(near.config.of_type("date")), *sorted(near.config.of_type("time"))]
+        return min(dates, key=lambda name: not near.profile(name).hints_at(Hint.DATE, Hint.EVENT), default=None)
+
+    @cached_property
     def _lists_once(self) -> float:
         """How much less often equal names share an origin than names that are only related."""
         near = self._near
@@ -118,7 +131,7 @@ class FieldTraits:
         years, varied = share(r"^(?:1[5-9]|20)\d\d(?:\.0)?$"), _ramp(column.variety, 0, 0.3)
         is_payment, is_place = column.hints_at(Hint.PAYMENT), column.hints_at(Hint.TOWN, Hint.POSTCODE, Hint.LOCATION)
         traits = {
-            "headed_variant": column.hints_at(Hint.VARIANT, Hint.BIRTH) and not is_place,
+            "usual_axis": (column.hints_at(Hint.VARIANT, Hint.BIRTH) and not is_place) or field == self._occasion,
             "headed_occasion": column.hints_at(Hint.EVENT, Hint.VENUE, Hint.DAY, Hint.CLOCK) and not is_place,
             "headed_place": is_place and not self._of_table["people"],
             "headed_payment": is_payment,

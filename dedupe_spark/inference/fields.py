@@ -80,7 +80,7 @@ def _limited_to(config: Config, notes: Notes) -> Config:
     """Of the config's own fields, ignore those that `by` leaves out."""
     fields = dict(config.fields)
     for name, field in config.fields.items():
-        if set(config.columns_of(name)).isdisjoint(config.by):
+        if name not in config.within and set(config.columns_of(name)).isdisjoint(config.by):
             fields[name] = FieldConfig(type="ignore", columns=field.columns)
             notes.explain(f"fields.{name}", "not among `by`")
         elif field.type == "ignore":

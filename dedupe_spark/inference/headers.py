@@ -71,7 +71,7 @@ class Hint(Enum):
         r"company|employer|arbeitgeber|employeur|firm|firma|business|organi[sz]ation|unternehmen|empresa|societe|entreprise"
         r"|azienda|bedrijf"
     )
-    ADDRESS = r"address\d*|addr\d*|street|adres+e?|anschrift|direccion|indirizzo|endereco|住所|地址"
+    ADDRESS = r"address\d*|addr\d*|street|adres+[ae]?|anschrift|direccion|indirizzo|endereco|morada|\w*osoite|住所|地址"
     STREET = r"^(?:street(?: name)?|road|strasse|straat|rue|voie|calle|via|rua|logradouro|ulica|gata|gate|vej)$"
     HOUSE_NUMBER = rf"(?:house|street|building|door){_NUMBER}|hausn(?:umme)?r|huisnummer|husnummer|civico"
     BARE_NUMBER = r"^(?:number|num|no|nr|n|numero|nummer|numer)$"

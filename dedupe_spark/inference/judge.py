@@ -18,14 +18,15 @@ JUDGE_FILE = Path(__file__).with_name("judge.json")
 BIAS = "bias"
 # Each trait may only raise the odds, or only lower them.
 RAISING = """
-    headed_variant headed_occasion headed_place headed_payment headed_identifier years quantities debits addresses days
-    few_values listed_once no_copies no_likely_copies one_hand records_by_one_hand same_names with_other_fields never_alone
-    many_siblings copies_agree identified_agree reworded_agree origins_agree brackets swapped_words unrefuted borne_out
+    usual_axis headed_occasion headed_place headed_payment headed_identifier years quantities debits addresses days
+    few_values listed_once no_copies no_likely_copies one_hand records_by_one_hand same_names with_other_fields
+    never_alone many_siblings copies_agree identified_agree reworded_agree origins_agree brackets swapped_words
+    unrefuted borne_out
 """.split()
 LOWERING = """
     headed_price headed_changing headed_grouping prices counts instants json long_text people one_per_source noisy_table
-    large_groups reworded_table slips_in_table slips as_by_chance close_amounts very_close_amounts copies_vary copies_often_vary
-    most_are_copies identified_vary reworded_vary most_are_reworded origins_vary origins_often_vary
+    large_groups reworded_table slips_in_table slips as_by_chance close_amounts very_close_amounts copies_vary
+    copies_often_vary most_are_copies identified_vary reworded_vary most_are_reworded origins_vary origins_often_vary
 """.split()
 
 

@@ -1,7 +1,8 @@
 """Tell which near pairs of a sample are likely copies without asking one field, and so learn how that field behaves.
 
-A copy shows itself by an equal identifier, by a name that was typed again or worded otherwise, or by another origin.
-Siblings are written by one hand: but for what parts them, their names are equal byte for byte.
+A copy shows itself by an equal identifier, by a text that was cut short, by a name that was typed again or worded
+otherwise, or by another origin. Siblings are written by one hand: but for what parts them, their names are equal byte
+for byte.
 """
 
 from functools import cached_property
@@ -14,6 +15,7 @@ from dedupe_spark.arrays import Array, ratio
 from dedupe_spark.inference.near_pairs import NearPairs
 from dedupe_spark.scoring.signals.declared import field_signal
 from dedupe_spark.scoring.signals.differences import Difference
+from dedupe_spark.scoring.signals.facts import are_cut_short
 
 _STRAY_RATE, _RATES_OF_VARYING = 0.03, np.linspace(0.1, 0.99, 12)
 _ENOUGH_COPIES = 5
@@ -74,7 +76,8 @@ class LikelyCopies:
     def sightings(self, field: str, agree: Array, differ: Array) -> Sightings:
         """`agree` and `differ` are of the pairs that have the field. A good identifier hides the other signs."""
         near, is_compared, others = self._near, agree | differ, self.others_differ(field)
-        anchor, identified = self._identifier(field), Sighting()
+        anchor, is_cut = self._identifier(field), is_compared & are_cut_short(near.signals, near.config)
+        identified = Sighting(int((differ & is_cut).sum()), int(is_cut.sum()))
         if anchor:
             is_anchored = is_compared & (near.signals[field_signal(anchor)] == 1)
             identified = Sighting(int((differ & is_anchored).sum()), int(is_anchored.sum()))

@@ -56,6 +56,8 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
             "merge": config.merge.bound(column),
         }
     )
+    if config.by:
+        _check_by(bound_config, columns)
     # The other columns have no type yet, so any signal that some type would give them passes for now.
     possible = [
         {name: FieldConfig(type=kind) for name in columns} | fields for kind in ("title", "coordinates", "date")
@@ -70,6 +72,16 @@ def bind_to_columns(config: Config, columns: Sequence[str]) -> Config:
         loosely=True,
     )
     return bound_config
+
+
+def _check_by(config: Config, columns: Sequence[str]) -> None:
+    for place, name in named_fields(config):
+        own = config.columns_of(name) if name in config.fields else (find_column(name, columns),)
+        if name not in config.within and set(own).isdisjoint(config.by):
+            raise ConfigError(
+                f"by: only {', '.join(config.by)} would be compared, but the config's {place} relies on {name!r}. "
+                "Remove that entry, or add the column to `by`."
+            )
 
 
 def check_resolved(config: Config) -> None:

@@ -11,7 +11,7 @@ from dedupe_spark.config.models import BlockPart, Candidates, Config
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.features.own_functions import own_signal
 from dedupe_spark.features.raw import raw_name, raw_values, signal_texts
-from dedupe_spark.inference.distinctions import ORIGIN_NOTE, with_distinctions
+from dedupe_spark.inference.distinctions import ORIGIN_NOTE, with_declared, with_distinctions
 from dedupe_spark.inference.fields import infer_fields, require_comparable
 from dedupe_spark.inference.headers import Hint
 from dedupe_spark.inference.judge import Judge
@@ -47,8 +47,13 @@ def resolve_config(
     check_resolved(config)
     _try_own_functions(config, sample)
     config, wanted = _with_origin(config, columns, notes), config.candidates
+    if not config.origin and any(each.same_origin for each in config.distinguishing or ()):
+        raise ConfigError(
+            "distinguishing: `same_origin` needs to know each record's origin. Name its column: `origin`."
+        )
     if config.distinguishing is None and config.rules is None:
         config = with_distinctions(config, given, columns, notes, tuned, judge)
+    config = with_declared(config) if config.by else config
     if config.keys is None:
         config = config.model_copy(update={"keys": infer_keys(config, columns, notes)})
     config = config.model_copy(update={"candidates": _candidates(config, wanted, columns, notes)})

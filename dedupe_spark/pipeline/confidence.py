@@ -10,6 +10,10 @@ def estimate_of(grouped: Grouped) -> dict[str, Any] | None:
     matcher, expected = grouped.scored.matcher, grouped.clustered.expected
     if matcher.config.threshold is None or matcher.config.has_duplicate_rules:
         return None
-    base, recall = matcher.model.base, expected.recall(grouped.scored.judged.counts.expected_matches)
+    base, recall = matcher.model.base, expected.recall(grouped.scored.judged.counts.expected_matches, matcher.fit)
     unfamiliar = [] if matcher.model.correction else base.unfamiliar(matcher.fit)
-    return {"precision": round(expected.precision, 2), "recall": round(recall, 2), "unfamiliar": unfamiliar}
+    return {
+        "precision": round(expected.precision(matcher.fit), 2),
+        "recall": round(recall, 2),
+        "unfamiliar": unfamiliar,
+    }

@@ -21,8 +21,8 @@ class Totals:
     @classmethod
     def of(cls, report: Mapping[str, Any]) -> Self:
         previous = report.get("previous", {"members": 0, "kept_id": 0})
-        own = (report[name] for name in ("members", "rows_out", "largest_cluster"))
-        return cls(*own, *(previous[name] for name in ("members", "kept_id")), report["worries"])
+        own = report["members"], report["rows_out"], report["largest_cluster"]
+        return cls(*own, previous["members"], previous["kept_id"], report["worries"])
 
 
 def failed_gates(totals: Totals, gates: PublishConfig) -> list[str]:

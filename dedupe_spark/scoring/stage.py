@@ -14,6 +14,7 @@ from dedupe_spark.candidates.sources import RUNGS, Rung
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.kinds import FEATURES
 from dedupe_spark.features.table import key_name
+from dedupe_spark.scoring.fact_check import checked_fit
 from dedupe_spark.scoring.key_checks import DOUBTS, Doubt, add_up_doubts, find_doubts
 from dedupe_spark.scoring.kinds import JUDGED, LINKS, NEIGHBOURS, PARTNERS, SCORED
 from dedupe_spark.scoring.matcher import (
@@ -100,7 +101,7 @@ def fit_to_table(compared: Compared, config: Config, model: Model, records: int)
     if _SAMPLE not in sample:
         return model.unfitted(config)
     pairs = sample[_SAMPLE].sort_by([("left", "ascending"), ("right", "ascending")])
-    return model.base.fit(signals_in(pairs), records * share, config)
+    return checked_fit(signals_in(pairs), records * share, config, model)
 
 
 def judge(compared: Compared, matcher: Any, *, keep_distinct: bool) -> Judged:

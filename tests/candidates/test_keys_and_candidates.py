@@ -45,6 +45,14 @@ def test_a_title_that_identifies_nothing_is_set_aside_and_named(config, junk, ro
     assert matched.keyed.set_aside == [("title", junk, rows)]
 
 
+def test_a_title_on_many_rows_that_differ_is_set_aside_in_any_language():
+    table = listings(*[("Bitte aktivieren Sie Cookies", "Norvo")] * 60, *distinct_titles(100))
+    table.loc[:59, "price"] = [f"{5 + 7 * at}.50" for at in range(60)]
+    clusters, matched = run(table)
+    assert len(set(clusters[:60])) == 60
+    assert matched.keyed.set_aside == [("title", "Bitte aktivieren Sie Cookies", 60)]
+
+
 def test_a_sku_on_many_products_is_set_aside():
     titles = distinct_titles(80)
     clusters, matched = run(

@@ -55,10 +55,11 @@ def test_noise_is_ignored_and_two_columns_of_degrees_are_a_place():
     assert fields["place"].columns == ("d", "c")
 
 
-def test_a_shop_number_is_ignored_with_no_name_to_go_by_but_a_size_or_a_year_is_not():
-    table = pd.concat([LISTINGS[["title"]]] * 2, ignore_index=True).rename_axis("id").reset_index()
-    rows = table.id
-    table = table.assign(a=rows % 61, b=36 + rows % 11, c=1960 + rows % 61).astype(str)
+def test_a_number_in_which_copies_differ_is_ignored_with_no_header_to_go_by_but_a_size_or_a_year_is_not():
+    titles = LISTINGS.title.drop_duplicates()
+    table = pd.concat([titles, titles.str.swapcase()], ignore_index=True).rename_axis("id").reset_index()
+    rows, things = table.id, table.id % len(titles)
+    table = table.assign(a=rows * 7 // 3 % 61, b=36 + things % 11, c=1960 + things % 61).astype(str)
     assert types(table) == ["title", "ignore", "code", "code"]
 
 

@@ -1,6 +1,7 @@
 """What must hold of any table, tried on several kinds and sizes."""
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -50,12 +51,13 @@ def test_copies_of_a_row_are_one_cluster(kind, rows):
     assert clusters[originals.index].tolist() == clusters[len(table) :].tolist()
 
 
-def test_copies_that_could_be_anything_stay_apart():
+def test_rows_that_could_be_anything_stay_apart_unless_they_are_identical():
     table = listings.generate(3000)[["id", "title"]].assign(price=None, kind=np.resize(["home", "garden"], 3000))
     table.loc[:1500, "title"] = table.title[:1501] + " washing machine"
-    table.loc[[0, 2], "title"] = "washing machine"
+    table.loc[[0, 2, 4], "title"] = "washing machine"
+    table.loc[2, "kind"] = None
     clusters, _ = run(table)
-    assert clusters[0] != clusters[2]
+    assert clusters[4] == clusters[0] != clusters[2]
 
 
 @each_table
@@ -92,13 +94,14 @@ def test_agreeing_on_one_more_field_never_lowers_a_pairs_strength(kind, rows):
         after = compare(agreeing)[1]
         assert (after - compare(blank)[1]).min() > -1e-3, field
 
-        # To overwrite a word that the other record has somewhere, even mistyped, gives one agreement up for another.
+        # To overwrite a word that the other record has in another field, as with swapped names, loses an agreement.
         records, before = compare(other)
         words = records.select([f"value:{name}" for name in config.compared]).to_pandas().fillna("").map(str.split)
         overwritten = words[f"value:{field}"][200:]
+        elsewhere = [list(chain(*row)) for row in words[:200].drop(columns=f"value:{field}").to_numpy()]
         loses_nothing = [
             not any(word == each or is_slip_or_short(word, each) for word in old for each in own)
-            for old, own in zip(overwritten, words[:200].sum(axis=1), strict=True)
+            for old, own in zip(overwritten, elsewhere, strict=True)
         ]
         has_value = words[f"value:{field}"][:200].map(bool).to_numpy()  # two blanks are no agreement
         assert (after - before)[loses_nothing & has_value].min(initial=0) > -1e-3, field

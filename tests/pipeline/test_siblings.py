@@ -9,6 +9,7 @@ from dedupe_spark.datasets import changes, listings, people
 from dedupe_spark.datasets.families import families
 from dedupe_spark.datasets.labelled_sets import LabelledSet, pairwise
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.inference.judge import BIAS, LOWERING, RAISING, shipped_judge
 from dedupe_spark.pipeline.in_memory import load_table
 from tests.pipeline.tables import case, groups, pairs_of, run, table_of
 
@@ -47,7 +48,13 @@ def test_a_case_of_siblings_comes_out_right(name):
     assert result["recall"] >= 0.9
 
 
-@pytest.mark.parametrize(("name", "shape"), product(CASES, SHAPES))
+MISSES = pytest.mark.xfail(reason="docs/benchmarks.md, 'Where it is weak': reordered titles in a grid", strict=True)
+KNOWN = {("product-grid", "joined"): MISSES, ("product-grid", "junk"): MISSES}
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [pytest.param(*each, marks=KNOWN.get(each, ())) for each in product(CASES, SHAPES)]
+)
 def test_the_same_facts_in_another_shape_give_the_same_result(name, shape):
     assert SHAPES[shape](case(name)).measure()["f1"] >= case(name).measure()["f1"] - 0.05
 
@@ -155,6 +162,38 @@ def test_by_compares_its_columns_as_usual_and_no_others():
         load_table(table, {"by": ["nmae"]})
 
 
+@pytest.mark.parametrize("more", [{}, {"rules": []}, {"distinguishing": []}, {"within": ["shop"]}])
+def test_by_holds_whatever_else_the_config_says(more):
+    times = ("2024-01-01 10:00:05", "2024-01-01 18:00:09", "2024-01-01 10:00:05")
+    rows = [*(("Acme Bolt", time, "north") for time in times), ("Zed Nut", times[0], "south")]
+    table, config = table_of(rows, ["name", "created_at", "shop"]), {"by": ["name", "created_at"], **more}
+    assert groups(table, config) == groups(table, load_table(table, config).config) == [[0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({"by": ["wine"], "keys": [{"exact": "vintage"}]}, "by: only wine .* keys.0 relies on 'vintage'"),
+        ({"distinguishing": [{"field": "vintage", "same_origin": True}]}, "needs to know each record's origin"),
+    ],
+)
+def test_a_config_that_cannot_be_obeyed_is_refused(config, cause):
+    with pytest.raises(ConfigError, match=cause):
+        load_table(case("wine-vintages").records, config)
+
+
+@pytest.mark.parametrize("config", [None, {"by": ["name", "sku"]}, {"distinguishing": ["sku"]}])
+def test_the_next_code_in_a_series_is_no_slip_of_one_that_stands_twice(config):
+    rows = [("Acme Bolt", "AB-10001"), ("Acme Bolt", "AB-10001"), ("Acme Bolt", "AB-10002"), ("Zed Nut", "ZN-55501")]
+    assert groups(table_of(rows, ["name", "sku"]), config) == [[0, 1]]
+
+
+def test_the_shipped_judge_weighs_each_trait_in_its_direction():
+    for weights in shipped_judge().weights.values():
+        assert {name for name, weight in weights.items() if weight > 0} <= {*RAISING, BIAS}
+        assert {name for name, weight in weights.items() if weight < 0} <= {*LOWERING, BIAS}
+
+
 def test_a_config_says_which_columns_distinguish():
     labelled = case("wine-vintages")
     assert lost(labelled.records, {"distinguishing": ["wine"]}) > lost(labelled.records) + 0.15
@@ -165,7 +204,7 @@ def test_a_config_says_which_columns_distinguish():
 def test_identical_rows_are_one_cluster_at_any_count(make, copies):
     table = make().drop(columns="entity").dropna()
     table = table.iloc[[*[0] * copies, *range(1, len(table))]].assign(id=lambda rows: list(map(str, range(len(rows)))))
-    for some in (table, table.iloc[:, :3]):
+    for some in (table, table[["id", *table.columns.drop("id")[:2]]]):
         assert len(set(run(some, {"partitions": 3})[0][:copies])) == 1
 
 

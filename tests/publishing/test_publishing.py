@@ -14,6 +14,7 @@ from dedupe_spark.cli import main
 from dedupe_spark.config.publishing import PublishConfig
 from dedupe_spark.errors import DedupeError
 from dedupe_spark.publishing.gates import Totals, failed_gates
+from dedupe_spark.publishing.health import worries_of
 from dedupe_spark.publishing.locking import Lease, locked
 from dedupe_spark.storage.files import Storage
 from tests.publishing.listings import CONFIG, DRILL, HOSE, KETTLE, SOFA, TENT, Published, clusters_in, listings, run
@@ -76,6 +77,16 @@ def test_a_gate_refuses_only_past_its_limit(gate, at_the_limit, too_strict):
     assert failed_gates(totals, PublishConfig()) == failed_gates(totals, PublishConfig(**{gate: at_the_limit})) == []
     [reason] = failed_gates(totals, PublishConfig(**{gate: too_strict}))
     assert f"publish.{gate}" in reason
+
+
+def test_the_gate_of_health_refuses_for_what_the_summary_worries_about():
+    estimate = {"precision": 0.6, "recall": 1, "unfamiliar": []}
+    report = {"members": 6, "rows_in": 6, "rejected": 0, "review_pairs": 0, "cluster_sizes": {"2": 1}}
+    [worry] = [each.text for each in worries_of(report | {"estimate": estimate})]
+    totals = Totals(records=6, rows_out=5, largest_cluster=2, worries=[worry])
+    assert failed_gates(totals, PublishConfig()) == []
+    [reason] = failed_gates(totals, PublishConfig(require_healthy=True))
+    assert "40% of its merges are wrong" in reason
 
 
 def test_a_full_disk_leaves_the_last_run_and_nothing_else(output, tmp_path, monkeypatch, capsys):

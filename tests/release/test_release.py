@@ -69,6 +69,13 @@ def test_two_nights_continue_with_their_ids_decisions_columns_and_report_keys(sp
     assert_nothing_is_missing(release, published_surface(spark, after.folder))
 
 
+def test_an_update_continues_a_stored_run(spark, release, in_a_copy):
+    before = Published(release / "two-nights")
+    pd.read_csv("tuesday.csv", dtype=str).head(1).assign(id="99").to_csv("new.csv", index=False)
+    command(f"update {Path.cwd()}/new.csv --output {Path.cwd()}/two-nights")
+    assert Published("two-nights").cluster_of == before.cluster_of | {"99": before.cluster_of["1"]}
+
+
 def test_a_table_with_no_id_column_continues_with_its_ids_and_decisions(spark, release, in_a_copy):
     before = Published(release / "no-id")
     command("run no-id.csv --config no-id/current/config.yaml --output no-id")

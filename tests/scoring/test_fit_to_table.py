@@ -11,7 +11,7 @@ import pytest
 from dedupe_spark.datasets import listings, siblings
 from dedupe_spark.datasets.labelled_sets import pairwise
 from dedupe_spark.pipeline.confidence import estimate_of
-from dedupe_spark.progress import Progress
+from dedupe_spark.publishing.health import doubts_of
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.tokens import Vocabulary
@@ -35,10 +35,6 @@ def dairy(duplicates):
     return table.drop(columns="entity"), table.entity
 
 
-def known_limit(reason):
-    return pytest.mark.xfail(reason=f"docs/benchmarks.md, 'Where it is weak': {reason}", strict=True)
-
-
 def test_flavours_in_any_language_stay_apart_while_their_duplicates_merge():
     table = siblings.catalogue(1000, 0.6, seed=4, is_crowded=True)
     result = pairwise(run(table.drop(columns="entity"))[0], table.entity)
@@ -46,7 +42,6 @@ def test_flavours_in_any_language_stay_apart_while_their_duplicates_merge():
     assert result["recall"] > 0.8
 
 
-@known_limit("with nothing but a title, the added word could name an accessory")
 def test_boilerplate_does_not_part_two_titles():
     table, entities = dairy(0.5)
     assert pairwise(run(table)[0], entities)["recall"] > 0.9
@@ -57,7 +52,7 @@ def test_a_clean_list_of_flavours_loses_no_row():
 
 
 def test_the_table_shows_which_words_tell_variants_apart_and_which_come_and_go():
-    matcher = run(dairy(0.5)[0])[1].scored.matcher
+    matcher = run(dairy(0.5)[0], {"fields": {"title": "title"}})[1].scored.matcher
     words = Vocabulary(pa.array(["malina", "promocja"]), load_lexicon(matcher.config.word_lists)).hashes
     for habits in (matcher.habits, WordHabits.from_table(matcher.habits.as_table())):
         kept, swapped = habits.of(words, np.zeros(2, int))
@@ -67,7 +62,7 @@ def test_the_table_shows_which_words_tell_variants_apart_and_which_come_and_go()
 
 @pytest.mark.parametrize(
     ("rows", "seed"),
-    [pytest.param(40, 1, marks=known_limit("too few rows to show a word's habits")), (300, 2), (2000, 3)],
+    [(40, 1), (300, 2), (2000, 3)],
 )
 def test_a_clean_catalogue_of_siblings_loses_few_rows(rows, seed):
     table = siblings.catalogue(rows, 0, seed)
@@ -92,7 +87,7 @@ def test_a_model_code_counts_in_another_column_and_with_a_suffix():
 
 @pytest.mark.parametrize(
     ("vocabulary", "duplicates"),
-    [(3000, 40), pytest.param(256, 1, marks=known_limit("in a clean list, the category could be a colour"))],
+    [(3000, 40), (256, 1)],
 )
 def test_near_equal_descriptions_outweigh_one_differing_category(vocabulary, duplicates):
     rng = random.Random(2)
@@ -113,8 +108,7 @@ def test_it_learns_whether_a_shop_lists_a_thing_twice():
 
 
 def warnings_of(matched):
-    warn_if_unsure(matched, progress := Progress())
-    return progress.warnings
+    return [doubt.text for doubt in doubts_of(estimate_of(matched))]
 
 
 def test_the_estimate_of_precision_is_near_the_truth_whatever_the_partitioning():
@@ -130,16 +124,26 @@ def test_the_estimate_of_precision_is_near_the_truth_whatever_the_partitioning()
     )
 
 
-@known_limit("siblings that are rightly left apart still count as possible misses")
 def test_so_is_the_estimate_of_recall():
     table = listings.generate(3000, seed=7)
     clusters, matched = run(table.drop(columns="entity"))
     assert estimate_of(matched)["recall"] == pytest.approx(pairwise(clusters, table.entity)["recall"], abs=0.1)
 
 
-def test_a_run_that_merges_doubtful_pairs_points_to_label():
+def test_a_run_that_merges_doubtful_pairs_says_so():
     [warning] = warnings_of(run(dairy(0)[0], {"threshold": 0.0001, "rules": []})[1])
-    assert "dedupe-spark label" in warning
+    assert "of its merges are wrong" in warning
+
+
+def test_so_does_one_whose_scores_are_sure_while_the_facts_differ():
+    labelled = case("variant-columns")
+    matched = run(labelled.records.drop(columns="price"), {"distinguishing": [], "keys": [{"normalised": "name"}]})[1]
+    by_scores = matched.clustered.expected.precision(replace(matched.scored.matcher.fit, doubted_merges=0))
+    assert estimate_of(matched)["precision"] < by_scores - 0.1
+
+
+def test_a_clean_list_is_not_said_to_hide_duplicates():
+    assert warnings_of(run(dairy(0)[0])[1]) == []
 
 
 def test_so_does_a_table_unlike_any_that_the_score_knows():
@@ -150,7 +154,6 @@ def test_so_does_a_table_unlike_any_that_the_score_knows():
     )
     [warning] = warnings_of(matched)
     assert "unlike any that the score knows, in how large and loose" in warning
-    assert "dedupe-spark label" in warning
 
 
 def test_there_is_no_estimate_where_the_configs_own_rules_decide():

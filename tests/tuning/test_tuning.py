@@ -64,6 +64,12 @@ def test_labels_teach_what_the_untuned_score_cannot_know(shops, tmp_path):
     assert pairwise(tuned.clusters, shops.entities)["f1"] > pairwise(shops.ran.clusters, shops.entities)["f1"] + 0.05
 
 
+def test_a_model_keeps_its_labels_and_can_be_fitted_from_them_again(shops, tmp_path):
+    assert len(read_model(shops.model).labelled_pairs) == 160
+    assert tune(shops, shops.model, tmp_path) == 0
+    assert read_model(tmp_path / "model.json") == read_model(shops.model)
+
+
 def test_the_sheet_has_both_records_an_empty_verdict_and_the_same_pairs_every_time(shops, tmp_path):
     assert command("label", shops.folder, "--count", 100, "--output", tmp_path / "pairs.csv") == 0
     pairs, titles = sheet(tmp_path / "pairs.csv"), shops.records.set_index("id").title

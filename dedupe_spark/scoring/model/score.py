@@ -15,6 +15,7 @@ from dedupe_spark.scoring.model.migration import current_correction
 from dedupe_spark.scoring.model.networks import Networks, shipped_networks
 from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.signals.declared import Signal, Signals, evidence_signal, field_signal
+from dedupe_spark.scoring.signals.facts import are_cut_short
 from dedupe_spark.scoring.signals.neighbourhoods import WEAKEST
 
 _CERTAIN, _MOST_WITHOUT_EVIDENCE = 0.99, 0.45
@@ -82,7 +83,7 @@ class _Limits(NamedTuple):
         evidence, is_generic = _evidence(signals, config), signals[Signal.GENERIC] > 0
         is_copy = (signals[Signal.EQUAL_VALUES] > 0) & (evidence >= np.where(is_generic, 1, _TELLING))
         is_named = signals[Signal.ANONYMOUS] == 0
-        is_copy = is_named & (is_copy | (signals[Signal.SAME_CONTENT] > 0))
+        is_copy = is_named & (is_copy | (signals[Signal.SAME_CONTENT] > 0) | are_cut_short(signals, config))
         # No fit saw enough of these to be sure of them.
         floor = np.float32(_CERTAIN) * (is_copy | (signals[Signal.NEARBY_NAMESAKES] > 0))
         # To lead all rivals proves little, if what the two share could be anything.

@@ -30,6 +30,8 @@ class TableFit:
     field_surprises: dict[str, list[float]]
     same_origin: float = 0  # the log odds against two records of one origin being a match
     traits: dict[str, float] = field(default_factory=dict)
+    doubted_merges: float = 0  # the share of the duplicates that their own facts speak against
+    doubted_misses: float = 0  # and of the pairs that the scores count as missed
 
 
 def fit_table(signals: Signals, probabilities: Array, records: float, config: Config) -> TableFit:

@@ -27,7 +27,9 @@ def are_anonymous(signals: Signals, in_both: Mapping[str, Array], config: Config
     agrees = {name: signals[field_signal(name)] >= _ALIKE for name in config.compared}
     for name, field in config.compared.items():
         is_telling = field.type in _TELLING or (field.role == "identifies" and field.type == "code")
-        is_named += [agrees[name]] if is_telling and field.role != "shared" else []
+        is_near = agrees[name] | ((field.type == "email") & (signals[field_signal(name)] > 0))
+        is_named += [is_near] if is_telling and field.role != "shared" else []
     identifying = (signals[field_signal(name)] == 1 for name in config.with_role("identifies"))
     facts = np.sum([*agrees.values(), *identifying], axis=0)  # an equal date of birth counts twice
-    return ~np.any([facts >= _ENOUGH_FACTS, *is_named], axis=0)
+    known = np.sum([~np.isnan(signals[field_signal(name)]) for name in config.compared], axis=0)
+    return ~np.any([np.maximum(facts, known) >= _ENOUGH_FACTS, *is_named], axis=0)

@@ -14,7 +14,7 @@ from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.table import value_name
 from dedupe_spark.scoring.signals import parties
 from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
-from dedupe_spark.scoring.signals.differences import Difference, may_be_a_slip
+from dedupe_spark.scoring.signals.differences import Difference, is_next_in_series, may_be_a_slip
 from dedupe_spark.scoring.signals.distinct_pairs import DistinctRows
 from dedupe_spark.scoring.verdicts import all_hold
 from dedupe_spark.values import addresses
@@ -27,7 +27,6 @@ from dedupe_spark.values.times import MINUTES_A_DAY, minutes_apart
 ONE_SLIP = 0.6  # the similarity of two codes or dates that are one slip apart
 _UNLIKE, _NEARLY_EQUAL = 0.5, 0.95
 _A_DECADE = 3650 * MINUTES_A_DAY
-_SERIAL_DIGITS = 2  # numbers that were issued in turn differ only in these last ones
 
 
 class Contradictions:
@@ -97,7 +96,7 @@ class Contradictions:
             elif kind in WORDED:
                 conflict[signals.get(differs_signal(name), conflict) == Difference.OTHER] = 1
             else:
-                at = np.flatnonzero((similarity >= np.float32(ONE_SLIP)) & (similarity < 1))
+                at = np.flatnonzero((similarity >= ONE_SLIP) & (similarity < 1))
                 conflict[at] = ~self._are_slips(*(side.take(at) for side in values), by_hand=has_people)
             yield conflict
 
@@ -132,8 +131,7 @@ def are_mistyped(left: pa.Array, right: pa.Array) -> Array:
     """Of codes that are one slip apart, those that are not simply the next in a series. Nor a DOI, nor an amount."""
 
     def is_mistyped(one: str, other: str) -> bool:
-        is_next = len(one) == len(other) and one[:-_SERIAL_DIGITS] == other[:-_SERIAL_DIGITS]
-        return not (is_next or one.startswith("10.") or is_quantity(canonical_quantity(one)))
+        return not (is_next_in_series(one, other) or one.startswith("10.") or is_quantity(canonical_quantity(one)))
 
     return np.array(list(map(is_mistyped, to_numpy(left), to_numpy(right))), bool)
 

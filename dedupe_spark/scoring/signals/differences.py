@@ -41,6 +41,7 @@ _ESTABLISHED = round(STEPS_PER_BIT * np.log2(3))  # the log count of a value tha
 _LOPSIDED = 3 * STEPS_PER_BIT
 _SHORTEST_MISTYPED_CODE = 5
 _WORDS_OF_A_FACT = 2
+_SERIAL_DIGITS = 2
 _TELLING_NUMBER = 4  # digits
 _VOWELS = frozenset("aeiouy")
 
@@ -49,6 +50,11 @@ def may_be_a_slip(one: Array, other: Array) -> Array:
     """From the log counts of two near spellings, whether either is too rare to be a value of its own."""
     rarer, commoner = np.minimum(one, other), np.maximum(one, other)
     return (rarer < _ESTABLISHED) | (commoner - rarer > _LOPSIDED)
+
+
+def is_next_in_series(one: str, other: str) -> bool:
+    """Codes that were issued in turn differ only in their last characters."""
+    return len(one) == len(other) and one[:-_SERIAL_DIGITS] == other[:-_SERIAL_DIGITS]
 
 
 class Labels:
@@ -117,6 +123,7 @@ def _words_differ(_: Lexicon, one: tuple[str, ...], other: tuple[str, ...]) -> t
     if joined[0] >= FIRST_UNSPACED and (joined[0] in joined[1] or joined[1] in joined[0]):
         return Difference.ADDED, 0
     is_code = len(one) == len(other) == 1 and len(joined[0]) >= _SHORTEST_MISTYPED_CODE and not is_quantity(one[0])
+    is_code = is_code and not is_next_in_series(*joined)
     return Difference.OTHER, 2 * (is_code and OSA.distance(*joined, score_cutoff=1) == 1)
 
 
@@ -136,7 +143,7 @@ def _addresses_differ(lexicon: Lexicon, one: tuple[str, ...], other: tuple[str, 
     if (mine - theirs and theirs - mine) or (parts[0].units and parts[1].units and parts[0].units != parts[1].units):
         return Difference.OTHER, 0
     names = [addresses.street_name(each, lexicon) for each in parts]
-    left_over = unmatched(*names, is_slip_or_abbreviation)
+    left_over = unmatched(names[0], names[1], is_slip_or_abbreviation)
     is_one_house = any(len(number) >= _TELLING_NUMBER for number in mine & theirs)
     if all(left_over) and not is_one_house and (not mine & theirs or len(left_over[0]) == len(names[0])):
         return Difference.OTHER, 0
@@ -149,6 +156,7 @@ class Unmatched(NamedTuple):
     pairs: Array
     ids: Array
     is_slip: Array
+    echoing: Array  # the pairs with a word that the other has only in another field, as in the name of an album
 
 
 class Titles:
@@ -166,11 +174,12 @@ class Titles:
         for side, other, is_slip in zip(sides, sides[::-1], slips, strict=True):
             is_own = side.fields == field
             is_lost = is_own & (side.match < Match.PART)
-            if self._traits.is_long_text.any() and len(moved := np.flatnonzero(is_own & side.rows["is_moved"])):
+            moved = np.flatnonzero(is_own & side.rows["is_moved"])
+            if self._traits.is_long_text.any() and len(moved):
                 in_short = ~self._traits.is_long_text[other.fields]
                 known = combine(other.pairs[in_short], other.ids[in_short])
                 is_lost[moved] |= ~is_in(combine(side.pairs[moved], side.ids[moved]), known)
-            found.append(Unmatched(side.pairs[is_lost], side.ids[is_lost], is_slip[is_lost]))
+            found.append(Unmatched(side.pairs[is_lost], side.ids[is_lost], is_slip[is_lost], side.pairs[moved]))
         return found
 
     def slips(self, sides: tuple[Side, Side], mine: Array, theirs: Array) -> tuple[Array, Array]:
@@ -193,10 +202,12 @@ class Titles:
             count(each, ~each.is_slip & ~self._is_noise[each.ids] & (self._log_counts[each.ids] > 0)) for each in lost
         ]
         sound = [real[at] + count(each, ~each.is_slip & self._is_rare_word[each.ids]) for at, each in enumerate(lost)]
+        # Such a word is no addition, but it can stand in place of another.
+        is_swapped = [(np.bincount(lost[at].echoing, minlength=pairs) == 1) & (real[1 - at] == 1) for at in (0, 1)]
         marked = [count(each, self._vocabulary.makes_a_sibling[each.ids]) for each in lost]
+        is_other = ((np.maximum(*real) > 0) & (np.minimum(*sound) > 0)) | np.any([*marked, *is_swapped], axis=0)
         classes = {
-            Difference.OTHER: (((np.maximum(*real) > 0) & (np.minimum(*sound) > 0)) | (np.maximum(*marked) > 0))
-            & (np.maximum(*telling) <= _WORDS_OF_A_FACT),
+            Difference.OTHER: is_other & (np.maximum(*telling) <= _WORDS_OF_A_FACT),
             Difference.REWORDED: np.minimum(*telling) > 0,
             Difference.ADDED: np.maximum(*words) > 0,
             Difference.SLIP: count(lost[0], lost[0].is_slip) > 0,

@@ -18,7 +18,7 @@ TOKEN = record_type(
         ("id", np.int32),
         ("field", np.int16),
         ("match", np.int8),
-        ("is_moved", bool),  # a title word whose equal stands only in another field
+        ("is_moved", bool),  # its equal stands only in a field of lower `_rank`
     ]
 )
 MEETING = record_type([("mine", np.int32), ("theirs", np.int32), ("is_hopeful", bool), ("is_swap", bool)])
@@ -89,12 +89,17 @@ def match_equals(
 
 @helper
 def _match_same(one: Array, other: Array, fields: Array, seen: Array, turn: int) -> None:
-    anywhere, in_title = 2 * turn, 2 * turn + 1
     for token in other:
-        seen[token.id] = max(seen[token.id], in_title if fields[token.field].is_title else anywhere)
+        seen[token.id] = max(seen[token.id], 3 * turn + _rank(fields[token.field]))
     for token in one:
-        if seen[token.id] >= anywhere:
-            token.match, token.is_moved = _SAME, fields[token.field].is_title and seen[token.id] != in_title
+        if seen[token.id] >= 3 * turn:
+            token.match, token.is_moved = _SAME, seen[token.id] < 3 * turn + _rank(fields[token.field])
+
+
+@helper
+def _rank(field: Any) -> int:
+    """A token that is found only in a field of lower rank may still have a typo in one of its own."""
+    return 2 if field.is_title else 0 if field.is_long_text else 1
 
 
 @helper

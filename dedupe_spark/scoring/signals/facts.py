@@ -12,12 +12,12 @@ from dedupe_spark.features.facts import fact_fields
 from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.table import token_fields
 from dedupe_spark.scoring.signals.alignment import Alignment, FieldTraits
-from dedupe_spark.scoring.signals.declared import Signals, contained_signal, field_signal
+from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
 from dedupe_spark.scoring.signals.differences import Difference, Labels, Titles, Unmatched
 from dedupe_spark.scoring.signals.token_likeness import Match
 from dedupe_spark.values.tokens import Tokens
 
-_MOST_OF_A_TEXT = 0.6
+_MOST_OF_A_TEXT, _NEARLY_ALL = 0.6, 0.9
 _SAME_CODE, _ONE_SLIP = 0.85, 0.55  # just under the similarities of such codes
 
 
@@ -80,6 +80,15 @@ class Facts:
                 pairs = words.pairs[at[labels.are_values(self._words[words.ids[at]])]]
                 found[pairs[is_open[pairs]]] = True
         return found
+
+
+def are_cut_short(signals: Signals, config: Config) -> Array:
+    """Whether two records have one title, and one has the other's long text but for its end."""
+    found = np.zeros(len(signals[Signal.SIMILARITY]), bool)
+    for name in config.of_type("text") if config.main_title else ():
+        similarity, has_one_title = signals[field_signal(name)], signals[field_signal(str(config.main_title))] == 1
+        found |= has_one_title & (signals[contained_signal(name)] == 1) & (similarity > _NEARLY_ALL) & (similarity < 1)
+    return found
 
 
 def _by_similarity(kind: str, similarity: Array) -> Array:
