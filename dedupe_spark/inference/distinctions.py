@@ -77,7 +77,8 @@ def _judged(near: NearPairs, judge: Judge) -> list[Distinction]:
     for kind, question, traits in questions_of(near):
         chance, is_title = judge.chance(question, traits), near.config.fields[kind.field].type in TITLES
         # In a tidy table the doubt goes against a merge. In a noisy one, the losses of many doubtful vetoes add up.
-        if chance > np.interp(traits["noisy_table"], (0, _NOISY), (0.5 if kind.added else _IF_TIDY, _IF_NOISY)):
+        noise = min(traits["noisy_table"] / _NOISY, 1) * traits["has_copies"]
+        if chance > np.interp(noise, (0, 1), (0.5 if kind.added else _IF_TIDY, _IF_NOISY)):
             chosen.append(kind.model_copy(update={"soft": is_title or chance < _SURE}))
     return chosen
 

@@ -27,7 +27,8 @@ _SHAPED_VALUES, _ENOUGH_PAIRS = 500, 8
 
 
 def kinds_of_difference(near: NearPairs, field: str) -> Iterator[Distinction]:
-    may_add = near.config.fields[field].type in (*LABELLED, *TITLES)
+    # Copies of an address add a town or a landmark, and the rules see to a unit.
+    may_add = near.config.fields[field].type in {*LABELLED, *TITLES} - {"address"}
     for same_origin in (False, True)[: 1 + bool(near.config.origin and near.config.one_per_source is not True)]:
         for added in (False, True)[: 1 + may_add]:
             yield Distinction(field=field, added=added, same_origin=same_origin)
@@ -91,6 +92,10 @@ class FieldTraits:
         mates = np.bincount(np.append(near.left[is_mate], near.right[is_mate]), minlength=len(near.is_searched))
         return {
             "no_copies": 1 - _ramp(retold, 0, 0.15),
+            # Siblings that were typed by several hands look noisy too, but no two of them agree in all else.
+            "has_copies": _ramp(
+                near.share_of_records(is_near & is_retold & copies.agree_in_all) / namesakes, 0.05, 0.2
+            ),
             "noisy_table": _ramp(float(np.median(noises or [0])), 0, 0.4) * _ramp(retold, 0, 0.3),
             "large_groups": _ramp(_mean(mates >= 4, near.records_in(is_near)), 0.05, 0.4),
             "reworded_table": _ramp(reworded, 0, 0.6),

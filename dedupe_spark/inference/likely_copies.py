@@ -58,6 +58,7 @@ class LikelyCopies:
         self.steady = [name for name in described if near.config.fields[name].type not in ("price", "text", "url")]
         classes = np.array(list(map(near.differences, self.steady))).reshape(len(self.steady), len(near))
         self._known, self._differing = (~np.isnan(classes)).sum(axis=0), _extent(classes).sum(axis=0)
+        self.agree_in_all = (self._known > 0) & (self._differing < 1)
         self.slips = ratio((classes == Difference.SLIP.value).sum(axis=0), self._known, 0)
 
     @cached_property
