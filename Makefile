@@ -54,7 +54,7 @@ accuracy: $(INSTALLED) ## Accuracy with no config on the labelled sets in SETS
 	$(BIN)/python -m benchmarks.accuracy $(SETS)
 
 transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; WRITE=judge or WRITE=score also refits what is shipped
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.transfer $(SETS) $(if $(WRITE),--write $(WRITE))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.transfer $(SETS) $(if $(WRITE),--write $(WRITE)) --hold-out $(HOLD_OUT)
 
 bench: $(VENV)/installed-bench $(VENV)/warm ## Speed on ROWS listings and people, against Splink; CASES=all adds more
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)

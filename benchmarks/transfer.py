@@ -1,6 +1,6 @@
 """Measure how the judge and the score carry over: fit both with each fold of the sets left out, and score those.
 
-    python -m benchmarks.transfer SETS_FOLDER [--write judge|score]
+    python -m benchmarks.transfer SETS_FOLDER [--write judge|score] [--hold-out SET...]
 
 The folder's `sets.csv` gives each `set` its `fold`. The judge's examples and the compared pairs are cached; delete the
 cache after a change to anything but the two fits, the networks' inputs, the table's fit or clustering.
@@ -104,6 +104,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cache", type=Path, default=Path("build/transfer"))
     parser.add_argument("--write", choices=("judge", "score"), help="also fit this on every set, and ship it")
+    parser.add_argument("--hold-out", nargs="*", default=(), metavar="SET", help="keep these out of every score's fit")
     arguments = parser.parse_args()
     if not (index := arguments.folder / "sets.csv").exists():
         parser.error(f"{index} is missing; docs/benchmarks.md says what it holds")
@@ -115,8 +116,9 @@ def main() -> None:
         write_judge(judges[_NONE])
     cases = load_cases([*sets, *invented_sets()], lambda name: judges[folds.get(name, _NONE)], arguments.cache)
     left_out = [*sorted(set(folds.values())), *[_NONE] * (arguments.write == "score")]
+    taught = [case for case in cases if case.name not in arguments.hold_out]
     fitted = in_parallel(
-        [lambda fold=fold: fit_networks([case for case in cases if folds.get(case.name) != fold]) for fold in left_out]
+        [lambda fold=fold: fit_networks([case for case in taught if folds.get(case.name) != fold]) for fold in left_out]
     )
     report(measure(cases, {name: fitted[left_out.index(fold)] for name, fold in folds.items()}))
     if arguments.write == "score":
