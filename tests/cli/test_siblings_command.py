@@ -25,4 +25,5 @@ def test_siblings_are_named_linked_and_explained_and_by_joins_them(spark, tmp_pa
     assert f"differ in vintage ({vintages[pair.left_id]!r} against {vintages[pair.right_id]!r})" in printed
 
     assert main(["run", str(WINES), "--output", str(tmp_path), "--by", "wine,producer"]) == 0
-    assert Published(tmp_path).report["rows_out"] < 0.8 * before.report["rows_out"]
+    assert vintages.groupby(before.cluster_of).nunique().max() == 1
+    assert (vintages.groupby(Published(tmp_path).cluster_of).nunique() > 1).sum() >= 10

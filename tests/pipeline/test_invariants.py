@@ -55,7 +55,7 @@ def test_rows_that_could_be_anything_stay_apart_unless_they_are_identical():
     table = listings.generate(3000)[["id", "title"]].assign(price=None, kind=np.resize(["home", "garden"], 3000))
     table.loc[:1500, "title"] = table.title[:1501] + " washing machine"
     table.loc[[0, 2, 4], "title"] = "washing machine"
-    table.loc[2, "kind"] = None
+    table.loc[2, "title"] = "washing machines"
     clusters, _ = run(table)
     assert clusters[4] == clusters[0] != clusters[2]
 

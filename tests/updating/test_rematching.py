@@ -145,7 +145,8 @@ def test_random_changes_leave_each_record_and_pair_once_and_the_clusters_of_a_fu
     assert sorted(table.indexed.index.collect(FEATURES).column(FEATURES, "record_hash")) == sorted(hashes)
     assert pairs.index.is_unique
     assert set(pairs.index.to_frame().to_numpy().ravel().tolist()) <= hashes
-    assert same_mates(table.clusters, clusters_of(table.records)) >= 0.96
+    # An update keeps the config, and a full run would learn from the edits that copies vary in brand.
+    assert same_mates(table.clusters, clusters_of(table.records, table.indexed.matcher.config)) >= 0.96
 
 
 @pytest.mark.parametrize(
