@@ -29,7 +29,10 @@ def run(spark, tmp_path_factory):
     return output
 
 
-def test_a_feed_is_linked_to_a_table_reviewed_and_exported(spark, tmp_path, capsys):
+def test_a_feed_is_linked_to_a_table_reviewed_and_exported(spark, tmp_path, tmp_path_factory, capsys, monkeypatch):
+    with_a_doubt = tmp_path_factory.mktemp("feed") / "feed.csv"
+    with_a_doubt.write_text(FEED.read_text().replace("Lumen desk lamp,Lumen,29.00", "Lumen lamp,Lumen,19.00"))
+    monkeypatch.setitem(globals(), "FEED", with_a_doubt)
     assert link(tmp_path, "--export", "csv") == 0
     printed, published = capsys.readouterr(), Published(tmp_path)
     assert "Artikel -> title" in printed.out
