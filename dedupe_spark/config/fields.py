@@ -24,6 +24,7 @@ NAMES = ("name", *PERSONAL)
 WORDED = (*TITLES, "text", *NAMES, "address", "category")
 SPELLED = ("code", "gtin", "phone", "email", "url", "date", "time")  # one token
 FACTUAL = (*WORDED, *SPELLED, "sex", "host", "identifier", "price", "number")  # these can distinguish
+IMPERSONAL_FACTS = tuple(kind for kind in FACTUAL if kind not in PERSONAL)  # people's names have rules of their own
 VECTORED = ("embedding", "vector")
 _ONLY_FOR = {
     **dict.fromkeys(("synonyms", "minor_words", "generic_words", "language"), WORDED),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dedupe_spark.config.fields import FACTUAL, PERSONAL, TITLES, FieldConfig
+from dedupe_spark.config.fields import IMPERSONAL_FACTS, PERSONAL, TITLES, FieldConfig
 from dedupe_spark.config.models import Config, Distinction
 from dedupe_spark.features.facts import LABELLED
 from dedupe_spark.inference.boilerplate import boilerplate_of
@@ -55,7 +55,7 @@ def with_declared(config: Config) -> Config:
     """Every column of `by` distinguishes, whatever else the config says. Only a title may take on words."""
     declared = [
         Distinction(field=name, added=config.fields[name].type in LABELLED)
-        for name in config.of_type(*(kind for kind in FACTUAL if kind not in PERSONAL))
+        for name in config.of_type(*IMPERSONAL_FACTS)
     ]
     added = (each for each in config.distinguishing or () if each.added and config.fields[each.field].type in TITLES)
     return config.model_copy(update={"distinguishing": (*declared, *added)})
@@ -88,7 +88,7 @@ def _without_unrelated(config: Config, near: NearPairs, varying: set[str], notes
     fields, measured, origin = dict(config.fields), FieldTraits(near), config.origin
     for name in sorted(varying.intersection(config.of_type(*_IGNORABLE), config.with_role(None))):
         column, kind = near.profile(name), config.fields[name].type
-        is_stamp = kind == "time" and measured.of(Distinction(field=name))["instants"] > 0.5
+        is_stamp = kind == "time" and measured.of_values(name)["instants"] > 0.5
         is_short = kind != "category" or column.variety < _FEW_VALUES or column.is_json
         if name not in near.naming and (is_stamp or (is_short and measured.is_unrelated(name))):
             fields[name] = FieldConfig(type="ignore", columns=config.fields[name].columns)

@@ -42,7 +42,7 @@ class FieldTraits:
 
     def of(self, kind: Distinction) -> Traits:
         agree, differ = self._agree_and_differ(kind)
-        traits = self._of_table | self._of_values(kind.field)
+        traits = self._of_table | self.of_values(kind.field)
         traits |= {"listed_once": kind.same_origin * self._lists_once}
         traits |= self._of_pairs(kind.field, agree, differ, traits) | self._of_copies(kind.field, agree, differ)
         # In a tidy table the burden of proof is on whoever says that copies vary.
@@ -125,7 +125,7 @@ class FieldTraits:
         )
         return 1 - _ramp(alike / related, 0.4, 1)
 
-    def _of_values(self, field: str) -> Traits:
+    def of_values(self, field: str) -> Traits:
         column, kind = self._near.profile(field), self._near.config.fields[field].type
 
         def share(pattern: str) -> float:

@@ -13,7 +13,7 @@ from dedupe_spark.arrays import Array, combine, distinct, hash_strings, mix, to_
 from dedupe_spark.candidates import minhash
 from dedupe_spark.candidates.lsh import similar_pairs, sketch_rows
 from dedupe_spark.candidates.search import FEWEST_HASHES, Search
-from dedupe_spark.config.fields import FACTUAL, NAMES, PERSONAL, SPELLED, WORDED
+from dedupe_spark.config.fields import IMPERSONAL_FACTS, NAMES, SPELLED, WORDED
 from dedupe_spark.config.models import Candidates, Config, differs_signal
 from dedupe_spark.features.table import origins_of, tokens_of
 from dedupe_spark.inference.profile import Profile
@@ -32,7 +32,7 @@ class NearPairs:
     """`fields` are all those that could distinguish."""
 
     def __init__(self, config: Config, columns: Mapping[str, Profile]) -> None:
-        self.columns, self.fields = columns, config.of_type(*(kind for kind in FACTUAL if kind not in PERSONAL))
+        self.columns, self.fields = columns, config.of_type(*IMPERSONAL_FACTS)
         self.sample = SamplePairs(config, columns, classed=self.fields)
         self.config, self.naming = self.sample.config, self.sample.naming
 

@@ -24,7 +24,7 @@ def figures(report: dict[str, Any]) -> str:
         f"Duplicates merged away: {duplicates:,}. Clusters: {report['clusters']:,}. "
         f"Pairs to review: {report['review_pairs']:,}. Rows rejected: {report['rejected']:,}.\n"
         + (_update(report) if "update" in report else _estimate(report))
-        + (f"{told_apart(report)}\n" if "update" not in report and told_apart(report) else "")
+        + (f"{line}\n" if "update" not in report and (line := told_apart(report)) else "")
         + _health(report)
         + (f"Clusters since the previous run: {changes or 'the same'}.\n" if "changes" in report else "")
     ).rstrip()
