@@ -26,6 +26,9 @@ _FIRST_WAIT, _LONGEST_WAIT, _TIMEOUT = 0.5, 60, 120  # seconds
 _BATCH_SIZE = 128
 _MOST_TOKENS, _SPECIAL_TOKENS = 300_000, 2  # in one request, by OpenAI's limit; and around each text
 _TRANSIENT = (408, 409, 425, 429)
+_REFUSED_INPUT = (400, 413, 422)
+_TOO_LONG = re.compile("too (?:long|large)|context (?:length|size)", re.IGNORECASE)  # some servers say so under 500
+_SURELY_SHORT, _KEPT_OF_A_LONG_TEXT = 64, 0.75  # characters; and a share
 _FAILURES = (OSError, HTTPException, ValueError, KeyError, TypeError, AttributeError)  # no answer, or a wrong one
 # With jitter, so that the executors do not return together.
 _BACKOFF = tenacity.wait_exponential_jitter(multiplier=_FIRST_WAIT, jitter=_FIRST_WAIT)
@@ -59,11 +62,12 @@ class Endpoint:
         while some := texts[start : start + self.batch_size]:
             # The endpoint's tokenizer is unknown, but none makes more tokens than there are bytes.
             tokens = np.cumsum([len(text.encode()) + _SPECIAL_TOKENS for text in some])
-            vectors = self._with_retries(some[: max(1, int((tokens <= _MOST_TOKENS).sum()))])
+            vectors = self._embedded(some[: max(1, int((tokens <= _MOST_TOKENS).sum()))])
             yield start + np.arange(len(vectors)), vectors
             start += len(vectors)
 
-    def _with_retries(self, texts: list[str]) -> Array:
+    def _embedded(self, texts: list[str]) -> Array:
+        """An endpoint tells its limit only by refusing. A text is cut by itself, so its vector depends on no other."""
         retrying = tenacity.Retrying(
             sleep=sleep,
             stop=tenacity.stop_after_attempt(ATTEMPTS),
@@ -74,6 +78,11 @@ class Endpoint:
         try:
             return retrying(self._request, texts)
         except _FAILURES as error:
+            if _may_be_too_long(error) and max(map(len, texts)) > len(self.prefix) + _SURELY_SHORT:
+                if (half := len(texts) // 2) > 0:
+                    return np.concatenate((self._embedded(texts[:half]), self._embedded(texts[half:])))
+                text = texts[0].removeprefix(self.prefix)
+                return self._embedded([self.prefix + text[: int(len(text) * _KEPT_OF_A_LONG_TEXT)]])
             name, problem = f"The embeddings endpoint at {urlsplit(self.url).netloc}", self._described(error)
             if _may_pass(error):
                 raise DedupeError(f"{name} failed {ATTEMPTS} times in a row, last with {problem}.") from None
@@ -82,8 +91,13 @@ class Endpoint:
 
     def _request(self, texts: list[str]) -> Array:
         headers = {"User-Agent": "dedupe-spark"} | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
-        with post_json(self.url, {"model": self.model, "input": texts}, _TIMEOUT, headers) as response:
-            found = {item.get("index", at): item["embedding"] for at, item in enumerate(json.load(response)["data"])}
+        try:
+            with post_json(self.url, {"model": self.model, "input": texts}, _TIMEOUT, headers) as response:
+                items = json.load(response)["data"]
+        except urllib.error.HTTPError as error:
+            error.msg = self._excerpt(error)  # the body can be read only once
+            raise
+        found = {item.get("index", at): item["embedding"] for at, item in enumerate(items)}
         vectors = np.array([found[at] for at in range(len(texts))], float)
         if len(found) != len(texts) or vectors.ndim != 2 or not vectors.size or not np.isfinite(vectors).all():
             raise ValueError
@@ -91,7 +105,7 @@ class Endpoint:
 
     def _described(self, error: Exception) -> str:
         if isinstance(error, urllib.error.HTTPError):
-            return f"status {error.code} {self._excerpt(error)}".strip()
+            return f"status {error.code} {error.msg}".strip()
         if isinstance(error, OSError | HTTPException):
             return kind_of_failure(error)
         return "an answer that does not hold one vector for each text"
@@ -104,9 +118,15 @@ class Endpoint:
         return (text.replace(self.key, "***") if self.key else text)[:200]
 
 
+def _may_be_too_long(error: BaseException) -> bool:
+    if not isinstance(error, urllib.error.HTTPError):
+        return False
+    return error.code in _REFUSED_INPUT or (error.code == 500 and _TOO_LONG.search(error.msg) is not None)
+
+
 def _may_pass(error: BaseException) -> bool:
     if isinstance(error, urllib.error.HTTPError):
-        return error.code >= 500 or error.code in _TRANSIENT
+        return (error.code >= 500 or error.code in _TRANSIENT) and not _may_be_too_long(error)
     return isinstance(error, _FAILURES)
 
 

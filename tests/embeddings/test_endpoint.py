@@ -1,7 +1,4 @@
-import json
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pandas as pd
 import pytest
@@ -16,45 +13,14 @@ from dedupe_spark.progress import Progress
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.folder import Folder
+from tests.embeddings.stand_in import serving
 from tests.pipeline.tables import groups, table_of
-
-KEY = "sk-not-a-real-key"
-
-
-class Handler(BaseHTTPRequestHandler):
-    """Embeds a text as the counts of its letters, after the failures that it has been told to give."""
-
-    def do_POST(self):
-        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
-        status = self.server.statuses.pop(0) if self.server.statuses else 200
-        if (self.path, self.headers["Authorization"]) != ("/v1/embeddings", f"Bearer {KEY}"):
-            status, body = 401, {"error": f"bad key {self.headers['Authorization']}"}
-        elif status == 200:
-            self.server.batches.append(texts)
-            vectors = [[text.count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts]
-            body = {"data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)][::-1]}
-        else:
-            status, body = 200 if status == "empty" else status, {"data": []}
-        self.send_response_only(status)
-        for header in self.server.when_busy.items() if status == 429 else ():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("TEST_KEY", KEY)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.statuses, running.batches, running.waits = [], [], []
-        running.when_busy = {"Retry-After": "9"}
-        monkeypatch.setattr(endpoint, "sleep", running.waits.append)
-        threading.Thread(target=running.serve_forever, args=(0.01,)).start()
+def server():
+    with serving() as running:
         yield running
-        running.shutdown()
 
 
 def config_for(server, **keys):
@@ -106,6 +72,29 @@ def test_a_request_stays_under_the_limit_on_tokens(server):
     assert positions == list(range(100))
     assert [text for batch in server.batches for text in batch] == [f"query: {text}" for text in texts]
     assert 250_000 < max(len("".join(batch).encode()) for batch in server.batches) < 300_000
+
+
+@pytest.mark.parametrize("status", [400, 413, 422, 500])
+def test_a_text_past_the_endpoints_limit_is_cut_whatever_else_is_in_its_batch(server, status):
+    server.longest, server.if_too_long = 300, status
+    long = "listen " * 500
+    table = names("listen", long, "bay", long + "again", "b" * 300)
+    assert groups(table, config_for(server)) == [[0, 1, 3]]
+    sent = {text for batch in server.batches for text in batch}
+    assert {"listen", "bay", "b" * 300} < sent
+    server.batches.clear()
+    groups(names(long, "other"), config_for(server))
+    [cut] = {text for batch in server.batches for text in batch} - {"other"}
+    assert cut in sent
+    assert len(cut) > 200
+    assert server.waits == []
+
+
+def test_a_request_that_is_refused_at_any_length_is_a_mistake_in_the_config(server):
+    server.statuses = [400] * 100
+    with pytest.raises(ConfigError, match="refused: status 400"):
+        groups(names("listen " * 500, "bay"), config_for(server))
+    assert len(server.statuses) > 75
 
 
 def test_an_endpoint_that_keeps_failing_fails_the_run(server):
