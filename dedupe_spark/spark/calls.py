@@ -7,6 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
+_NO_SKIPPING = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}  # a cluster may have turned these on
+READ_EVERYTHING = {f"spark.sql.files.{option}": value for option, value in _NO_SKIPPING.items()}
+
 
 @contextmanager
 def with_settings(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
@@ -21,7 +24,8 @@ def with_settings(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[
 
 
 def load_files(reader: DataFrameReader, paths: list[str]) -> DataFrame:
-    """Load these very paths, taking brackets and stars in them as they are."""
+    """Load all of these very paths, or fail. Brackets and stars in them are taken as they are."""
+    reader = reader.options(**_NO_SKIPPING)
     if len(paths) == 1:
         return reader.option("__globPaths__", "false").load(paths)
     # With globbing off Spark reads some of several paths twice, so these are escaped instead.

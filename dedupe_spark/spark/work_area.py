@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.spark import jvm
-from dedupe_spark.spark.calls import load_files, with_settings
+from dedupe_spark.spark.calls import READ_EVERYTHING, load_files, with_settings
 
 _PARQUET_OPTIONS = {
     # Most columns here are nearly unique, and Parquet would build a dictionary for each before giving it up.
@@ -66,7 +66,7 @@ class WorkArea:
             for key in (_SHUFFLE_PARTITIONS, _BATCH_ROWS, _BATCH_BYTES, *_FOR_ONE_PARTITION):
                 with suppress(*jvm.SPARK_ERRORS):
                     self._usual[key] = str(self.spark.conf.get(key))
-            with with_settings(self.spark, self._usual | _FOR_ANY_SIZE):
+            with with_settings(self.spark, self._usual | _FOR_ANY_SIZE | READ_EVERYTHING):
                 yield
 
     def sized(self, partitions: int, row_bytes: float = 0) -> Self:
