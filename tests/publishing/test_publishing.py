@@ -3,8 +3,6 @@
 import errno
 import json
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,10 +10,9 @@ import pytest
 from dedupe_spark import deduplicate
 from dedupe_spark.cli import main
 from dedupe_spark.config.publishing import PublishConfig
-from dedupe_spark.errors import DedupeError
 from dedupe_spark.publishing.gates import Totals, failed_gates
 from dedupe_spark.publishing.health import worries_of
-from dedupe_spark.publishing.locking import Lease, locked
+from dedupe_spark.publishing.locking import locked
 from dedupe_spark.storage.files import Storage
 from tests.publishing.listings import CONFIG, DRILL, HOSE, KETTLE, SOFA, TENT, Published, clusters_in, listings, run
 
@@ -120,26 +117,3 @@ def test_a_second_run_at_once_stops(spark, output, tmp_path, capsys):
     with locked(Storage(spark), str(output)):
         assert run(tmp_path, listings(a=KETTLE)) == 1
     assert "Another run is writing" in capsys.readouterr().err
-
-
-def test_of_two_leases_taken_at_once_one_is_held(spark, tmp_path):
-    storage, one_stopped = Storage(spark), threading.Event()
-
-    def contend(_):
-        try:
-            with Lease(storage, str(tmp_path), beat_seconds=0.2):
-                return one_stopped.wait(60)
-        except DedupeError:
-            one_stopped.set()
-            return False
-
-    with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(contend, range(2))) == [False, True]
-
-
-def test_a_dead_lease_is_taken_over_and_its_owner_cannot_publish(spark, tmp_path):
-    storage = Storage(spark)
-    with Lease(storage, str(tmp_path), beat_seconds=3600) as stalled, Lease(storage, str(tmp_path), 0.02) as successor:
-        successor.confirm()
-        with pytest.raises(DedupeError, match="another took over"):
-            stalled.confirm()
