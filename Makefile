@@ -18,7 +18,7 @@ MAIN_CRASH_POINTS = [score] or [LATEST]
 ON_OLDER_SPARK = PYTHONPATH="$(abspath $(<D))" SPARK_HOME="$(abspath $(<D))/pyspark" $(BIN)/pytest
 
 .PHONY: demo help install java lint test pack wheel accuracy transfer bench bench-updates growth test-main-crashes test-other-crashes test-cluster \
-	test-oldest-spark test-updates test-local-cluster test-yarn test-wheel test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
+	test-oldest-spark test-updates test-erasure test-local-cluster test-yarn test-wheel test-sparks test-tables test-airflow test-embeddings test-browser test-notebooks
 
 demo: $(INSTALLED) ## Deduplicate the sample products, and print the merged table
 	$(BIN)/dedupe-spark run conf/samples/products.csv --config conf/products.yaml --output out/demo --export csv
@@ -58,7 +58,7 @@ transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; W
 bench: $(VENV)/installed-bench $(VENV)/warm ## Speed on ROWS listings and people, against Splink; CASES=all adds more
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
 
-bench-updates: $(VENV)/warm ## What update and link cost beside a full run of ROWS listings
+bench-updates: $(VENV)/warm ## What update, link and erase cost beside a full run of ROWS listings
 	$(BIN)/python -m benchmarks.updating speed --rows $(ROWS)
 
 growth: $(INSTALLED) ## Time and memory at ten times the size, for long texts and wide tables
@@ -72,6 +72,9 @@ test-other-crashes: $(INSTALLED) ## The same after every other stage
 
 test-updates: $(INSTALLED) ## Longer stories of updates: random, killed, typed and remote
 	$(SLOW_TESTS) tests/updating
+
+test-erasure: $(INSTALLED) ## Erasures that are killed, and those in folders with a past
+	$(SLOW_TESTS) tests/erasure
 
 test-cluster: $(PACKED) ## A standalone master and a Spark Connect server must give the command's tables
 	$(DEPLOYMENT_TESTS)

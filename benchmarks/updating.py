@@ -1,4 +1,4 @@
-"""What `update` and `link` cost beside a full run, and how near an update comes to one.
+"""What `update`, `link` and `erase` cost beside a full run, and how near an update comes to one.
 
 python -m benchmarks.updating speed [--rows N]     on listings, net of a run of sixteen rows
 python -m benchmarks.updating drift SETS NAME...   half of each set and then ten updates
@@ -21,7 +21,7 @@ from dedupe_spark.pipeline.in_memory import as_arrow
 
 _COMMAND = (sys.executable, "-m", "dedupe_spark")
 _SIXTEEN_ROWS = Path(__file__).parents[1] / "conf/samples/products.csv"
-_FEED_ROWS, _UPDATES = 1000, 10
+_FEED_ROWS, _ERASED, _UPDATES = 1000, 100, 10
 
 
 def speed(rows: int, scratch: Path) -> None:
@@ -41,6 +41,8 @@ def speed(rows: int, scratch: Path) -> None:
     changes = scratch / "changes.parquet", "--deleted", scratch / "deleted.parquet"
     times = {"update": seconds("the update", updated, "after", "update", *changes)}
     times["link"] = seconds("the link", scratch / "links", None, "link", scratch / "feed.parquet", "--to", first)
+    shutil.copytree(first, erased := scratch / "erased", symlinks=True)
+    times["erase"] = timed([*_COMMAND, "erase", str(erased), "--ids", str(scratch / "erased.csv")]).seconds
     full = seconds("a fresh full run", fresh, "after", "run", scratch / "after/records.parquet")
     print(f"Sixteen rows take {fixed:.0f} s. Net of that, as a share of the fresh full run:")
     for name, taken in times.items():
@@ -50,6 +52,8 @@ def speed(rows: int, scratch: Path) -> None:
     same = unchanged_clusters(before, after)
     kept = (same.cluster_id_before == same.cluster_id_after).sum()
     print(f"Clusters with the same members that kept their id: {kept:,} of {len(same):,}")
+    left = members_of(erased).merge(before)
+    print(f"Records that kept their cluster id after {_ERASED} were erased: {len(left):,} of {len(before) - _ERASED:,}")
     entities = pd.read_parquet(scratch / "listings/truth.parquet").set_index("id").entity
     links = pd.read_parquet(published(scratch / "links") / "links")
     links = links[links.record_id.map(entities).isin(entities[before.record_id])]
@@ -74,6 +78,7 @@ def _write_inputs(rows: pd.DataFrame, scratch: Path) -> None:
     write_set(edited[lot != 0], scratch / "after")
     edited[(lot == 1) | (lot == 2)].drop(columns="entity").to_parquet(scratch / "changes.parquet", index=False)
     rows.loc[lot == 0, ["id"]].to_parquet(scratch / "deleted.parquet", index=False)
+    rows.loc[lot > 2, ["id"]].sample(_ERASED, random_state=0).to_csv(scratch / "erased.csv", index=False)
     feed = rows[lot == 2].drop(columns="entity")[:_FEED_ROWS]
     feed.rename(columns=lambda name: name if name == "id" else f"x{feed.columns.get_loc(name)}").to_parquet(
         scratch / "feed.parquet", index=False

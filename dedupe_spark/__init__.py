@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dedupe_spark.errors import ConfigError, DedupeError, GateError, InputError
 
 if TYPE_CHECKING:
-    from dedupe_spark.api.calls import Links, deduplicate, link, open_run
+    from dedupe_spark.api.calls import Links, deduplicate, erase, link, open_run
     from dedupe_spark.api.result import Result
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Links",
     "Result",
     "deduplicate",
+    "erase",
     "link",
     "open_run",
 ]

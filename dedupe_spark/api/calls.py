@@ -1,27 +1,38 @@
 """The calls that start from a table or an output folder."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 from dedupe_spark.api.calling import Decisions, Path, as_probability, calling, require_count, work_area_for
 from dedupe_spark.api.result import Result, result_in, result_of
-from dedupe_spark.api.tables import Table, as_frame, require_table, session_of
+from dedupe_spark.api.tables import Table, as_frame, deleted_frame, require_table, session_of
 from dedupe_spark.config.loader import ConfigSource, load_config
+from dedupe_spark.erasure.eraser import erase_records
+from dedupe_spark.erasure.outcome import Erasure
+from dedupe_spark.erasure.request import keys_in
 from dedupe_spark.errors import InputError
 from dedupe_spark.linking.pipeline import link_feed
 from dedupe_spark.pipeline.job import Options
 from dedupe_spark.pipeline.prepare import prepare, with_model
 from dedupe_spark.pipeline.run import deduplicate_records
+from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.finished import FinishedRun, load_run
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.state import State, load_state
 from dedupe_spark.publishing.stored_run import run_folder
 from dedupe_spark.reading.names import rename
 from dedupe_spark.scoring.model.file import ModelSource, read_model
-from dedupe_spark.spark.session import start_session
+from dedupe_spark.spark import jvm
+from dedupe_spark.spark.calls import with_settings
+from dedupe_spark.spark.environment import check_environment
+from dedupe_spark.spark.session import JOB_SETTINGS, start_session
+from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage, packages_for
 
 
@@ -67,13 +78,36 @@ def deduplicate(
     with calling(work, decisions) as context:
         prepared = prepare(work, as_frame(work, dataframe), settings, context.progress, tuned, state)
         context = replace(context, options=Options(model=tuned.model)) if tuned else context
-        return result_of(deduplicate_records(with_model(prepared, tuned, threshold), context, state), work)
+        run = deduplicate_records(with_model(prepared, tuned, threshold), context, state)
+        return result_of(run, work, config is not None)
 
 
 def open_run(output: Path, *, work_folder: Path | None = None) -> Result:
     """The run that is published in this folder, in the active session or else a new local one."""
     spark = start_session(packages=packages_for(os.fspath(output)))
     return result_in(run_folder(os.fspath(output), Storage(spark)), work_area_for(spark, work_folder))
+
+
+def erase(
+    output: Path,
+    ids: Table | Iterable[object] | str | int,
+    *,
+    source: str | None = None,
+    work_folder: Path | None = None,
+) -> Erasure:
+    """Remove records for good from every run in an output folder, and from its exports, pages, cache and labels.
+
+    `ids` is one id, several, pairs of a source and an id, or a table. `source` is that of the ids that have none.
+    Print the answer to see what was removed, and what is out of reach. Open the run again afterwards.
+    """
+    spark = session_of(ids) if jvm.is_dataframe(ids) else start_session(packages=packages_for(os.fspath(output)))
+    storage, progress = Storage(spark), Progress()
+    table = deleted_frame(WorkArea(spark), [ids] if isinstance(ids, str | Integral) else ids)
+    request = partial(keys_in, [] if table is None else [table], None if source is None else str(source))
+    with jvm.workers_on_this_python(spark), with_settings(spark, JOB_SETTINGS):
+        check_environment(spark)
+        folder = None if work_folder is None else os.fspath(work_folder)
+        return erase_records(Output(storage, os.fspath(output)), storage, request, folder, progress)
 
 
 def link(

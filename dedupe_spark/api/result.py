@@ -73,6 +73,7 @@ class Result:
     _run: FinishedRun = field(repr=False)
     _work: WorkArea = field(repr=False)
     _reader: Callable[[], RunReader] = field(repr=False)
+    _has_config: bool = field(repr=False)  # whether the caller gave one, which then outranks a folder's `keep_runs`
 
     @property
     def flat(self) -> DataFrame:
@@ -94,7 +95,7 @@ class Result:
         run = self._run
         recipe = run.recipe.at_threshold(as_probability("threshold", threshold))
         with calling(self._work) as context:
-            return result_of(regroup(run, recipe, run.previous, context), self._work)
+            return result_of(regroup(run, recipe, run.previous, context), self._work, self._has_config)
 
     def update(
         self,
@@ -114,7 +115,7 @@ class Result:
         work, marker = self._work, deleted_when and DeletedWhen(deleted_when[0], str(deleted_when[1]))
         with calling(work, decisions, keeps_all=True) as context:
             given = Changes(None if changes is None else as_frame(work, changes), deleted_frame(work, deleted), marker)
-            return result_of(update_run(self._run, given, context), work)
+            return result_of(update_run(self._run, given, context), work, self._has_config)
 
     def save(
         self, output: Path, *, run_id: str | None = None, export_csv: bool = False, force: bool = False
@@ -134,7 +135,8 @@ class Result:
                 into_folder = replace(context, work=work, store=folder.store)
                 return produce_run(target, run_id, config, partial(stored_again, self._run), into_folder, published)
 
-            if Attempt(spark, target, run_id, config, produce, context.progress, export_csv, force).run() is None:
+            flags = self._has_config, export_csv, force
+            if Attempt(spark, target, run_id, config, produce, context.progress, *flags).run() is None:
                 context.progress.warn(f"run {run_id} was already published in {output}, so nothing was saved.")
         return result_in(target.run(run_id), self._work)
 
@@ -191,13 +193,23 @@ class Result:
             yield self._reader()
 
 
-def result_of(run: FinishedRun, work: WorkArea, reader: Callable[[], RunReader] | None = None) -> Result:
+def result_of(
+    run: FinishedRun, work: WorkArea, has_config: bool, reader: Callable[[], RunReader] | None = None
+) -> Result:
     frames: Mapping[str, DataFrame] = {name: run.tables[name] for name in schemas.TABLES}
     reader = reader or partial(SessionRun, run)
-    return Result(**frames, report=run.report, config=run.config_text, _run=run, _work=work, _reader=reader)
+    return Result(
+        **frames,
+        report=run.report,
+        config=run.config_text,
+        _run=run,
+        _work=work,
+        _reader=reader,
+        _has_config=has_config,
+    )
 
 
 def result_in(folder: Folder, work: WorkArea) -> Result:
     """Of a run's own folder."""
-    result = result_of(load_run(folder), work, partial(StoredRun, folder))
+    result = result_of(load_run(folder), work, False, partial(StoredRun, folder))
     return replace(result, review=in_review_order(result.review))

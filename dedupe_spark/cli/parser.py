@@ -9,6 +9,7 @@ _EXAMPLES = {
     "run": ["table.csv --output out", "shops/*.csv --source shop --one-per-source --output out --export csv"],
     "update": ["changes.csv --output out --deleted gone.csv", "--output out --decisions decisions.csv"],
     "link": ["feed.csv --to master.csv --output links --export csv"],
+    "erase": ["out 17 42", "out --ids requests.csv --source crm"],
     "init": ["table.csv > my.yaml"],
     "check": ["table.csv --config my.yaml"],
     "explain": ["out 17", "out 17 42"],
@@ -89,6 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
     _run_flags(reading("run", "run", "deduplicate a table and publish the result; with no input, the stored records"))
     _update_flags(plain("update", "apply inserts, edits, deletes and decisions to the published run"))
     _link_flags(plain("link", "find each feed record's best match in a master list"))
+    _erase_flags(plain("erase", "remove records for good from every run, export, page and cache in an output folder"))
     reading("init", "preview", "print the config that `run` would infer")
     add = reading("check", "preview", "validate a config and estimate the pairs, without running").add_argument
     add(
@@ -231,6 +233,21 @@ def _link_flags(parser: argparse.ArgumentParser) -> None:
     add("--threshold", type=_probability, metavar="P", help="the least probability of a link; by default, 0.5")
     _spark_flags(_publishing_flags(parser, "links.csv: the feed, with the master's columns beside it"))
     parser.set_defaults(force=False, components="auto")
+
+
+def _erase_flags(parser: argparse.ArgumentParser) -> None:
+    add = _reading_a_run(parser).add_argument
+    add("ids", nargs="*", metavar="ID", help="of a record that is there, or that was deleted earlier")
+    add(
+        "--ids",
+        dest="id_files",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="ids, one to a line, or a table of ids with any sources; may be repeated; by default, none",
+    )
+    add("--source", metavar="NAME", help="that of the ids, if several sources have one of them; by default, any")
+    _spark_flags(parser)
 
 
 def _evaluate_flags(parser: argparse.ArgumentParser) -> None:

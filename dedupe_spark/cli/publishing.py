@@ -99,10 +99,8 @@ class Publisher:
         def in_context(folder: Folder, work: WorkArea, published: list[str]) -> Produced:
             return produce(folder, Context(work, folder.store, self.progress, options, decisions), published)
 
-        exports_csv, work_folder = arguments.export == "csv", arguments.work_folder
-        return Attempt(
-            spark, output, self.run_id, config, in_context, self.progress, exports_csv, arguments.force, work_folder
-        ).run()
+        flags = bool(arguments.config), arguments.export == "csv", arguments.force, arguments.work_folder
+        return Attempt(spark, output, self.run_id, config, in_context, self.progress, *flags).run()
 
     def attempt_run(self, spark: SparkSession, config: Config, deduplicate: Deduplicate) -> Report | None:
         """The same for a deduplicated table."""

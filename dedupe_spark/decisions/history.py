@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -115,6 +115,33 @@ def resolve_decisions(history: Iterable[Decision], record_hashes: Mapping[Record
             left, right = sorted((one, other))
             resolved[left, right] = ResolvedDecision(left, right, decision.verdict, decision.decided_by)
     return sorted(resolved.values())
+
+
+def without_records(history: Sequence[Decision], is_erased: Callable[[RecordKey], bool]) -> list[Decision]:
+    """The history with no word of some records. What it says through them of the others still holds.
+
+    If 1 and 3 are both duplicates of 2, and 2 is erased, they are duplicates of each other.
+    """
+    holding = [each for each in latest(history).values() if each.verdict != Verdict.UNDECIDED]
+    links, kept = _links(holding), [each for each in history if not any(map(is_erased, each.pair))]
+    speakers: dict[RecordKey, RecordKey | None] = {}
+    for key in filter(is_erased, list(links)):
+        if key not in speakers:
+            group = _reached(key, links)
+            speakers |= dict.fromkeys(
+                group, min((each for each in group if not is_erased(each)), key=str, default=None)
+            )
+    newest = latest(kept)
+    for decision in (each for each in holding if any(map(is_erased, each.pair))):
+        left, right = (speakers.get(key) if is_erased(key) else key for key in (decision.left, decision.right))
+        if left is None or right is None or left == right:
+            continue
+        last = newest.get(frozenset((left, right)))
+        if last is None or last.verdict == Verdict.UNDECIDED:
+            time = max(filter(None, (decision.decided_at, last.decided_at if last else None)), default=None)
+            kept.append(passed_on := replace(decision, left=left, right=right, decided_at=time, signals=None))
+            newest[passed_on.pair] = passed_on
+    return sorted(kept, key=lambda each: each.decided_at or datetime.max.replace(tzinfo=UTC))
 
 
 def decided_pairs(resolved: Sequence[ResolvedDecision], config: Config) -> pa.Table:

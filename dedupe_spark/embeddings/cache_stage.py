@@ -3,6 +3,7 @@
 import uuid
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from dedupe_spark.embeddings.embedders import EMBEDDED
 from dedupe_spark.errors import describe
@@ -33,8 +34,28 @@ def save(cache: Folder, vectors: DataFrame) -> None:
     storage, path, version = cache.storage, _path(cache), uuid.uuid4().hex
     Folder(storage, path).store({version: vectors})
     storage.write_text(f"{path}/{_POINTER}", version)
-    for name in set(storage.list_names(path)) - {version, _POINTER}:
-        storage.delete(f"{path}/{name}")
+    _drop_all_but(cache, version)
+
+
+def keep_only(cache: Folder, texts: DataFrame) -> int:
+    """Drop the vectors of all other texts, whatever their model, and any unfinished version. Returns how many."""
+    storage, path = cache.storage, _path(cache)
+    version = storage.read_text(f"{path}/{_POINTER}").strip() if storage.exists(f"{path}/{_POINTER}") else ""
+    if version not in storage.list_names(path):
+        storage.delete(path)
+        return 0
+    vectors = Folder(storage, path).frame(version, spark_schema(EMBEDDED))
+    is_wanted = F.expr("substring(key, instr(key, '\\n') + 1)") == F.col("text")
+    if dropped := vectors.join(texts.toDF("text"), is_wanted, "anti").count():
+        save(cache, vectors.join(texts.toDF("text"), is_wanted, "semi"))
+    else:
+        _drop_all_but(cache, version)
+    return dropped
+
+
+def _drop_all_but(cache: Folder, version: str) -> None:
+    for name in set(cache.storage.list_names(_path(cache))) - {version, _POINTER}:
+        cache.storage.delete(f"{_path(cache)}/{name}")
 
 
 def _path(cache: Folder) -> str:

@@ -13,6 +13,7 @@ from dedupe_spark.embeddings import cache_stage
 from dedupe_spark.embeddings.embedders import EMBEDDED, Embedder, embed_keys, open_embedders, with_keys
 from dedupe_spark.errors import ConfigError, DedupeError
 from dedupe_spark.features.raw import embedded_name
+from dedupe_spark.features.table import value_name
 from dedupe_spark.progress import Progress
 from dedupe_spark.spark.arrow import cogroup, map_rows, partitioned
 from dedupe_spark.spark.work_area import WorkArea
@@ -54,6 +55,11 @@ def embed(work: WorkArea, raw: DataFrame, config: Config, cache: Folder | None, 
                 .withColumnRenamed("vector", name)
             )
         return raw
+
+
+def embedded_texts(features: DataFrame, config: Config) -> DataFrame:
+    """The texts that these records have vectors of."""
+    return features.select(F.explode(F.array(*map(value_name, config.of_type("embedding")))).alias("text"))
 
 
 def _embed(embedders: Mapping[str, Embedder], texts: pa.Table) -> Iterator[pa.Table]:

@@ -114,6 +114,8 @@ def _path(links: list[Link], start: RecordKey, goal: RecordKey) -> list[Link]:
 
 
 def _how_joined(path: list[Link], outcome: Outcome) -> list[str]:
+    if not path:
+        return ["Only a record that has since been erased linked them. The next run or update matches them again."]
     by_people = dict.fromkeys(link.decided_by for link in path if link.rung == Rung.DECISION)
     if len(path) == 1:
         return [

@@ -63,15 +63,7 @@ def normalise(work: WorkArea, raw: DataFrame, config: Config, count: int) -> Nor
 
 def count_frequencies(records: DataFrame, config: Config, table_records: int) -> Frequencies:
     """How many of these records hold each term, in the slots of a table with that many."""
-    read = {
-        "source",
-        ORIGIN,
-        *map(value_name, (*token_fields(config), *fact_fields(config))),
-        *map(fact_name, fact_fields(config)),
-    }
-    terms = map_batches(
-        records.select(*sorted(read & set(records.columns))), partial(_count_terms, config), TERMS, config.room
-    )
+    terms = map_batches(counted_part(records, config), partial(_count_terms, config), TERMS, config.room)
     repeated = terms.groupBy("term").agg(F.sum("count").alias("count")).where("count > 1")
     slot = F.shiftrightunsigned("term", 65 - table_size(table_records).bit_length()).cast("int")
     slots = collect(
@@ -81,6 +73,13 @@ def count_frequencies(records: DataFrame, config: Config, table_records: int) ->
         .drop("max(slot)")
     )
     return frequencies_from(to_numpy(slots[0]), to_numpy(slots[1]), table_records)
+
+
+def counted_part(records: DataFrame, config: Config) -> DataFrame:
+    """The columns that terms come from."""
+    values = map(value_name, (*token_fields(config), *fact_fields(config)))
+    read = {"source", ORIGIN, *values, *map(fact_name, fact_fields(config))}
+    return records.select(*sorted(read & set(records.columns)))
 
 
 def with_terms_of(records: DataFrame, config: Config, known: Frequencies) -> Frequencies:

@@ -37,7 +37,7 @@ def check_rules(config: Config, columns: T.StructType) -> None:
 
 
 def merge(
-    work: WorkArea, records: Records, features: DataFrame, membership: DataFrame, config: Config
+    work: WorkArea, records: Records, features: DataFrame | None, membership: DataFrame, config: Config
 ) -> dict[str, DataFrame]:
     """Build `merged`, `members` and `provenance`."""
     columns = records.columns
@@ -46,7 +46,8 @@ def merge(
     texts = {
         place: text_of(columns, name) for name, place in layout.texts.items() if place not in records.frame.columns
     }
-    rows = records.frame.join(membership, "record_hash", "left").join(_junk(features, config), "record_hash", "left")
+    rows = records.frame.join(membership, "record_hash", "left")
+    rows = rows if features is None else rows.join(_junk(features, config), "record_hash", "left")
     rows = rows.withColumns({**texts, "cluster": F.coalesce("cluster", "record_hash")}).drop("record_hash")
     # By place, so that no name of the input's can clash with the list.
     placed = by_place(schema).add("provenance", T.ArrayType(from_arrow_type(PROVENANCE)))

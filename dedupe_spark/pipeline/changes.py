@@ -69,6 +69,11 @@ class Effects:
         """How many records matching has to reckon with."""
         return sum(self.counts[each] for each in (Effect.INSERTED, Effect.EDITED, Effect.DELETED))
 
+    @property
+    def withdrawn(self) -> DataFrame:
+        """The `source` and `id` of each record that is to be deleted, whether or not it is there."""
+        return self.rows.where(_is_any(Effect.DELETED, Effect.UNKNOWN)).select("source", "id")
+
     def as_reported(self) -> dict[str, int]:
         counts = {each.value: self.counts[each] for each in Effect if each is not Effect.RESTATED}
         return counts | {Effect.EDITED.value: self.counts[Effect.EDITED] + self.counts[Effect.RESTATED]}

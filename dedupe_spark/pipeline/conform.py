@@ -105,20 +105,24 @@ def deleted_keys(rows: DataFrame, config: Config) -> DataFrame:
     """`id`, and `source` if both the run and these rows have one."""
     rows = rows.drop(ORIGIN)
     columns, by_place = rows.schema, rows.toDF(*(f"c{at}" for at in range(len(rows.columns))))
-
-    def found(own: str | None, *usual: str) -> str | None:
-        headers = [own, *config.input.columns.get(own, ()), *usual] if own else usual
-        return next(filter(None, (find_column(header, rows.columns) for header in headers)), None)
-
-    if (id_column := found(config.id, "record_id", "id")) is None:
+    if (id_column := deleted_id_column(rows.columns, config)) is None:
         raise InputError(
             f"The deleted records have no id column {config.id or 'id'!r}. They have {', '.join(rows.columns[:40])}."
         )
     ids = text_of(columns, id_column)
     keys = [(plain_number_of(ids) if has_float_ids(columns, id_column) else ids).alias("id")]
-    if config.source and (source := found(config.source, "source")):
+    if config.source and (source := _found(rows.columns, config, config.source, "source")):
         keys.append(text_of(columns, source).alias("source"))
     return by_place.select(*keys).where(F.trim("id") != "")
+
+
+def deleted_id_column(names: list[str], config: Config) -> str | None:
+    return _found(names, config, config.id, "record_id", "id")
+
+
+def _found(names: list[str], config: Config, own: str | None, *usual: str) -> str | None:
+    headers = [own, *config.input.columns.get(own, ()), *usual] if own else usual
+    return next(filter(None, (find_column(header, names) for header in headers)), None)
 
 
 def _converted(given: T.StructField, kind: T.DataType, *, is_typed: bool) -> tuple[Column, Column]:

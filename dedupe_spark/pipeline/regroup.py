@@ -19,8 +19,9 @@ def regroup(earlier: FinishedRun, recipe: Recipe, previous: State | None, contex
     """What a run under this recipe would give after `previous`. It may differ from the earlier one in its threshold."""
     options = replace(context.options, keep_distinct=recipe.keep_distinct, model=recipe.model)
     context, given = replace(context, options=options, decisions=earlier.state.decisions), StoredInput.of(earlier)
-    if (snapshot := earlier.snapshot) is None:
-        context.progress.warn("the whole table is matched again, since the run is of an earlier release.")
+    if (snapshot := earlier.snapshot) is None or snapshot.unsettled is not None:
+        why = "records were erased from the run" if snapshot else "the run is of an earlier release"
+        context.progress.warn(f"the whole table is matched again, since {why}.")
         return given.run_alike(recipe, context, previous)
     records, config, progress, notes = given.records, recipe.applied, context.progress, Notes(dict(recipe.comments))
     job = Job(

@@ -56,11 +56,13 @@ class Touched:
 
 
 def fresh_records(earlier: FinishedRun, effects: Effects, work: WorkArea) -> DataFrame:
-    """Those that must look for partners: the new and edited ones, and any that only a changed one tied to others."""
+    """Those that must look for partners: the new and edited ones, and any that have lost their tie to others."""
     fresh = effects.of(Effect.INSERTED, Effect.EDITED)
     if earlier.snapshot:
         changed = effects.of(Effect.INSERTED, Effect.EDITED, Effect.DELETED)
         fresh = united(fresh, stranded_by(earlier.tables[CANDIDATES_TABLE], changed))
+        if earlier.snapshot.unsettled is not None:
+            fresh = united(fresh, earlier.snapshot.unsettled)
     return work.keep(_without(fresh, effects.of(Effect.DELETED)), "fresh")
 
 

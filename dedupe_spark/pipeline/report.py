@@ -99,8 +99,7 @@ def of_update(
     report: Report, earlier: FinishedRun, tables: Mapping[str, DataFrame], counts: Mapping[str, int], job: Job
 ) -> Report:
     """From the report of the touched records, which are too few to say what the table's values are like."""
-    sizes = dict(sorted(map(tuple, tables["clusters"].groupBy("cluster_size").count().collect())))
-    report = report | _of_clusters(job.records, report["rejected"], sizes, tables["review"].count())
+    report = report | of_tables(job.records, report["rejected"], tables)
     report |= {name: earlier.report[name] for name in _OF_THE_SNAPSHOT} | {"update": dict(counts)}
     for name, identity in _ADDED_TO.items():
         known = set(map(itemgetter(*identity), earlier.report[name]))
@@ -117,6 +116,12 @@ def of_update(
             "input, makes one from the stored records."
         )
     return report
+
+
+def of_tables(records: int, rejected: int, tables: Mapping[str, DataFrame]) -> Report:
+    """The counts that the stored tables show."""
+    sizes = dict(sorted(map(tuple, tables["clusters"].groupBy("cluster_size").count().collect())))
+    return _of_clusters(records, rejected, sizes, tables["review"].count())
 
 
 def _of_clusters(records: int, rejected: int, sizes: Mapping[int, int], review_pairs: int) -> Report:

@@ -9,7 +9,7 @@ from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
 from dedupe_spark.inference.references import find_column
-from dedupe_spark.pipeline.changes import Changes, Effects
+from dedupe_spark.pipeline.changes import Changes, Effect, Effects
 from dedupe_spark.pipeline.job import Context
 from dedupe_spark.pipeline.prepare import Prepared, prepare
 from dedupe_spark.pipeline.run import deduplicate_records
@@ -17,6 +17,7 @@ from dedupe_spark.publishing.finished import FinishedRun
 from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import State
 from dedupe_spark.records.records import Records
+from dedupe_spark.records.rejected_stage import without_rows_of
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.work_area import WorkArea
 
@@ -36,9 +37,14 @@ class StoredInput:
     def of(cls, run: FinishedRun) -> Self:
         return cls(run.state, run.state.records, run.tables["rejected"], run.report["rejected"])
 
-    def after(self, work: WorkArea, effects: Effects) -> Self:
+    def after(self, work: WorkArea, effects: Effects, config: Config) -> Self:
+        """A deleted record's rejected rows, such as its older copies, go with it."""
         changed = replace(self, records=effects.applied_to(self.records))
-        return changed if effects.rejected is None else changed._with_rejected(work, effects.rejected)
+        changed = changed if effects.rejected is None else changed._with_rejected(work, effects.rejected)
+        if not (changed.rejected_count and effects.counts[Effect.DELETED] + effects.counts[Effect.UNKNOWN]):
+            return changed
+        left = work.keep(without_rows_of(changed.rejected, effects.withdrawn, self.records.columns, config), "rejected")
+        return replace(changed, rejected=left, rejected_count=left.count())
 
     def prepare(self, config: Config, context: Context, tuned: TunedModel | None = None) -> Prepared:
         rows = self.records.frame.drop("record_hash", "source", "id").toDF(*self.records.columns.names)

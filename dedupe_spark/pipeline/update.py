@@ -5,7 +5,7 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 from dedupe_spark.errors import InputError
-from dedupe_spark.pipeline import continuity, matching, rematch, report, revise
+from dedupe_spark.pipeline import continuity, forget, matching, rematch, report, revise
 from dedupe_spark.pipeline.changes import Changes, Effects, effects_of
 from dedupe_spark.pipeline.job import Context, Job, partitions_for
 from dedupe_spark.pipeline.stored_input import StoredInput, run_whole
@@ -20,7 +20,7 @@ def update_run(earlier: FinishedRun, changes: Changes, context: Context) -> Fini
     context = replace(context, work=context.work.sized(partitions, earlier.state.records.row_bytes), options=options)
     with context.progress.stage("changes") as counts, reported_as(InputError, "Could not read the changes"):
         effects = effects_of(context.work, changes, earlier, context.progress)
-        given = StoredInput.of(earlier).after(context.work, effects)
+        given = StoredInput.of(earlier).after(context.work, effects, earlier.recipe.applied)
         fresh = rematch.fresh_records(earlier, effects, context.work)
         counts |= effects.as_reported()
     whole = run_whole(earlier, changes, effects, fresh.count(), given, context)
@@ -51,4 +51,5 @@ def _revise(
         "pairs_scored": scored.counts.pairs + searched.hopeless_count,
     }
     figures = report.of_update(figures, earlier, stored, effects.as_reported() | work_done, job)
-    return replace(earlier, state=state, tables=stored, report=figures, snapshot=snapshot, previous=earlier.state)
+    run = replace(earlier, state=state, tables=stored, report=figures, snapshot=snapshot, previous=earlier.state)
+    return forget.after_update(run, earlier, effects, context)

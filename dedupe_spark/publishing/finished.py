@@ -12,12 +12,13 @@ from pyspark.sql import DataFrame
 
 from dedupe_spark import schemas
 from dedupe_spark.publishing.migration import opened
-from dedupe_spark.publishing.recipe import Recipe, as_stored, recipe_in
+from dedupe_spark.publishing.recipe import Recipe, recipe_in
 from dedupe_spark.publishing.run_files import CONFIG, REPORT
 from dedupe_spark.publishing.run_folder import (
     DEPARTED_TABLE,
     FREQUENCIES_TABLE,
     INDEX_TABLES,
+    UNSETTLED_TABLE,
     WORDS_TABLE,
     write_manifest,
 )
@@ -38,13 +39,23 @@ class Snapshot:
     limits: list[float]  # as in `Keyed`
     updates: int = 0
     changed: int = 0  # records inserted, deleted, or edited in a column that matching reads
+    unsettled: DataFrame | None = None  # the `record_hash` of each record that has lost a partner to `erase`
 
     @property
     def records(self) -> int:
         return self.matcher.frequencies.records
 
+    def as_stored(self) -> dict[str, Any]:
+        limits = [None if limit == inf else limit for limit in self.limits]
+        return {
+            "limits": limits,
+            "updates": self.updates,
+            "changed": self.changed,
+            "unsettled": self.unsettled is not None,
+        }
+
     def after_update(self, matcher: Matcher, changed: int) -> "Snapshot":
-        return replace(self, matcher=matcher, updates=self.updates + 1, changed=self.changed + changed)
+        return replace(self, matcher=matcher, updates=self.updates + 1, changed=self.changed + changed, unsettled=None)
 
 
 @dataclass(frozen=True)
@@ -65,12 +76,8 @@ class FinishedRun:
 def save_run(folder: Folder, run: FinishedRun, run_ids: list[str], trend: list[dict[str, Any]]) -> None:
     """Write what only a later command reads: the matcher's counts, the waiting pairs, the config and the manifest."""
     state, snapshot, matcher = run.state, run.require_snapshot(), run.require_snapshot().matcher
-    folder.store(
-        {name: frame_of(folder.storage.spark, rows) for name, rows in matcher_tables(matcher).items()}
-        | ({} if state.departed is None else {DEPARTED_TABLE: state.departed})
-    )
+    store_beside_index(folder, matcher, state.departed, snapshot.unsettled)
     folder.storage.write_text(f"{folder.path}/{CONFIG}", run.config_text)
-    limits = [None if limit == inf else limit for limit in snapshot.limits]
     records = state.records
     of_state = {
         "runs": run_ids,
@@ -81,10 +88,22 @@ def save_run(folder: Folder, run: FinishedRun, run_ids: list[str], trend: list[d
         "columns": records.columns.jsonValue(),
         **{name: getattr(records, name) for name in ("hashed_columns", "has_float_keys", "salt", "row_bytes")},
         "partitions": snapshot.partitions,
-        "snapshot": {"limits": limits, "updates": snapshot.updates, "changed": snapshot.changed},
+        "snapshot": snapshot.as_stored(),
         "trend": trend,
     }
     write_manifest(folder, of_state | matching_details(matcher, run.recipe))
+
+
+def store_beside_index(
+    folder: Folder, matcher: Matcher | None, departed: DataFrame | None, unsettled: DataFrame | None
+) -> None:
+    """Write the matcher's counts, and what waits for the next run."""
+    counts = matcher_tables(matcher) if matcher else {}
+    waiting = {DEPARTED_TABLE: departed, UNSETTLED_TABLE: unsettled}
+    folder.store(
+        {name: frame_of(folder.storage.spark, rows) for name, rows in counts.items()}
+        | {name: rows for name, rows in waiting.items() if rows is not None}
+    )
 
 
 def matcher_tables(matcher: Matcher) -> dict[str, pa.Table]:
@@ -97,9 +116,7 @@ def matcher_tables(matcher: Matcher) -> dict[str, pa.Table]:
 def matching_details(matcher: Matcher, recipe: Recipe) -> dict[str, Any]:
     """The rest of the matcher and the recipe, as the manifest has them."""
     return {
-        "config": as_stored(matcher.config),
-        "config_before_model": as_stored(recipe.resolved),
-        "config_as_given": as_stored(recipe.given),
+        **replace(recipe, applied=matcher.config).configs_as_stored(),
         "keep_distinct": recipe.keep_distinct,
         "comments": recipe.comments,
         "model": matcher.model.as_json(),
@@ -119,8 +136,14 @@ def load_run(place: Folder) -> FinishedRun:
     if stored := folder.manifest["snapshot"]:
         tables |= {name: folder.frame(name) for name in INDEX_TABLES}
         limits = [inf if limit is None else limit for limit in stored["limits"]]
+        unsettled = folder.frame(UNSETTLED_TABLE) if stored.get("unsettled") else None
         snapshot = Snapshot(
-            StoredRun(folder).matcher, folder.manifest["partitions"], limits, stored["updates"], stored["changed"]
+            StoredRun(folder).matcher,
+            folder.manifest["partitions"],
+            limits,
+            stored["updates"],
+            stored["changed"],
+            unsettled,
         )
     previous = state if state.runs > 1 else None
     return FinishedRun(state, tables, json.loads(folder.text(REPORT)), folder.text(CONFIG), recipe, snapshot, previous)

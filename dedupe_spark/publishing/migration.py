@@ -60,6 +60,14 @@ def opened(folder: Folder) -> RunFolder:
     return (RunFolder if manifest["version"] == VERSION else _EarlierRun)(folder.storage, folder.path)
 
 
+def keep_runs_of(folder: Folder) -> int | None:
+    """How many runs the output folder was to keep when this run, or this link, was published."""
+    manifest = read_manifest(folder)
+    if "keep_runs" in manifest or manifest.get("is_link"):
+        return manifest.get("keep_runs")
+    return opened(folder).manifest["config"].get("publish", {}).get("keep_runs")
+
+
 class _EarlierRun(RunFolder):
     @cached_property
     def _stored(self) -> dict[str, Any]:
@@ -135,9 +143,12 @@ class _EarlierRun(RunFolder):
             )
         return (rows.select(columns or rows.column_names) for rows in found)
 
-    def require_candidates(self) -> None:
-        if "fit" not in self._stored:
-            raise InputError(f"{self.path} was written without its scored candidates. Run the job again.")
+    def leftovers(self) -> DataFrame | None:
+        if not self._stored.get("snapshot", {}).get("is_revised"):
+            return None
+        sealed = RunFolder.frame(self, FEATURES_TABLE).where(F.col("kind") == _SEALED[FEATURES_TABLE][1])
+        keys = pa.schema({"source": pa.string(), "id": pa.string()})
+        return map_batches(sealed, partial(_unsealed, np.zeros(0, np.int64)), keys)
 
     def _records(self, columns: Sequence[str] | None, where: Where | None) -> Iterator[pa.Table]:
         stored = next(super().batches(RECORDS_TABLE)).column_names

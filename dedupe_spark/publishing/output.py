@@ -63,6 +63,7 @@ class Output:
     def __init__(self, storage: Storage, path: str) -> None:
         self._storage, self.path = storage, storage.absolute(path)
         self._latest = f"{self.path}/{_LATEST}"
+        self.erasing = f"{self.path}/.erasing"  # has the ids of an erasure until that is done
 
     def run(self, run_id: str) -> Folder:
         return Folder(self._storage, f"{self.path}/runs/{run_id}")
@@ -71,11 +72,18 @@ class Output:
     def cache(self) -> Folder:
         return Folder(self._storage, f"{self.path}/cache")
 
+    def run_folders(self) -> list[str]:
+        return list(filter(_RUN_ID.fullmatch, self._storage.list_names(f"{self.path}/runs")))
+
+    def marked_folders(self) -> list[Folder]:
+        """Those that runs have made, and copies of them. `current` is one of them, as a link or as a copy."""
+        folders = [*map(self.run, self.run_folders()), Folder(self._storage, f"{self.path}/{CURRENT}")]
+        return [folder for folder in folders if RunFiles(folder).is_marked]
+
     def places(self) -> list[str]:
         """What runs have written here. The rest of the folder is the user's, and may hold the input."""
-        folders = [*map(self.run, self._run_folders()), Folder(self._storage, f"{self.path}/{CURRENT}")]
-        marked = [folder.path for folder in folders if RunFiles(folder).is_marked]
-        return [*marked, self._latest, f"{self.cache.path}/vectors"]
+        marked = (folder.path for folder in self.marked_folders())
+        return [*marked, self._latest, self.erasing, f"{self.cache.path}/vectors"]
 
     def latest(self) -> str | None:
         """The id of the published run, if there is one. Raises InputError if LATEST has been lost or spoilt."""
@@ -115,14 +123,25 @@ class Output:
     def publish(self, run_id: str) -> None:
         self._storage.write_text(self._latest, run_id + "\n")
 
+    def point_at(self, run_id: str) -> None:
+        """Move both LATEST and `current`."""
+        self.publish(run_id)
+        self._link_current(run_id)
+
     def tidy(self, keep_runs: int | None) -> list[str]:
         """Move `current` to the published run, and only then prune. Returns warnings."""
         published = self.published_runs()
         RunFiles(self.run(published[-1])).note_published()
         warnings = self._link_current(published[-1])
-        for run_id, files in self._own_runs().items() if keep_runs else ():
-            if run_id not in published[-(keep_runs or 0) :]:
-                files.discard()
+        if keep_runs:
+            runs = self._own_runs()
+            # Runs that LATEST was turned back from are no forebears of today's, but they were published all the same.
+            finished = {name: files.published_when_finished() for name, files in runs.items()}
+            by_age = sorted(
+                (each[0], len(each[1]), name) for name, each in finished.items() if each and name in each[1]
+            )
+            for run_id in sorted(runs.keys() - {*published[-keep_runs:], *(name for *_, name in by_age[-keep_runs:])}):
+                runs[run_id].discard()
         return warnings
 
     def _named_by_latest(self) -> str | None:
@@ -133,15 +152,12 @@ class Output:
 
     def _last_published(self) -> str | None:
         """What LATEST should say: the newest finished run was either published, or continued the one that was."""
-        finished = filter(None, (RunFiles(self.run(name)).published_when_finished() for name in self._run_folders()))
+        finished = filter(None, (RunFiles(self.run(name)).published_when_finished() for name in self.run_folders()))
         _, published = max(finished, key=lambda each: (each[0], len(each[1]), each[1]), default=("", []))
         return published[-1] if published else None
 
-    def _run_folders(self) -> list[str]:
-        return list(filter(_RUN_ID.fullmatch, self._storage.list_names(f"{self.path}/runs")))
-
     def _own_runs(self) -> dict[str, RunFiles]:
-        return {name: files for name in self._run_folders() if (files := RunFiles(self.run(name))).is_original}
+        return {name: files for name in self.run_folders() if (files := RunFiles(self.run(name))).is_original}
 
     def _link_current(self, run_id: str) -> list[str]:
         return link_current(local, run_id) if (local := self._storage.local_path(self.path)) else []

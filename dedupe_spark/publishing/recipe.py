@@ -10,6 +10,8 @@ from dedupe_spark.publishing.run_folder import RunFolder
 from dedupe_spark.scoring.model.applying import with_model_threshold
 from dedupe_spark.scoring.model.score import Model
 
+_CONFIGS = ("config_as_given", "config_before_model", "config")  # in the manifest
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -26,6 +28,9 @@ class Recipe:
     def is_tuned(self) -> bool:
         return self.model.correction is not None or as_stored(self.applied) != as_stored(self.resolved)
 
+    def configs_as_stored(self) -> dict[str, Any]:
+        return dict(zip(_CONFIGS, map(as_stored, (self.given, self.resolved, self.applied)), strict=True))
+
     def at_threshold(self, threshold: float) -> "Recipe":
         """What a run would have made of the same, had it been given this threshold."""
         given, applied = self.given.model_copy(update={"threshold": threshold}), self.applied
@@ -38,8 +43,7 @@ class Recipe:
 def recipe_in(folder: RunFolder) -> Recipe:
     """Needs no Spark."""
     manifest = folder.manifest
-    configs = (Config.model_validate(manifest[name]) for name in ("config_as_given", "config_before_model", "config"))
-    given, resolved, applied = configs
+    given, resolved, applied = (Config.model_validate(manifest[name]) for name in _CONFIGS)
     return Recipe(
         given, resolved, applied, Model.from_json(manifest["model"]), manifest["keep_distinct"], manifest["comments"]
     )

@@ -8,17 +8,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.publishing.work_files import WORK, clear_work_files
 from dedupe_spark.schemas import LINK_TABLES, TABLES
 from dedupe_spark.storage.folder import PART, Folder
 
-WORK = "_work"
 REPORT = "report.json"
 CONFIG = "config.yaml"
 MANIFEST = "state/manifest.json"
 _MARK = ".dedupe-spark"  # holds the run's id, or else the manifest tells it
 _UNPUBLISHED = ".unpublished"
-_LISTING = ".files.json"
-_BOOKKEEPING = (_UNPUBLISHED, _LISTING, _MARK)  # deleted last, in this order
+LISTING = ".files.json"
+_BOOKKEEPING = (_UNPUBLISHED, LISTING, _MARK)  # deleted last, in this order
 _ALL_TABLES = sorted({*TABLES, *LINK_TABLES})
 _EXPORTS = frozenset(f"{table}.csv" for table in _ALL_TABLES)
 _NAMES = {REPORT, "report.html", "review.html", CONFIG, "state", WORK, *_ALL_TABLES, *_EXPORTS}
@@ -55,7 +55,7 @@ class RunFiles:
 
     @property
     def is_unfinished(self) -> bool:
-        return not self._has(REPORT) and (self._has(_UNPUBLISHED) or not self._has(_LISTING))
+        return not self._has(REPORT) and (self._has(_UNPUBLISHED) or not self._has(LISTING))
 
     def published_when_finished(self) -> tuple[str, list[str]] | None:
         """When the run finished, and the ids of the runs published by then. None unless it did finish here."""
@@ -63,14 +63,14 @@ class RunFiles:
         if not (run_ids and run_ids[-1] == self._name):
             return None
         is_published = not (self._has(_UNPUBLISHED) or report.get("refused"))
-        if not (report or self._has(_LISTING)):
+        if not (report or self._has(LISTING)):
             return None
-        return self._json(_LISTING).get("finished_at", ""), run_ids if is_published else run_ids[:-1]
+        return self._json(LISTING).get("finished_at", ""), run_ids if is_published else run_ids[:-1]
 
     def begin(self) -> None:
         """Make the folder ready for its run, clearing any earlier attempt."""
         if self.is_original:
-            in_the_way = [name for name in self._foreign_files() if name.partition("/")[0] in _NAMES]
+            in_the_way = [name for name in self.foreign_files() if name.partition("/")[0] in _NAMES]
         else:
             in_the_way = [name for name in self._storage.sizes_in(self._path) if not _SCRATCH.fullmatch(name)]
         if in_the_way:
@@ -81,35 +81,47 @@ class RunFiles:
         self.discard()
         self._storage.write_text(f"{self._path}/{_MARK}", self._name + "\n")
         self._storage.write_text(f"{self._path}/{_UNPUBLISHED}", "")
-        self._storage.delete(f"{self._path}/{_LISTING}")
+        self._storage.delete(f"{self._path}/{LISTING}")
 
-    def finish(self, report: str, *, has_exports: bool) -> None:
+    def finish(self, report: dict[str, Any], *, has_exports: bool, in_place_of: "RunFiles | None" = None) -> None:
         """List what the run wrote, and then write its report: a folder without one is known to be unfinished."""
         files = {
             name: self._fingerprint(name, size)
             for name, size in self._storage.sizes_in(self._path).items()
             if _WRITTEN.fullmatch(name) or (has_exports and name in _EXPORTS)
         }
-        listing = {"finished_at": datetime.now(UTC).isoformat(), "files": files | {REPORT: {}}}
-        self._storage.write_text(f"{self._path}/{_LISTING}", json.dumps(listing, indent=1, sort_keys=True) + "\n")
-        self._storage.write_text(f"{self._path}/{REPORT}", report)
+        finished_at = (
+            in_place_of._json(LISTING).get("finished_at", "") if in_place_of else datetime.now(UTC).isoformat()
+        )
+        listing: dict[str, Any] = {"finished_at": finished_at, "files": files | {REPORT: {}}}
+        self._storage.write_text(f"{self._path}/{LISTING}", json.dumps(listing, indent=1, sort_keys=True) + "\n")
+        self._storage.write_text(f"{self._path}/{REPORT}", json.dumps(report, indent=2, ensure_ascii=False) + "\n")
 
     def note_published(self) -> None:
         self._storage.delete(f"{self._path}/{_UNPUBLISHED}")
 
     def damaged_parts(self, table: str) -> list[str] | None:
         """The table's part files that are gone, of another size, or not the run's. None if the run listed none."""
-        if (files := self._json(_LISTING).get("files")) is None:
+        if (files := self._json(LISTING).get("files")) is None:
             return None
         found = {f"{table}/{name}": size for name, size in self._storage.sizes_in(f"{self._path}/{table}").items()}
         listed = {name: entry.get("size") for name, entry in files.items() if name.startswith(f"{table}/")}
         return sorted({name for name, _ in found.items() ^ listed.items() if PART.fullmatch(name[len(table) + 1 :])})
 
     def holds_only_its_own(self) -> bool:
-        return self.is_marked and not self._foreign_files()
+        return self.is_marked and not self.foreign_files()
+
+    def own_files(self) -> set[str]:
+        """What the run wrote and nobody has edited, but for the files that mark it and list the others."""
+        sizes = self._storage.sizes_in(self._path)
+        return sizes.keys() - self._foreign_among(sizes) - set(_BOOKKEEPING)
+
+    def foreign_files(self) -> set[str]:
+        return self._foreign_among(self._storage.sizes_in(self._path))
 
     def discard(self) -> None:
         """Delete what the run wrote. If someone has put other files there, or edited one, the folder stays, marked."""
+        clear_work_files(Folder(self._storage, self._path))
         sizes = self._storage.sizes_in(self._path)
         foreign = self._foreign_among(sizes)
         shared = {name.partition("/")[0] for name in foreign}
@@ -118,17 +130,14 @@ class RunFiles:
         for name in [REPORT] * (REPORT in own) + sorted(own - {REPORT, *_BOOKKEEPING}):
             self._storage.delete(f"{self._path}/{name}")
         if foreign:
-            self._storage.write_text(f"{self._path}/{_LISTING}", json.dumps({"files": {}}) + "\n")
+            self._storage.write_text(f"{self._path}/{LISTING}", json.dumps({"files": {}}) + "\n")
         for name in (_UNPUBLISHED,) if foreign else _BOOKKEEPING:
             self._storage.delete(f"{self._path}/{name}")
         if not self._storage.list_names(self._path):
             self._storage.delete(self._path)
 
-    def _foreign_files(self) -> set[str]:
-        return self._foreign_among(self._storage.sizes_in(self._path))
-
     def _foreign_among(self, sizes: dict[str, int]) -> set[str]:
-        if (files := self._json(_LISTING).get("files")) is None:
+        if (files := self._json(LISTING).get("files")) is None:
             own = self._own_by_name(sizes)
         else:
             own = {

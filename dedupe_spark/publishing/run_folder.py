@@ -21,6 +21,7 @@ VERSION = 5
 RECORDS_TABLE, FEATURES_TABLE, NEIGHBOURS_TABLE = "state/records", "state/features", "state/neighbours"
 CANDIDATES_TABLE, COMPONENTS_TABLE = "state/candidates", "state/components"
 FREQUENCIES_TABLE, WORDS_TABLE, DEPARTED_TABLE = "state/frequencies", "state/words", "state/departed"
+UNSETTLED_TABLE = "state/unsettled"
 INDEX_TABLES = (FEATURES_TABLE, NEIGHBOURS_TABLE, CANDIDATES_TABLE, COMPONENTS_TABLE)  # what an update revises
 
 
@@ -41,8 +42,18 @@ class RunFolder(Folder):
         self._require_whole(name)
         return super().batches(name, columns, where)
 
+    @property
+    def has_candidates(self) -> bool:
+        """Whether it has its matcher, features and scored pairs, without which it cannot be analysed."""
+        return "fit" in self.manifest
+
     def require_candidates(self) -> None:
-        """Raise InputError if the run cannot be analysed. Today's always can."""
+        if not self.has_candidates:
+            raise InputError(f"{self.path} was written without its scored candidates. Run the job again.")
+
+    def leftovers(self) -> DataFrame | None:
+        """If it may hold values of records that it has deleted, the `source` and `id` of all whose values it holds."""
+        return None
 
     def text(self, name: str) -> str:
         if not self.storage.exists(path := f"{self.path}/{name}"):

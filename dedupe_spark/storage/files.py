@@ -118,6 +118,15 @@ class Storage:
             self.delete(draft)
             raise
 
+    def copy(self, source: str, target: str) -> None:
+        """Copy a file, over any that is there."""
+        if (local_source := self.local_path(source)) and (local := self.local_path(target)):
+            local.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(local_source, local)
+        else:
+            hadoop = cast(jvm.Hadoop, self._hadoop)
+            hadoop.classes.FileUtil.copy(*self._locate(source), *self._locate(target), False, True, hadoop.settings)
+
     def list_names(self, path: str) -> list[str]:
         """The sorted names in a folder; none if there is no such folder."""
         if local := self.local_path(path):

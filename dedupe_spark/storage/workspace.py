@@ -12,7 +12,7 @@ from dedupe_spark.spark import jvm
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage
 
-_WORK_AREA = re.compile("dedupe-spark-[0-9a-f]{12}")
+WORK_AREA = re.compile("dedupe-spark-[0-9a-f]{12}")
 
 Materialise = Callable[[DataFrame, str], DataFrame]  # stores a frame under a name, and returns it as read back
 
@@ -28,7 +28,7 @@ def work_area_in(storage: Storage, folder: str | None) -> WorkArea:
 
 def work_areas_in(storage: Storage, folder: str) -> list[str]:
     """Those of runs that are under way, or were killed."""
-    return [f"{storage.absolute(folder)}/{name}" for name in filter(_WORK_AREA.fullmatch, storage.list_names(folder))]
+    return [f"{storage.absolute(folder)}/{name}" for name in filter(WORK_AREA.fullmatch, storage.list_names(folder))]
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from dedupe_spark.storage.files import Storage
+from tests.erasure.planted import delete_one_and_erase_both
 from tests.integration.servers import PASSWORD, S3_SECRET
 from tests.reading.saved_tables import AS_TEXT, HEADER, ROWS, TYPED
 from tests.reading.whole_runs import outcome, outcome_in, run
@@ -75,3 +76,7 @@ def test_object_store(spark, expected):
     folder = run(spark, "s3a://shop/out", "s3a://shop/in", "--export", "csv")
     assert outcome_in(spark, folder) == expected
     assert "Piano stool | walnut €" in storage.read_text(f"{folder}/merged.csv")
+
+
+def test_erasure_on_an_object_store(spark, tmp_path):
+    delete_one_and_erase_both(Storage(spark), "s3a://shop/erased", tmp_path)

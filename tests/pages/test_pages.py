@@ -107,7 +107,7 @@ def test_the_review_page_stays_under_5_mb(folder, filler, fewest, most):
         for at in range(2700)
     ]
     pq.write_table(pa.Table.from_pylist(more, members.schema), folder / "members/part-99999.parquet")
-    RunFiles(open_run(str(folder)).folder).finish((folder / "report.json").read_text(), has_exports=False)
+    RunFiles(open_run(str(folder)).folder).finish(json.loads((folder / "report.json").read_text()), has_exports=False)
     _, text = rewrite(folder, review_pairs=2700)
     shown = [pair["ends"][0] for pair in json.loads(text["queue"])["pairs"]]
     assert (folder / "review.html").stat().st_size < 5_000_000

@@ -45,7 +45,7 @@ def night(folder, run_id, *, keep_runs=None, until="the end", exports=False):
     empty = {"version": 2, "records": 0, "departed": 0, "identity": [None, None], "columns": {}}
     write(path / MANIFEST, json.dumps(empty | {"runs": [*published, run_id]}))
     if until != "written":
-        files.finish(json.dumps({"run_id": run_id}), has_exports=exports)
+        files.finish({"run_id": run_id}, has_exports=exports)
     if until in ("published", "the end"):
         output.publish(run_id)
     return warnings + (output.tidy(keep_runs) if until == "the end" else [])
@@ -128,6 +128,18 @@ def test_pruning_spares_peoples_files_and_copies(folder, is_released):
     for run_id in ("next", "last"):
         night(folder, run_id, keep_runs=1)
     assert left_in_runs(folder, but="last") == theirs | marks_of("monday")
+
+
+def test_turning_latest_back_loses_none_of_the_runs_that_are_to_be_kept(folder):
+    for run_id in ("first", "second", "third"):
+        night(folder, run_id, keep_runs=3)
+    night(folder, "refused", until="finished")
+    (folder / "LATEST").write_text("first")
+    night(folder, "fourth", keep_runs=3)
+    assert {path.name for path in (folder / "runs").iterdir()} == {"first", "second", "third", "fourth"}
+    for run_id in ("fifth", "sixth"):
+        night(folder, run_id, keep_runs=3)
+    assert {path.name for path in (folder / "runs").iterdir()} == {"fourth", "fifth", "sixth"}
 
 
 def test_an_export_is_pruned_unless_someone_has_filled_it_in(folder):

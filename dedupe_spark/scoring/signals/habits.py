@@ -73,6 +73,11 @@ class WordHabits:
         words = np.append(np.zeros(CLASSES, np.int64), self.words.view(np.int64))
         return pa.table({"word": words, "kept": self.kept, "swapped": self.swapped})
 
+    def only(self, is_wanted: Array) -> "WordHabits":
+        """With just these of its words."""
+        rows = np.append(np.ones(CLASSES, bool), is_wanted)
+        return WordHabits(self.words[is_wanted], self.kept[rows], self.swapped[rows])
+
     def of(self, words: Array, classes: Array) -> tuple[Array, Array]:
         """For each of these words, the two rates as shares."""
         found = positions_in(self.words, words)
