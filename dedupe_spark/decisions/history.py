@@ -1,7 +1,7 @@
 """People's verdicts on pairs: their history, which of them hold, and whether those agree."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -117,23 +117,21 @@ def resolve_decisions(history: Iterable[Decision], record_hashes: Mapping[Record
     return sorted(resolved.values())
 
 
-def without_records(history: Sequence[Decision], is_erased: Callable[[RecordKey], bool]) -> list[Decision]:
+def without_records(history: Sequence[Decision], erased: Set[RecordKey]) -> list[Decision]:
     """The history with no word of some records. What it says through them of the others still holds.
 
     If 1 and 3 are both duplicates of 2, and 2 is erased, they are duplicates of each other.
     """
     holding = [each for each in latest(history).values() if each.verdict != Verdict.UNDECIDED]
-    links, kept = _links(holding), [each for each in history if not any(map(is_erased, each.pair))]
+    links, kept = _links(holding), [each for each in history if erased.isdisjoint(each.pair)]
     speakers: dict[RecordKey, RecordKey | None] = {}
-    for key in filter(is_erased, list(links)):
+    for key in links.keys() & erased:
         if key not in speakers:
             group = _reached(key, links)
-            speakers |= dict.fromkeys(
-                group, min((each for each in group if not is_erased(each)), key=str, default=None)
-            )
+            speakers |= dict.fromkeys(group, min((each for each in group if each not in erased), key=str, default=None))
     newest = latest(kept)
-    for decision in (each for each in holding if any(map(is_erased, each.pair))):
-        left, right = (speakers.get(key) if is_erased(key) else key for key in (decision.left, decision.right))
+    for decision in (each for each in holding if not erased.isdisjoint(each.pair)):
+        left, right = (speakers.get(key) if key in erased else key for key in (decision.left, decision.right))
         if left is None or right is None or left == right:
             continue
         last = newest.get(frozenset((left, right)))

@@ -1,7 +1,8 @@
 """What lies in an output folder beside the runs' own files: work files, people's labels, and the rest."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 
 from dedupe_spark.decisions.label_sheet import with_exact_ids
@@ -15,6 +16,7 @@ from dedupe_spark.storage.files import Storage
 from dedupe_spark.storage.workspace import WORK_AREA
 
 _BOOKKEEPING = (".lock", ".claims")
+_IN_A_WORK_AREA = re.compile(rf"(?:.*/)?{WORK_AREA.pattern}/(?:\d{{3,}}-\w+|checkpoints)/")
 _HEAD_BYTES, _MOST_BYTES = 1 << 16, 256 << 20  # of a sheet or a model
 
 
@@ -28,12 +30,12 @@ def other_files(output: Output, storage: Storage) -> dict[str, int]:
     return {name: sizes[name] for name in sorted(found) if name in sizes and not name.endswith(".crc")}
 
 
-def clear_work_areas(output: Output, storage: Storage, files: Iterable[str]) -> None:
-    """Those of a work folder that lies inside the output folder."""
-    for area in {
-        name[: found.end()] for name in files if (found := WORK_AREA.search(name)) and name[found.end() :][:1] == "/"
-    }:
-        storage.delete(f"{output.path}/{area}")
+def without_work_areas(output: Output, storage: Storage, files: Mapping[str, int]) -> dict[str, int]:
+    """Delete the kept tables of any work folder that lies inside the output folder. Returns the other files."""
+    tables = {name: found[0] for name in files if (found := _IN_A_WORK_AREA.match(name))}
+    for table in set(tables.values()):
+        storage.delete(f"{output.path}/{table}")
+    return {name: size for name, size in files.items() if name not in tables}
 
 
 def erase_from_labels(output: Output, storage: Storage, files: Mapping[str, int], is_erased: Erased) -> dict[str, int]:

@@ -9,7 +9,8 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.embeddings import cache_stage
 from dedupe_spark.embeddings.stage import embedded_texts
 from dedupe_spark.erasure import beside_runs
-from dedupe_spark.erasure.finding import Erased, Found, KeptRun, find_records
+from dedupe_spark.erasure.finding import Erased, find_records
+from dedupe_spark.erasure.kept_run import KeptRun, kept_runs
 from dedupe_spark.erasure.outcome import Erasure, listed, out_of_reach
 from dedupe_spark.erasure.rewriting import Rewriter
 from dedupe_spark.errors import DedupeError, InputError
@@ -17,14 +18,13 @@ from dedupe_spark.progress import Progress
 from dedupe_spark.publishing.locking import locked
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.replacing import finish_replacing
-from dedupe_spark.publishing.run_files import MANIFEST, RunFiles
+from dedupe_spark.publishing.run_files import MANIFEST
 from dedupe_spark.publishing.run_folder import read_manifest
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.spark.columns import stacked
 from dedupe_spark.spark.driver import empty_frame
 from dedupe_spark.spark.work_area import WorkArea
 from dedupe_spark.storage.files import Storage
-from dedupe_spark.storage.folder import Folder
 
 Request = Callable[[Config], list[RecordKey]]  # the records to erase, given the config of the published run
 _UNKNOWN = "unknown, or gone without a trace"
@@ -53,74 +53,47 @@ def erase_records(
         finish_replacing(output)
         progress.warn(*output.recover())
         with progress.stage("find"), WorkArea(storage.spark).in_use():
-            runs = _kept_runs(output, storage)
+            runs = kept_runs(output, storage)
             today = runs[0].config if runs else Config()
-            unfinished = _noted(output, storage)
-            asked = list(dict.fromkeys([*unfinished, *request(today)]))
-            found = find_records(runs, asked, today)
-        is_erased = Erased([*asked, *(key for keys in found.in_runs for key in keys)])
-        beside_runs.clear_work_areas(output, storage, beside_runs.other_files(output, storage))
-        others = beside_runs.other_files(output, storage)
+            unfinished, begun_in = _noted(output, storage)
+            found = find_records(runs, list(dict.fromkeys([*unfinished, *request(today)])), today)
+        is_erased, others = Erased(found.spelt), beside_runs.other_files(output, storage)
         labels = beside_runs.erase_from_labels(output, storage, others, is_erased)
-        lacking = set(found.unknown) - set(unfinished) - is_erased.met
-        erased, unknown = ([key for key in asked if (key in lacking) == wanted] for wanted in (False, True))
-        if not erased:
+        is_noted, in_labels = Erased(unfinished), [key for key in found.unknown if key in is_erased.met]
+        unknown = [key for key in found.unknown if not (is_noted(key) or key in is_erased.met)]
+        if not (erased := list(dict.fromkeys([*unfinished, *found.records, *in_labels]))):
             _erase_from_cache(output, runs)  # where a deleted record may have left its text, though not its id
             raise _nothing_to_erase(output, unknown, today)
         if unknown:
             progress.warn(f"no run holds {listed(unknown)}: {_UNKNOWN}.")
-        storage.write_text(output.erasing, json.dumps(erased))
+        in_runs = {run.name: found.in_runs[run.name] | begun_in.get(run.name, set()) for run in runs}
+        storage.write_text(output.erasing, json.dumps([erased, {name: list(keys) for name, keys in in_runs.items()}]))
 
-        ids = {key.id for key in erased}
-        rewriter, rewritten = Rewriter(output, work_folder, progress, confirm_lock), {}
-        for run, keys in zip(runs, found.in_runs, strict=True):
-            if keys or run.ids_quoted(ids) or run.folder.leftovers() is not None:
+        others = beside_runs.without_work_areas(output, storage, others)
+        ids, rewriter, rewritten = {key.id for key in erased}, Rewriter(output, work_folder, progress, confirm_lock), {}
+        for run in runs:
+            if (keys := in_runs[run.name]) or run.ids_quoted(ids) or run.folder.leftovers() is not None:
                 with progress.stage("rewrite") as counts:
-                    name = run.folder.path.removeprefix(f"{output.path}/")
-                    rewritten[name] = rewriter.rewrite(run, keys, ids | {key.id for key in keys})
-                    counts |= {"folder": name, **rewritten[name]}
+                    rewritten[run.name] = rewriter.rewrite(run, keys, ids | {key.id for key in keys})
+                    counts |= {"folder": run.name, **rewritten[run.name]}
 
         with progress.stage("verify"), WorkArea(storage.spark).in_use():
-            runs = _kept_runs(output, storage)
+            runs = kept_runs(output, storage)
             vectors = _erase_from_cache(output, runs)
-            _verify(runs, found, ids)
+            for run in runs:
+                _verify(run, in_runs[run.name], ids)
             if any(beside_runs.erase_from_labels(output, storage, others, is_erased).values()):
                 raise DedupeError("A file of labels was changed during the erasure. Run it again.")
-            beyond = out_of_reach(output, storage, runs, [name for name in others if name not in labels])
+            beyond = out_of_reach(output, storage, runs, [name for name in others if name not in labels], found.spared)
         storage.delete(output.erasing)
-    return Erasure(
-        output.path, erased, unknown, rewritten, vectors, {name: n for name, n in labels.items() if n}, beyond
-    )
+    labels = {name: count for name, count in labels.items() if count}
+    return Erasure(output.path, erased, unknown, rewritten, vectors, labels, beyond)
 
 
-def _kept_runs(output: Output, storage: Storage) -> list[KeptRun]:
-    """Every run and copy of one, published or refused. The published one is first, as it has the most readers."""
-    published = (latest := output.latest()) and output.run(latest).path
-    by_place: dict[object, Folder] = {}
-    for folder in sorted(output.marked_folders(), key=lambda each: each.path != published):
-        local = storage.local_path(folder.path)
-        if (place := local.resolve() if local else folder.path) not in by_place or not (local and local.is_symlink()):
-            by_place[place] = folder
-    return [_opened(folder) for folder in by_place.values() if RunFiles(folder).own_files()]
-
-
-def _opened(folder: Folder) -> KeptRun:
-    try:
-        return KeptRun.of(folder)
-    except InputError as error:
-        cause = str(error).removeprefix("The run cannot be used: ").partition(". ")[0]
-        raise InputError(
-            f"A run cannot be searched: {cause}. Restore it, or delete {folder.path}, and erase again."
-        ) from None
-
-
-def _noted(output: Output, storage: Storage) -> list[RecordKey]:
-    """The records of an erasure that was interrupted."""
-    return (
-        [RecordKey(*key) for key in json.loads(storage.read_text(output.erasing))]
-        if storage.exists(output.erasing)
-        else []
-    )
+def _noted(output: Output, storage: Storage) -> tuple[list[RecordKey], dict[str, set[RecordKey]]]:
+    """The records of an erasure that was interrupted, and their keys in each run."""
+    records, in_runs = json.loads(storage.read_text(output.erasing)) if storage.exists(output.erasing) else ([], {})
+    return [RecordKey(*key) for key in records], {name: {RecordKey(*key) for key in in_runs[name]} for name in in_runs}
 
 
 def _nothing_to_erase(output: Output, unknown: Sequence[RecordKey], today: Config) -> InputError:
@@ -139,9 +112,8 @@ def _erase_from_cache(output: Output, runs: Sequence[KeptRun]) -> int:
     return cache_stage.keep_only(output.cache, stacked(texts))
 
 
-def _verify(runs: Sequence[KeptRun], found: Found, ids: set[str]) -> None:
-    """Read every table again. Exports and pages are made from those, and each is as its run has listed it."""
-    for run, keys in zip(runs, found.in_runs, strict=True):
-        left = keys & run.keys_named({key.id for key in keys}) if keys else set()
-        if named := [*sorted(map(str, left)), *map(repr, sorted(run.ids_quoted(ids)))]:
-            raise DedupeError(f"{run.folder.path} still names {named[0]} after the erasure. Run it again.")
+def _verify(run: KeptRun, keys: set[RecordKey], ids: set[str]) -> None:
+    """Read every table again. Exports and pages are made from those."""
+    left = (keys & run.keys_named({key.id for key in keys})) | run.keys_rejected(keys) if keys else set()
+    if named := [*sorted(map(str, left)), *map(repr, sorted(run.ids_quoted(ids)))]:
+        raise DedupeError(f"{run.folder.path} still names {named[0]} after the erasure. Run it again.")

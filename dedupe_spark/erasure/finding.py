@@ -1,114 +1,69 @@
-"""Find the records that some ids name in a folder's runs: wherever a run says a word of them."""
+"""Tell which records some ids mean in each run. An earlier run may spell an id otherwise, or give it to another."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
-import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dedupe_spark.config.models import Config
+from dedupe_spark.erasure.kept_run import KeptRun
 from dedupe_spark.errors import InputError
-from dedupe_spark.pipeline.forget import quotes_in
-from dedupe_spark.publishing.finished import FinishedRun, load_run
-from dedupe_spark.publishing.migration import opened
-from dedupe_spark.publishing.run_folder import FEATURES_TABLE, RunFolder
 from dedupe_spark.records.key import RecordKey
-from dedupe_spark.records.rejected_stage import with_owners
-from dedupe_spark.records.spelling import WITH_FRACTION, plain_number, spellings
-from dedupe_spark.spark.columns import stacked, text_of
-from dedupe_spark.spark.driver import among
-from dedupe_spark.storage.folder import Folder
-
-_ENDS = (("left_source", "left_id"), ("right_source", "right_id"))
-_NAMING = {  # each table's columns with the source and the id of a record
-    "members": (("source", "record_id"),),
-    "provenance": (("source", "record_id"),),
-    "clusters": (("preferred_source", "preferred_id"),),
-    "changes": (("preferred_source", "preferred_id"), ("previous_preferred_source", "previous_preferred_id")),
-    **dict.fromkeys(("pairs", "review", "decisions"), _ENDS),
-}
-Hits = dict[RecordKey, RecordKey]  # from a record's key in one run to its key as people know it today
+from dedupe_spark.records.spelling import plain_number, spellings
 
 
-@dataclass(frozen=True)
-class KeptRun:
-    folder: RunFolder
-    run: FinishedRun
+class _Hit(NamedTuple):
+    run: KeptRun
+    own: RecordKey  # as that run names the record
+    key: RecordKey  # as the published run would
+    has_other_ids: bool  # whether the run's ids come from a column that need not be today's
 
-    @classmethod
-    def of(cls, place: Folder) -> "KeptRun":
-        """Raises InputError if a part is missing."""
-        return cls(folder := opened(place), load_run(folder))
 
-    @property
-    def config(self) -> Config:
-        return self.run.recipe.applied
+class _Meant(NamedTuple):
+    """The hits of one asked id."""
 
-    @property
-    def features(self) -> DataFrame | None:
-        return self.folder.frame(FEATURES_TABLE) if self.folder.has_candidates else None
-
-    @cached_property
-    def has_ids_with_fractions(self) -> bool:
-        return not self.run.state.records.frame.where(F.col("id").rlike(WITH_FRACTION)).isEmpty()
-
-    def keys_named(self, ids: Collection[str]) -> set[RecordKey]:
-        """Those with one of these ids that any of its tables has."""
-        state, tables = self.run.state, self.run.tables
-        named = [tables[name].select(*key) for name, keys in _NAMING.items() for key in keys]
-        named.append(tables["merged"].select(F.inline("source_ids")))
-        named.append(
-            with_owners(tables["rejected"], state.records.columns, self.config).select("owner_source", "owner_id")
-        )
-        named += [] if state.departed is None else [state.departed.select(*key) for key in _ENDS]
-        whole = (state.records.frame, self.features, self.folder.leftovers())
-        named += [rows.select("source", "id") for rows in whole if rows is not None]
-        return {RecordKey(*row) for row in _with_ids(stacked(named).toDF("source", "id"), ids).collect()}
-
-    def ids_quoted(self, ids: Collection[str]) -> set[str]:
-        """Those of these that its warnings name."""
-        return quotes_in(self.run.report["warnings"]).intersection(ids)
+    key: RecordKey  # with the source, if just one has the id
+    sure: list[_Hit]
+    doubtful: list[_Hit]
+    rivals: list[_Hit]  # of other sources
 
 
 @dataclass(frozen=True)
 class Found:
-    in_runs: list[set[RecordKey]]  # for each run, as it names them
-    unknown: list[RecordKey]  # of those that were asked for
+    records: list[RecordKey] = field(default_factory=list)  # those asked for that some run names
+    unknown: list[RecordKey] = field(default_factory=list)
+    in_runs: dict[str, set[RecordKey]] = field(default_factory=lambda: defaultdict(set))  # as each names them
+    spelt: set[RecordKey] = field(default_factory=set)  # every way in which a person's file may name them
+    spared: list[str] = field(default_factory=list)  # an earlier run's records that have only the id in common
 
 
 def find_records(runs: Sequence[KeptRun], asked: Sequence[RecordKey], today: Config) -> Found:
     """A key with no source names the record of any source. Raises InputError if there are several."""
-    ids = {each for key in asked for each in spellings(key.id)}
-    by_number: dict[str, list[tuple[int, RecordKey, RecordKey]]] = defaultdict(list)
-    for at, run in enumerate(runs):
-        for own, key in _hits(run, ids, today).items():
-            by_number[plain_number(key.id)].append((at, own, key))
-    found = Found([set() for _ in runs], [])
-    for wanted in asked:
-        hits = [hit for hit in by_number[plain_number(wanted.id)] if _sources_fit(wanted, hit[2])]
-        # `1.0` is another spelling of `1`, unless a run has both, or has ids like `1.5`.
-        has_both = len({(at, key.id) for at, _, key in hits}) > len({at for at, _, _ in hits})
-        hits = [
-            (at, own, key)
-            for at, own, key in hits
-            if key.id == wanted.id or not (has_both or runs[at].has_ids_with_fractions)
-        ]
-        if len(sources := sorted({plain_number(key.source) for *_, key in hits if key.source is not None})) > 1:
-            raise InputError(
-                f"The id {wanted.id!r} is in several sources: {', '.join(map(repr, sources[:10]))}. Pick one with "
-                "--source (`source=`), or give each id its `source`. Nothing was erased."
-            )
-        found.unknown.extend(() if hits else [wanted])
-        for at, own, _ in hits:
-            found.in_runs[at].add(own)
+    ids, by_number = {each for key in asked for each in spellings(key.id)}, defaultdict(list)
+    for hit in (hit for run in runs for hit in _hits(run, ids, today)):
+        by_number[plain_number(hit.key.id)].append(hit)
+    meant, found = [_meant_by(key, by_number[plain_number(key.id)]) for key in asked], Found()
+    values = _values_of([hit for each in meant if each.doubtful for hits in each[1:] for hit in hits])
+    keys, traced = [each.key for each in meant], set[RecordKey]()
+    for run in runs:
+        found.in_runs[run.name] |= (rejected := run.keys_rejected(keys))
+        quoted = run.ids_quoted(ids)
+        traced |= rejected | {key for key in keys if key.id in quoted}
+    for each in meant:
+        hits = [*each.sure, *(hit for hit in each.doubtful if _is_the_same(hit, each, values))]
+        found.spared.extend(
+            f"{hit.own} in {hit.run.name}" for hit in each.doubtful if not any(hit is one for one in hits)
+        )
+        (found.records if hits or each.key in traced else found.unknown).append(each.key)
+        found.spelt.update(RecordKey(each.key.source, hit.key.id) for hit in hits)
+        for hit in hits:
+            found.in_runs[hit.run.name].add(hit.own)
+    found.spelt.update(keys)
     return found
 
 
 class Erased:
-    """Tells the erased records in a person's file or decision, which may leave a source out."""
+    """Tells the erased records in a person's file, which may leave a source out."""
 
     def __init__(self, keys: Iterable[RecordKey]) -> None:
         self._by_id, self.met = defaultdict(list), set[RecordKey]()
@@ -116,29 +71,63 @@ class Erased:
             self._by_id[key.id].append(key)
 
     def __call__(self, key: RecordKey) -> bool:
-        self.met.update(fitting := [each for each in self._by_id.get(key.id, ()) if _sources_fit(key, each)])
+        found = self._by_id.get(key.id, ())
+        self.met.update(
+            fitting := [each for each in found if None in (key.source, each.source) or _source(key) == _source(each)]
+        )
         return bool(fitting)
 
 
-def _hits(run: KeptRun, ids: Collection[str], today: Config) -> Hits:
-    """A run with another id column may have today's among its columns. Its own ids then name other records."""
-    records = run.run.state.records
-    if not today.id or run.config.id == today.id or today.id not in records.columns.names:
-        return {key: key for key in run.keys_named(ids)}
-    source = (
-        text_of(records.columns, today.source)
-        if today.source and today.source in records.columns.names
-        else F.col("source")
+def _hits(run: KeptRun, ids: Collection[str], today: Config) -> Iterator[_Hit]:
+    """A run with another id column may have today's among its columns. Hashes of rows are nobody else's ids."""
+    has_column = today.id != run.config.id and today.id in run.run.state.records.columns.names
+    if today.id and has_column:
+        yield from (_Hit(run, *keys, False) for keys in run.keys_by_columns(today.source, today.id, ids).items())
+    if not (has_column and run.config.id):
+        yield from (_Hit(run, key, key, run.config.id not in (None, today.id)) for key in run.keys_named(ids))
+
+
+def _meant_by(wanted: RecordKey, hits: list[_Hit]) -> _Meant:
+    # `1.0` is another spelling of `1`, unless a run has both, or has ids like `1.5`.
+    has_both = len({(hit.run.name, hit.key.id) for hit in hits}) > len({hit.run.name for hit in hits})
+    hits = [hit for hit in hits if hit.key.id == wanted.id or not (has_both or hit.run.has_ids_with_fractions)]
+    sources = {_source(hit.key): hit.key.source for hit in hits if hit.key.source and not hit.has_other_ids}
+    if wanted.source is None and len(sources) > 1:
+        raise InputError(
+            f"The id {wanted.id!r} is in several sources: {', '.join(sorted(map(repr, sources))[:10])}. Pick one with "
+            "--source (`source=`), or give each id its `source`. Nothing was erased."
+        )
+    meant = _Meant(RecordKey(wanted.source or next(iter(sources.values()), None), wanted.id), [], [], [])
+    has_rivals = bool(sources.keys() - {_source(meant.key)})
+    for hit in hits:
+        lacks_source = hit.key.source is None and meant.key.source is not None
+        if meant.key.source and hit.key.source and _source(hit.key) != _source(meant.key):
+            meant.rivals.append(hit)
+        elif hit.has_other_ids or (lacks_source and (has_rivals or hit.run.config.source)):
+            meant.doubtful.append(hit)
+        else:
+            meant.sure.append(hit)
+    return meant
+
+
+def _values_of(hits: Sequence[_Hit]) -> dict[tuple[str, RecordKey], set[str]]:
+    runs = {hit.run.name: hit.run for hit in hits}
+    found = {name: run.values_of({hit.own.id for hit in hits}) for name, run in runs.items()}
+    return {(name, key): values for name in found for key, values in found[name].items()}
+
+
+def _is_the_same(hit: _Hit, meant: _Meant, values: Mapping[tuple[str, RecordKey], set[str]]) -> bool:
+    """It is if most of its values are those of the record that is meant, and no more are a rival's."""
+    # A run that has only its id, as in a decision, means the record that another run has under that key.
+    held = (values.get((each.run.name, each.own)) for each in (hit, *meant.doubtful) if each.own == hit.own)
+    if not (own := next(filter(None, held), None)):
+        return not (meant.rivals or hit.has_other_ids)
+    shared, with_rivals = (
+        max((len(own & values.get((each.run.name, each.own), set())) for each in hits), default=0)
+        for hits in (meant.sure, meant.rivals)
     )
-    rows = records.frame.select("source", "id", source, text_of(records.columns, today.id))
-    rows = _with_ids(rows.toDF("own_source", "own_id", "source", "id"), ids)
-    hashed = set() if run.config.id else run.keys_named(ids)
-    return {key: key for key in hashed} | {RecordKey(*row[:2]): RecordKey(*row[2:]) for row in rows.collect()}
+    return shared > len(own) / 2 and shared >= with_rivals
 
 
-def _with_ids(rows: DataFrame, ids: Collection[str]) -> DataFrame:
-    return among(rows, "id", pa.array(sorted(ids), pa.string())).distinct()
-
-
-def _sources_fit(one: RecordKey, other: RecordKey) -> bool:
-    return one.source is None or other.source is None or plain_number(one.source) == plain_number(other.source)
+def _source(key: RecordKey) -> str | None:
+    return key.source and plain_number(key.source)

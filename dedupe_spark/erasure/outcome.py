@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import functions as F
 
 from dedupe_spark.config.outputs import OutputConfig
-from dedupe_spark.erasure.finding import KeptRun
+from dedupe_spark.erasure.kept_run import KeptRun
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.storage.files import Storage
@@ -45,9 +45,13 @@ def listed(items: Sequence[object]) -> str:
     return ", ".join(map(str, items[:_NAMED])) + f" and {len(items) - _NAMED:,} more" * (len(items) > _NAMED)
 
 
-def out_of_reach(output: Output, storage: Storage, runs: Sequence[KeptRun], other_files: Sequence[str]) -> list[str]:
+def out_of_reach(
+    output: Output, storage: Storage, runs: Sequence[KeptRun], other_files: Sequence[str], spared: Sequence[str]
+) -> list[str]:
     found = ["The input. Remove the records there too, or the next `run` brings them back."]
     found += dict.fromkeys(line for run in runs for each in run.config.outputs for line in _copies(each))
+    if spared:
+        found.append(f"What has one of the ids, but seems to be another record, and was left: {listed(spared)}.")
     if other_files:
         found.append(f"Files in the folder that no run wrote, or that were edited: {listed(other_files)}.")
     if any(not run.run.tables["rejected"].where(F.isnull("record_id")).isEmpty() for run in runs):

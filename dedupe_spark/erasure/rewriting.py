@@ -1,12 +1,12 @@
 """Write a run again without some records, in today's format, and put it in its own place."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
 from dedupe_spark import schemas
 from dedupe_spark.decisions.review_stage import in_review_order
-from dedupe_spark.erasure.finding import KeptRun
+from dedupe_spark.erasure.kept_run import KeptRun
 from dedupe_spark.erasure.tables import Remainder, tables_without
 from dedupe_spark.errors import DedupeError, describe
 from dedupe_spark.inference.notes import Notes, render
@@ -33,7 +33,7 @@ class Rewriter:
     progress: Progress
     confirm_lock: Callable[[], None]
 
-    def rewrite(self, kept: KeptRun, erased: Collection[RecordKey], ids: Collection[str]) -> dict[str, int]:
+    def rewrite(self, kept: KeptRun, erased: Set[RecordKey], ids: Collection[str]) -> dict[str, int]:
         """`ids` are those that its warnings must not name. Returns the counts of what was done."""
         stand_in, files, run = stand_in_for(self.output, kept.folder), RunFiles(kept.folder), kept.run
         own = files.own_files()
@@ -79,7 +79,9 @@ def _write_state(
     recipe = forget.forget_in_recipe(run.recipe, gone, left)
     manifest: dict[str, Any] = {name: value for name, value in kept.folder.manifest.items() if name != "version"}
     manifest |= recipe.configs_as_stored() | {"records": left.records.count}
-    if left.features is not None:
+    if left.features is None:
+        manifest.pop("fit", None)
+    else:
         matcher = forget.forget_in_matcher(StoredRun(kept.folder).matcher, recipe.applied, left.features)
         manifest["contradicted"] = matcher.contradicted
     if run.snapshot:
@@ -94,5 +96,6 @@ def _write_state(
 
 def _report_without(report: Report, left: forget.Holders, ids: Collection[str]) -> Report:
     quoted = forget.quotes_in(report["warnings"]) - {*left.records.columns.names, *left.config.fields}
-    warnings = forget.without_quotes(report["warnings"], {*ids, *left.lack(quoted)})
+    unwanted = {*ids, *left.lack(quoted)}
+    warnings = [forget.without_quotes(each, unwanted) for each in report["warnings"]]
     return forget.forget_in_report(report, left) | {"warnings": warnings}

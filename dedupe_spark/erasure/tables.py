@@ -1,9 +1,8 @@
 """A run's tables without some records. Nothing is matched again, so every other record keeps its cluster id."""
 
-from collections.abc import Collection
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -11,7 +10,7 @@ from dedupe_spark import schemas
 from dedupe_spark.clustering.touched_stage import clear_of, united
 from dedupe_spark.decisions.history import without_records
 from dedupe_spark.decisions.review_stage import in_review_order
-from dedupe_spark.erasure.finding import Erased, KeptRun
+from dedupe_spark.erasure.kept_run import KeptRun, frame_of_keys
 from dedupe_spark.merging.relations_stage import relations_of
 from dedupe_spark.merging.stage import merge, preferred_of
 from dedupe_spark.publishing.run_folder import (
@@ -23,7 +22,7 @@ from dedupe_spark.publishing.run_folder import (
 )
 from dedupe_spark.publishing.state import decisions_table
 from dedupe_spark.records.key import RecordKey
-from dedupe_spark.records.rejected_stage import without_rows_of
+from dedupe_spark.records.rejected_stage import rows_of
 from dedupe_spark.spark.columns import cluster_number, column_named, ends_of_pairs, record_hash_of, with_hashed_ends
 from dedupe_spark.spark.driver import frame_of
 from dedupe_spark.spark.work_area import WorkArea
@@ -39,12 +38,9 @@ class Remainder:
     clusters_merged: int
 
 
-def tables_without(work: WorkArea, kept: KeptRun, erased: Collection[RecordKey]) -> Remainder:
+def tables_without(work: WorkArea, kept: KeptRun, erased: Set[RecordKey]) -> Remainder:
     run, old, salt = kept.run, kept.run.tables, kept.run.state.records.salt
-    keys = pa.Table.from_pylist(
-        [key._asdict() for key in erased], pa.schema(dict.fromkeys(RecordKey._fields, pa.string()))
-    )
-    named = work.keep(frame_of(work.spark, keys).withColumn("record_hash", record_hash_of(salt)), "erased")
+    named = work.keep(frame_of_keys(work.spark, erased).withColumn("record_hash", record_hash_of(salt)), "erased")
     gone = named.select("record_hash")
     members = old["members"].select("cluster_id", record_hash_of(salt, id="record_id").alias("record_hash"))
     lost = work.keep(members.join(gone, "record_hash", "semi"), "lost")
@@ -68,8 +64,8 @@ def tables_without(work: WorkArea, kept: KeptRun, erased: Collection[RecordKey])
         "relations": relations_of(new["pairs"], old["members"]),
         "changes": _changes(old["changes"], leaders, gone, salt),
         "redirects": _redirects(old["redirects"], leaders),
-        "decisions": frame_of(work.spark, decisions_table(without_records(run.state.decisions, Erased(erased)))),
-        "rejected": without_rows_of(old["rejected"], named, records.columns, kept.config),
+        "decisions": frame_of(work.spark, decisions_table(without_records(run.state.decisions, erased))),
+        "rejected": rows_of(old["rejected"], named, records.columns, kept.config, "anti"),
         RECORDS_TABLE: records.frame.join(gone, "record_hash", "anti"),
     }
     if kept.folder.has_candidates:

@@ -1,5 +1,6 @@
 """Find which terms, key values and phrases some records hold."""
 
+import re
 from collections.abc import Collection, Iterator
 from functools import partial
 
@@ -21,6 +22,8 @@ from dedupe_spark.spark.driver import among, collect
 
 _HELD = pa.schema({"is_word": pa.bool_(), "number": pa.int64()})
 _ROWS_AT_ONCE = 2_000
+_SHORTEST_CUT = 60  # characters, after which warnings cut a value with no mark
+_BEFORE_A_WORD, _AFTER_A_WORD = r"(?:^|[^\pL\pN.@_+-])", r"(?:$|[^\pL\pN])"
 
 
 def held_terms(features: DataFrame, config: Config, counted: Frequencies, words: Array) -> tuple[Array, Array]:
@@ -56,17 +59,22 @@ def _held_terms(config: Config, counted: Frequencies, words: Array, records: pa.
 def _held_phrases(phrases: list[str], rows: pa.Table) -> pa.Table:
     """Most are common, and so are found among the first rows."""
     lowered = pc.utf8_lower(pa.array(phrases, pa.string())).to_pylist()
-    wanted = {
-        phrase: text.removesuffix("…").replace(" + ", " ").split()
-        for phrase, text in zip(phrases, lowered, strict=True)
-    }
+    wanted = dict(zip(phrases, map(_word_patterns, lowered), strict=True))
     for batch in rows.to_batches(_ROWS_AT_ONCE):
         texts = pc.utf8_lower(batch["text"])
         wanted = {phrase: words for phrase, words in wanted.items() if not _has_all(texts, words)}
     return pa.table({"phrase": pa.array([each for each in phrases if each not in wanted], pa.string())})
 
 
-def _has_all(texts: pa.Array, words: list[str]) -> bool:
-    for word in words:
-        texts = texts.filter(pc.match_substring(texts, word))
+def _word_patterns(phrase: str) -> dict[str, str]:
+    """Each must stand whole, as `ann@post.example` is not held by `joann@post.example`. A quote may cut the last."""
+    words = phrase.removesuffix("…").replace(" + ", " ").split()
+    cut = words[-1:] if phrase.endswith("…") or len(phrase) >= _SHORTEST_CUT else []
+    return {word: _BEFORE_A_WORD + re.escape(word) + _AFTER_A_WORD * (word not in cut) for word in words}
+
+
+def _has_all(texts: pa.Array, words: dict[str, str]) -> bool:
+    for word, pattern in words.items():
+        if len(texts := texts.filter(pc.match_substring(texts, word))):
+            texts = texts.filter(pc.match_substring_regex(texts, pattern))
     return len(texts) > 0

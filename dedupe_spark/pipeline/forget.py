@@ -33,6 +33,7 @@ from dedupe_spark.spark.columns import text_of
 _LEARNT_OPTIONS = ("placeholders", "stop_words")  # of a field: all that inference copies from the records
 _WITH_A_VALUE, _WITH_EXAMPLES = ("set_aside", "collections", "hot_values"), ("unreadable", "doubted_keys")
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)""")  # as `repr` writes it
+_ADVICE = "put this in a config: "  # what follows in a warning quotes no record
 _FIRST_LOOK = 20_000  # records
 
 
@@ -122,13 +123,12 @@ def forget_in_report(report: Report, left: Holders) -> Report:
 
 
 def quotes_in(warnings: Iterable[str]) -> set[str]:
-    return {_unquoted(each) for warning in warnings for each in _QUOTED.findall(warning)}
+    return {_unquoted(each) for warning in warnings for each in _QUOTED.findall(warning.partition(_ADVICE)[0])}
 
 
-def without_quotes(warnings: Iterable[str], unwanted: Collection[str]) -> list[str]:
-    return [
-        _QUOTED.sub(lambda found: "'…'" if _unquoted(found[0]) in unwanted else found[0], each) for each in warnings
-    ]
+def without_quotes(warning: str, unwanted: Collection[str]) -> str:
+    finding, *advice = warning.partition(_ADVICE)
+    return _QUOTED.sub(lambda found: "'…'" if _unquoted(found[0]) in unwanted else found[0], finding) + "".join(advice)
 
 
 def _unquoted(literal: str) -> str:

@@ -17,7 +17,7 @@ from dedupe_spark.publishing.finished import FinishedRun
 from dedupe_spark.publishing.recipe import Recipe
 from dedupe_spark.publishing.state import State
 from dedupe_spark.records.records import Records
-from dedupe_spark.records.rejected_stage import without_rows_of
+from dedupe_spark.records.rejected_stage import rows_of
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.work_area import WorkArea
 
@@ -43,7 +43,7 @@ class StoredInput:
         changed = changed if effects.rejected is None else changed._with_rejected(work, effects.rejected)
         if not (changed.rejected_count and effects.counts[Effect.DELETED] + effects.counts[Effect.UNKNOWN]):
             return changed
-        left = work.keep(without_rows_of(changed.rejected, effects.withdrawn, self.records.columns, config), "rejected")
+        left = work.keep(rows_of(changed.rejected, effects.withdrawn, self.records.columns, config, "anti"), "rejected")
         return replace(changed, rejected=left, rejected_count=left.count())
 
     def prepare(self, config: Config, context: Context, tuned: TunedModel | None = None) -> Prepared:

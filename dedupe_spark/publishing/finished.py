@@ -1,6 +1,5 @@
 """A finished run, whole, as an update or a link takes it up: from its folder, or from the session that made it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from math import inf
@@ -13,7 +12,7 @@ from pyspark.sql import DataFrame
 from dedupe_spark import schemas
 from dedupe_spark.publishing.migration import opened
 from dedupe_spark.publishing.recipe import Recipe, recipe_in
-from dedupe_spark.publishing.run_files import CONFIG, REPORT
+from dedupe_spark.publishing.run_files import CONFIG
 from dedupe_spark.publishing.run_folder import (
     DEPARTED_TABLE,
     FREQUENCIES_TABLE,
@@ -146,4 +145,4 @@ def load_run(place: Folder) -> FinishedRun:
             unsettled,
         )
     previous = state if state.runs > 1 else None
-    return FinishedRun(state, tables, json.loads(folder.text(REPORT)), folder.text(CONFIG), recipe, snapshot, previous)
+    return FinishedRun(state, tables, folder.report, folder.text(CONFIG), recipe, snapshot, previous)

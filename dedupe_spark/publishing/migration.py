@@ -5,7 +5,6 @@ Parquet rows, each with its `kind`. An update left the features as they were, li
 their present rows in `revised`. Such a run has no snapshot, since it lacks what an update now reads.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -25,7 +24,7 @@ from dedupe_spark.arrow_types import column_name, storable
 from dedupe_spark.config.loader import load_yaml
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import InputError
-from dedupe_spark.publishing.run_files import CONFIG, REPORT, RunFiles
+from dedupe_spark.publishing.run_files import CONFIG, RunFiles
 from dedupe_spark.publishing.run_folder import (
     CANDIDATES_TABLE,
     FEATURES_TABLE,
@@ -103,6 +102,21 @@ class _EarlierRun(RunFolder):
         }
         return unsaid | stored | {"model": model, "snapshot": None}
 
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        drift = {"snapshot_records": self._stored["records"], "updates": 0, "changed_records": 0, "share": 0.0}
+        unsaid: dict[str, Any] = {
+            "estimate": None,
+            "doubted_keys": [],
+            "crowded": [],
+            "drift": drift | {"full_run_due": False},
+        }
+        return unsaid | super().report
+
+    @property
+    def has_candidates(self) -> bool:
+        return super().has_candidates and self.storage.exists(f"{self.path}/{FEATURES_TABLE}")
+
     def frame(self, name: str, schema: T.StructType | None = None) -> DataFrame:
         if name == RECORDS_TABLE:
             assert schema
@@ -172,7 +186,7 @@ class _EarlierRun(RunFolder):
             return super()._damaged_part(table)
         fewest = self._stored["records"] if table in ("members", RECORDS_TABLE) else 0
         with suppress(InputError, ValueError, KeyError):
-            fewest = json.loads(self.text(REPORT))["clusters"] if table == "clusters" else fewest
+            fewest = self.report["clusters"] if table == "clusters" else fewest
         with suppress(InputError):
             if self.row_count(table) >= fewest:
                 return None

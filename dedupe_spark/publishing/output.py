@@ -19,7 +19,7 @@ from dedupe_spark.storage.folder import Folder
 
 _LATEST = "LATEST"
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+=@-]{0,127}")
-_DRAFT = re.compile(rf"\.{_LATEST}\.[0-9a-f]{{32}}")
+_DRAFT = re.compile(rf"\.(?:{_LATEST}|\.erasing)\.[0-9a-f]{{32}}")
 
 
 def new_run_id() -> str:

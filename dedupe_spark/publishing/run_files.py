@@ -127,6 +127,8 @@ class RunFiles:
         shared = {name.partition("/")[0] for name in foreign}
         own = {name if (top := name.partition("/")[0]) in shared else top for name in sizes.keys() - foreign}
         own |= _NAMES.intersection(self._storage.list_names(self._path)) - shared  # with the empty folders
+        if LISTING in sizes:  # so that the next run finishes this, should it be killed
+            self._storage.write_text(f"{self._path}/{_UNPUBLISHED}", "")
         for name in [REPORT] * (REPORT in own) + sorted(own - {REPORT, *_BOOKKEEPING}):
             self._storage.delete(f"{self._path}/{name}")
         if foreign:

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from dedupe_spark.errors import InputError
-from dedupe_spark.publishing.run_files import MANIFEST, RunFiles
+from dedupe_spark.publishing.run_files import MANIFEST, REPORT, RunFiles
 from dedupe_spark.storage.folder import Folder, Where
 
 # Raise this when an older release would misread the state, and have `migration.py` read the version before.
@@ -31,6 +31,10 @@ class RunFolder(Folder):
     @cached_property
     def manifest(self) -> dict[str, Any]:
         return read_manifest(self)
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        return json.loads(self.text(REPORT))
 
     def frame(self, name: str, schema: T.StructType | None = None) -> DataFrame:
         self._require_whole(name)

@@ -1,6 +1,5 @@
 """A finished run, read through Arrow on this machine. A local folder needs no JVM."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,7 @@ from dedupe_spark.features.frequencies import frequencies_from
 from dedupe_spark.publishing.migration import opened
 from dedupe_spark.publishing.output import Output
 from dedupe_spark.publishing.recipe import recipe_in
-from dedupe_spark.publishing.run_files import MANIFEST, REPORT
+from dedupe_spark.publishing.run_files import MANIFEST
 from dedupe_spark.publishing.run_folder import FREQUENCIES_TABLE, WORDS_TABLE
 from dedupe_spark.publishing.run_reader import RunReader
 from dedupe_spark.publishing.state import decision_of
@@ -56,9 +55,9 @@ class StoredRun(RunReader):
         self.row_bytes = self.manifest["row_bytes"]
         self.columns = T.StructType.fromJson(self.manifest["columns"])
 
-    @cached_property
+    @property
     def report(self) -> dict[str, Any]:
-        return json.loads(self.folder.text(REPORT))
+        return self.folder.report
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -9,21 +9,21 @@ from pyspark.sql import types as T
 from dedupe_spark.config.models import Config
 
 
-def with_owners(rejected: DataFrame, columns: T.StructType, config: Config) -> DataFrame:
-    """Add `owner_source` and `owner_id`. A row that could not be read is its record's if the id stands in its place."""
-    is_unread = F.isnull("record_id")
-    owners = {
-        f"owner_{part}": F.when(is_unread, _cell(columns, column)).otherwise(F.col(known))
-        for part, column, known in (("source", config.source, "source"), ("id", config.id, "record_id"))
-    }
-    return rejected.withColumns(owners)
+def rows_of(rejected: DataFrame, keys: DataFrame, columns: T.StructType, config: Config, how: str) -> DataFrame:
+    """Join the rows to the records that they are of. Those have a `source` and an `id`, here `its_source` and `its_id`.
 
-
-def without_rows_of(rejected: DataFrame, keys: DataFrame, columns: T.StructType, config: Config) -> DataFrame:
-    """Less the rows of the records with this `source` and `id`."""
+    A row that could not be read is a record's if it has the id in its place, and it or its file names the source.
+    """
     keys = keys.select(F.col("source").alias("its_source"), F.col("id").alias("its_id"))
-    is_theirs = (F.col("owner_id") == F.col("its_id")) & F.col("owner_source").eqNullSafe(F.col("its_source"))
-    return with_owners(rejected, columns, config).join(keys, is_theirs, "anti").select(*rejected.columns)
+    is_unread, source = F.isnull("record_id"), F.col("its_source")
+    owner = F.when(is_unread, _cell(columns, config.id)).otherwise(F.col("record_id"))
+    names_source = source.isNull() | _words(F.concat_ws(" ", "location", "raw")).contains(_words(source))
+    is_of_source = F.when(is_unread, names_source).otherwise(F.col("source").eqNullSafe(source))
+    return rejected.join(keys, (owner == F.col("its_id")) & is_of_source, how)
+
+
+def _words(text: Column) -> Column:
+    return F.regexp_replace(F.concat(F.lit(" "), text, F.lit(" ")), r"[^\p{L}\p{N}]+", " ")
 
 
 def _cell(columns: T.StructType, name: str | None) -> Column:
@@ -33,4 +33,4 @@ def _cell(columns: T.StructType, name: str | None) -> Column:
     by_name = F.regexp_extract("raw", rf'"{re.escape(name)}"\s*:\s*"?([^",}}]*)', 1)
     by_place = F.get(F.split("raw", "[,;\t|]"), columns.names.index(name))
     cell = F.when(F.col("raw").rlike(r"^\s*\{"), by_name).otherwise(by_place)
-    return F.nullif(F.regexp_replace(cell, r'^[\s"]+|[\s"]+$', ""), F.lit(""))
+    return F.regexp_replace(cell, r'^[\s"]+|[\s"]+$', "")

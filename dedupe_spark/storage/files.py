@@ -6,6 +6,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -152,11 +153,11 @@ class Storage:
             files = self.list_files(path) if self.exists(path) else {}
             return {file.removeprefix(root): size for file, size in files.items()}
         entries = (Path(folder, name) for folder, folders, files in os.walk(local) for name in (*folders, *files))
-        return {
-            str(entry.relative_to(local)): entry.lstat().st_size
-            for entry in entries
-            if entry.is_symlink() or not entry.is_dir()
-        }
+        sizes = {}
+        for entry in (each for each in entries if each.is_symlink() or not each.is_dir()):
+            with suppress(FileNotFoundError):  # a draft may be renamed meanwhile
+                sizes[str(entry.relative_to(local))] = entry.lstat().st_size
+        return sizes
 
     def glob(self, pattern: str) -> list[str]:
         system, place = self._locate(pattern)

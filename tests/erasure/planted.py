@@ -102,7 +102,7 @@ def delete_one_and_erase_both(storage, output, scratch):
 
         command("erase", output, DELETED, ERASED)
         assert traces(storage, output, OF_BOTH) == {}
-        assert storage.list_names(f"{output}/runs") == ["monday", "tuesday"]
+        assert {name.split("/")[0] for name in storage.sizes_in(f"{output}/runs")} == {"monday", "tuesday"}
         for run, ids in before.items():
             assert cluster_ids(storage, f"{output}/runs/{run}") == {each: ids[each] for each in "12345678"}
             assert not is_counted(storage, f"{output}/runs/{run}", "snark")

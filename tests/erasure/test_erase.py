@@ -45,6 +45,8 @@ def erasure(first_night, tmp_path_factory):
     output = shutil.copytree(first_night, tmp_path_factory.mktemp("erased") / "out", symlinks=True)
     (output / "runs/monday/review.csv").write_bytes(SHEET.encode("cp1252"))
     (output / "runs/monday/notes.txt").write_text("mine")
+    for place in ("my-dedupe-spark-202612311346/001-notes/a.txt", "work/dedupe-spark-0123456789ab/001-raw/zyxomma"):
+        Storage(None).write_text(f"{output}/{place}", "")
     pairs = [{"left_id": "b", "right_id": other, "verdict": "distinct"} for other in ("tie-kx", "j")]
     (output / "model.json").write_text(json.dumps({"threshold": 0.5, "labelled_pairs": pairs}))
     return dedupe_spark.erase(output, [*ERASED, "nobody"])
@@ -71,7 +73,7 @@ def test_it_says_what_it_removed_and_what_it_did_not_reach(erasure):
     assert erasure.runs == {"runs/monday": {"records": 4, "clusters_merged_again": 3}}
     assert erasure.labels == {"model.json": 1, "runs/monday/review.csv": 1}
     assert "Unknown, and so not erased: 'nobody'." in str(erasure)
-    assert "or that were edited: runs/monday/notes.txt." in str(erasure)
+    assert "or that were edited: my-dedupe-spark-202612311346/001-notes/a.txt, runs/monday/notes.txt." in str(erasure)
 
 
 def test_peoples_work_on_other_records_stays(erased):

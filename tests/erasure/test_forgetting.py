@@ -13,6 +13,7 @@ def test_a_dummy_value_leaves_the_inferred_config_with_its_last_holder(spark):
     people = invented_people(400, 0.1, 1).drop(columns="entity").astype(object)
     holders = list(people.id[::10])
     people.loc[people.id.isin(holders), "email"] = DUMMY
+    people.loc[people.index[1], "email"] = f"jo{DUMMY}"
     table = UpdatedTable(people)
     assert DUMMY in table.result.config
     table.update(people[:0], deleted=holders[1:])

@@ -132,18 +132,50 @@ def test_an_id_of_several_sources_needs_its_source(spark, tmp_path, capsys):
     assert ("south", "zyx") in Published(tmp_path / "out").rows("members", "source", "record_id")
 
 
+@pytest.mark.parametrize(("source", "gone", "stays"), [("shop", "mimsy", "quokka"), ("crm", "quokka", "mimsy")])
+def test_a_second_source_with_the_same_id_costs_the_other_nothing(spark, tmp_path, capsys, source, gone, stays):
+    output, crm, shop = tmp_path / "out", tmp_path / "crm.csv", tmp_path / "shop.csv"
+    SHOP.to_csv(crm, index=False)
+    shop.write_text("id,title,sku,rank\nzyx,Mimsy sofa,M1,3\nzyx,Mimsy,a,cell,too,many\nq,Tundra tent,,0\n")
+    (decisions := tmp_path / "decisions.csv").write_text("left_source,left_id,right_id,verdict\ncrm,zyx,b,distinct\n")
+    (config := tmp_path / "config.yaml").write_text(json.dumps(CONFIG))
+    command("run", crm, "--config", config, "--output", output, "--run-id", "monday")
+    config.write_text(json.dumps(CONFIG | {"input": {"source_per_file": True, "max_rejected_share": 0.5}}))
+    command("run", crm, shop, "--config", config, "--output", output, "--decisions", decisions)
+    before = {name.split("/part-")[0] for name in traces(LOCAL, str(output), [stays])}
+
+    command("erase", output, "zyx", "--source", source)
+    assert traces(LOCAL, str(output), [gone]) == {}
+    after = {name.split("/part-")[0] for name in traces(LOCAL, str(output), [stays])}
+    assert {name for name in before - after if not name.endswith(".html")} == set()
+    assert len(Published(output).rows("decisions", "left_id")) == (source == "shop")
+    assert ("seems to be another record" in capsys.readouterr().out) == (source == "shop")
+
+
+def test_an_id_that_only_a_warning_names_is_erased(two_nights, tmp_path):
+    output = shutil.copytree(two_nights[1], tmp_path / "out", symlinks=True)
+    (deleted := tmp_path / "deleted.csv").write_text("id\nzyx\n")
+    command("update", "--output", output, "--deleted", deleted)
+    assert traces(LOCAL, str(output), WORDS)
+    command("erase", output, "--ids", deleted)
+    assert traces(LOCAL, str(output), WORDS) == {}
+
+
 def test_it_finds_a_record_in_runs_that_gave_it_another_id(spark, tmp_path):
     output, rows = tmp_path / "out", SHOP.rename(columns={"id": "code"}).assign(number=[1, 2, 3, 4], line=[4, 3, 2, 1])
     config = {key: value for key, value in CONFIG.items() if key != "id"}
     for name, table, id_column in (
         ("hashed", rows, None),
         ("by-line", rows, "line"),
+        ("renamed", rows.rename(columns={"number": "no"}), "no"),
+        ("by-another", rows.drop(columns="number")[:3], "line"),
         ("as-floats", rows.assign(number=["1.0", "2.0", "3.0", "4.0"]), "number"),
         ("today", rows, "number"),
     ):
         dedupe_spark.deduplicate(table, config | {"id": id_column}).save(output, run_id=name)
     erasure = dedupe_spark.erase(output, 4)
-    assert [done["records"] for done in erasure.runs.values()] == [1] * 4
+    assert [done["records"] for done in erasure.runs.values()] == [1] * 5
+    assert "runs/by-another" not in erasure.runs
     assert traces(LOCAL, str(output), WORDS) == {}
     assert set(cluster_ids(LOCAL, str(output / "runs/by-line"))) == {"4", "3", "2"}
 
