@@ -27,6 +27,7 @@ class Decided(NamedTuple):
     left: Array
     right: Array
     is_duplicate: Array
+    inherited: int = 0  # how many links, at the end of the others, `with_links_of_copies` has added for their sake
 
 
 def cluster_labels(
@@ -38,10 +39,35 @@ def cluster_labels(
     matcher: Matcher,
     decided: Decided | None = None,
 ) -> Array:
-    """Label each record by the lowest row of its cluster. Records have their neighbourhoods, and are in hash order."""
+    """Label each record by the lowest row of its cluster. Records have their neighbourhoods, and are in hash order.
+
+    Decisions join and cut the clusters that the job finds without them. So a decision moves no record into a cluster
+    that nobody named, and the review page can foresee its effect without scoring a pair.
+    """
+    own = slice(len(left) - (decided.inherited if decided else 0))
+    sources = np.unique(np.append(np.uint64(0), to_numpy(records["unique_source"])), return_inverse=True)[1][1:] - 1
+    labels = _by_evidence(records, left[own], right[own], outcomes[own], scores[own], matcher, sources)
+    if decided is None:
+        return labels
+    content = to_numpy(records["content"])
+    order = np.lexsort((right, left, *precedence(content[left] == content[right], outcomes, scores, matcher.config)))
+    return _as_decided(labels, left[order], right[order], decided, sources)
+
+
+def precedence(are_copies: Array, outcomes: Array, scores: Array, config: Config) -> tuple[Array, Array, Array]:
+    """The keys by which `np.lexsort` puts links in their turn: exact keys, then copies, then by score."""
+    return -scores, ~are_copies, ~_are_exact(outcomes, config)
+
+
+def _are_exact(outcomes: Array, config: Config) -> Array:
+    return np.array([outcome.rung is Rung.EXACT for outcome in outcomes_of(config)])[outcomes]
+
+
+def _by_evidence(
+    records: pa.Table, left: Array, right: Array, outcomes: Array, scores: Array, matcher: Matcher, sources: Array
+) -> Array:
     config = matcher.config
     content = to_numpy(records["content"])
-    is_exact = np.array([outcome.rung is Rung.EXACT for outcome in outcomes_of(config)])[outcomes]
     # Only the first of several copies looked for partners, so the others borrow its neighbourhood. They do so only
     # if they are linked to it, since other components may or may not be in this table.
     stand_ins, copies = np.arange(len(records)), content[left] == content[right]
@@ -63,40 +89,37 @@ def cluster_labels(
         signals = with_context(signals, records, stand_ins[one], stand_ins[other])
         return support(matcher.decide(signals), signals[Signal.SCORE], config)
 
-    order = np.lexsort((right, left, -scores, content[left] != content[right], ~is_exact))
+    order = np.lexsort((right, left, *precedence(copies, outcomes, scores, config)))
     if config.distinguishing is not None:
         is_keyed = np.array([outcome.rung is not None for outcome in outcomes_of(config)])[outcomes]
         is_torn = np.zeros(len(left), bool)
         is_torn[~copies] = links_of_torn_records(left[~copies], right[~copies], scores[~copies], judge)
         order = order[~is_torn[order] | is_keyed[order]]
-    links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=int(is_exact.sum()))
-    nobody = np.zeros(0, np.int64)
-    sources = np.unique(np.append(np.uint64(0), to_numpy(records["unique_source"])), return_inverse=True)[1][1:] - 1
-    if decided is None:
-        return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, Agreement.of(config))
-    constraints = Constraints(sources, decided.left[~decided.is_duplicate], decided.right[~decided.is_duplicate])
-    labels = consistent_clusters(links, constraints, judge, Agreement.of(config))
-    return _joined_by_people(labels, links, decided, constraints)
+    keyed, nobody = int(_are_exact(outcomes, config).sum()), np.zeros(0, np.int64)
+    links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=keyed)
+    return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, Agreement.of(config))
 
 
-def _joined_by_people(labels: Array, links: Links, decided: Decided, constraints: Constraints) -> Array:
-    """A person's duplicate joins two whole clusters. Only a constraint can then part a record from its cluster."""
-    held, joins = labels[links.left] == labels[links.right], np.flatnonzero(decided.is_duplicate)
+def _as_decided(labels: Array, left: Array, right: Array, decided: Decided, sources: Array) -> Array:
+    """People's duplicates join first. Then each link within a cluster does, in turn, unless a constraint forbids it.
+
+    `forecast.js` does the same in the review page.
+    """
+    held, joins = labels[left] == labels[right], np.flatnonzero(decided.is_duplicate)
     joins = joins[np.lexsort((decided.right[joins], decided.left[joins]))]
-    left = np.concatenate((decided.left[joins], links.left[held]))
-    right = np.concatenate((decided.right[joins], links.right[held]))
+    left, right = np.concatenate((decided.left[joins], left[held])), np.concatenate((decided.right[joins], right[held]))
     forced = Links(left, right, np.ones(len(left)), decided=len(joins), keyed=int(held.sum()))
+    constraints = Constraints(sources, decided.left[~decided.is_duplicate], decided.right[~decided.is_duplicate])
     return consistent_clusters(forced, constraints, lambda one, _: np.ones(len(one)), Agreement(1.0))
 
 
 def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, config: Config) -> pa.Table:
-    """Give the first copy's links to each copy that a person keeps apart from something, and to one that is not.
+    """The pairs, and then the first copy's links for each copy that a decision may part from it, and for one other.
 
-    Copies are linked only through the first of them, and a person may have parted them from it.
+    Copies are linked only through the first of them.
     """
-    apart = decided.filter(~says(to_numpy(decided["outcome"]), config, Verdict.DUPLICATE))
     record_hashes, content = to_numpy(members["record_hash"]), to_numpy(members["content"])
-    is_named = is_in(record_hashes, np.concatenate((to_numpy(apart["left"]), to_numpy(apart["right"]))))
+    is_named = _may_be_parted(decided, members, config)
     groups: dict[tuple[int, int], list[int]] = {}
     for row in np.flatnonzero(is_in(content, content[is_named]) & (content != 0)).tolist():
         groups.setdefault((content[row], members["component"][row].as_py()), []).append(row)
@@ -122,3 +145,13 @@ def with_links_of_copies(pairs: pa.Table, decided: pa.Table, members: pa.Table, 
     for side, rows in zip(("left", "right"), ends.T.copy(), strict=True):
         added = added.set_column(added.column_names.index(side), side, members["record_hash"].take(rows))
     return pa.concat_tables((pairs, added))
+
+
+def _may_be_parted(decided: pa.Table, members: pa.Table, config: Config) -> Array:
+    """The members that a decision within their component names, where a person or a source can cut a cluster."""
+    ends = np.array([positions_in(members["record_hash"], decided[side]) for side in ("left", "right")])
+    components = to_numpy(members["component"])
+    is_within = (ends >= 0).all(axis=0) & (components[ends[0]] == components[ends[1]])
+    is_apart = is_within & ~says(to_numpy(decided["outcome"]), config, Verdict.DUPLICATE)
+    may_be_cut = is_in(components, components[ends[0, is_apart]]) | (to_numpy(members["unique_source"]) != 0)
+    return may_be_cut & is_in(np.arange(len(members)), ends[:, is_within].ravel())

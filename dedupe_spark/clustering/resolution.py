@@ -77,6 +77,7 @@ def resolve(matcher: Matcher, pairs: pa.Table, members: pa.Table, *, keep_distin
     `members` has the features, neighbourhood and `component` of every linked record among their ends.
     """
     config, members = matcher.config, as_records(members).sort_by("record_hash")
+    given = len(pairs)
     if members and pairs["person"].null_count < len(pairs):
         decided, automatic = (pairs.filter(test(pairs["person"])) for test in (pc.is_valid, pc.is_null))
         pairs = pa.concat_tables((with_links_of_copies(automatic, decided, members, config), decided))
@@ -91,7 +92,7 @@ def resolve(matcher: Matcher, pairs: pa.Table, members: pa.Table, *, keep_distin
         )
     labels, links, ruled = np.arange(len(members)), is_link & ~by_person, by_person & within
     if is_link.any():
-        rulings = Decided(left[ruled], right[ruled], is_link[ruled]) if ruled.any() else None
+        rulings = Decided(left[ruled], right[ruled], is_link[ruled], len(pairs) - given) if ruled.any() else None
         labels = cluster_labels(members, left[links], right[links], outcomes[links], scores[links], matcher, rulings)
     together = within.copy()
     together[within] = labels[left[within]] == labels[right[within]]
