@@ -10,6 +10,7 @@ from dedupe_spark.pages.questions import queue_of, queue_of_links
 from dedupe_spark.pages.rendering import render
 from dedupe_spark.pages.report import report_view
 from dedupe_spark.pages.review import Shown, review_view
+from dedupe_spark.pages.surroundings import Surroundings
 from dedupe_spark.publishing.stored_run import StoredRun
 from dedupe_spark.storage.folder import Folder
 
@@ -17,15 +18,18 @@ from dedupe_spark.storage.folder import Folder
 def write_pages(run: StoredRun, report: dict[str, Any], earlier: Sequence[dict[str, Any]]) -> None:
     """`earlier` has the `trend_entry` of earlier runs, oldest first."""
     queue, notable = queue_of(run, report["review_pairs"]), notable_clusters(run)
-    clusters = with_members(run, notable.described, queue.cluster_ids)
+    clusters = with_members(run, notable.described)
     _write(run.folder, "report.html", report_view(run, report, earlier, queue, notable, clusters))
-    shown = Shown(queue, list(notable.described), clusters)
+    has_clusters = clusters or queue.questions or run.decisions()
+    shown = Shown(
+        queue, list(notable.described), Surroundings(run, clusters, queue.cluster_ids) if has_clusters else None
+    )
     _write(run.folder, "review.html", review_view(run.folder, run.config, run.columns.names, report, shown))
 
 
 def write_review(folder: Folder, config: Config, columns: Sequence[str], report: dict[str, Any]) -> None:
     """The one page of a link."""
-    shown = Shown(queue_of_links(report["review_pairs"]), [], {})
+    shown = Shown(queue_of_links(report["review_pairs"]), [], None)
     _write(folder, "review.html", review_view(folder, config, columns, report, shown))
 
 

@@ -12,11 +12,11 @@ _CLUSTERS_SHOWN = 3
 def result_html(run: RunReader) -> str:
     notable = notable_clusters(run)
     weakest = {each: notable.described[each] for each in notable.weakest[:_CLUSTERS_SHOWN]}
-    clusters = with_members(run, weakest, ())
+    clusters = with_members(run, weakest)
     view = {
         "figures": figures(run.report).splitlines(),
         "notes": run.report["warnings"],
-        "columns": member_columns(run.config),
+        "columns": member_columns(run),
         "weakest": [clusters[each] for each in weakest],
     }
     return render("result.html", view)

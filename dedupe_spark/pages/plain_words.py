@@ -2,6 +2,8 @@
 
 import re
 
+from dedupe_spark.values.text import clipped
+
 STAGES = {
     "start": "Starting Spark",
     "read": "Reading",
@@ -48,3 +50,7 @@ def plain_reason(reason: str) -> str:
     for pattern, plain in _REWORDINGS.items():
         reason = re.sub(pattern, plain, reason)
     return reason
+
+
+def brief_reason(reason: str) -> str:
+    return clipped(plain_reason(reason), 300)

@@ -24,8 +24,8 @@ class Queue:
     total: int | None = 0  # of questions; None if the queue is too long to have been read whole
 
     @property
-    def cluster_ids(self) -> set[str]:
-        return {cluster_id for question in self.questions for cluster_id in question.cluster_ids}
+    def cluster_ids(self) -> list[str]:
+        return [cluster_id for question in self.questions for cluster_id in question.cluster_ids]
 
 
 def queue_of(run: RunReader, pairs: int) -> Queue:

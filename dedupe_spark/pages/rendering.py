@@ -6,6 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dedupe_spark.pages.columns import differing_first
 from dedupe_spark.pages.plain_words import plain_reason
 from dedupe_spark.values.text import clipped
 
@@ -20,7 +21,7 @@ def _templates() -> Environment:
     templates = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters |= {"n": "{:,}".format, "clip": _clip, "plain": plain_reason}
+    templates.filters |= {"n": "{:,}".format, "clip": _clip, "plain": plain_reason, "differing_first": differing_first}
     return templates
 
 

@@ -43,7 +43,7 @@ def report_view(
         "sizes": charts.size_classes(report["cluster_sizes"], report["rows_out"]),
         "trend": trend,
         "questions": queue.total,
-        "columns": member_columns(run.config),
+        "columns": member_columns(run),
         "weakest": [clusters[each] for each in notable.weakest[:_CLUSTERS_SHOWN]],
         "largest": [clusters[each] for each in notable.largest[:_CLUSTERS_SHOWN]],
         "stage_names": STAGES,

@@ -22,3 +22,14 @@ def saved(page, path):
 
 def decided(page):
     return int(page.inner_text("#progress").split()[0])
+
+
+def groups_shown(page):
+    """The names in each group of the cluster that is open."""
+    return [
+        set(body.locator("th bdi").all_inner_texts()) for body in page.locator("#view-clusters .members tbody").all()
+    ]
+
+
+def row_of(page, name):
+    return page.locator("#view-clusters .members tr", has=page.get_by_text(name, exact=True))

@@ -96,7 +96,7 @@ def test_kinds_of_difference(page, text, other, marked):
 def test_a_contradiction_is_found(page):
     script = """(verdicts) => {
         const triangle = ["ab", "bc", "ac"].map((ids, at) => ({ ends: [...ids, null, null], verdict: verdicts[at] }));
-        return new Groups(triangle, new Map(), new Map()).contradiction?.ends.join("");
+        return new Forecast(triangle).contradiction?.ends.join("");
     }"""
     assert page.evaluate(script, ["duplicate", "distinct", "duplicate"]) == "bc"
     assert page.evaluate(script, ["duplicate", "distinct", "distinct"]) is None

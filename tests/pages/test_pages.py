@@ -86,7 +86,7 @@ def test_the_report_tells_of_changes_and_of_a_queue_that_is_empty_or_growing(fol
     assert "has grown" not in rewrite(folder, earlier[::-1])[0]["queue"]
     report, review = rewrite(folder, review_pairs=0)
     assert "The queue is empty" in report["queue"]
-    assert "nothing to review" in review["view-pairs"]
+    assert "nothing to review" in review["no-pair"]
 
 
 @pytest.mark.parametrize(

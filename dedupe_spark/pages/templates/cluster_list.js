@@ -1,59 +1,62 @@
-// The merges to check: the reader confirms a cluster, or takes records out of it.
+// The merges to check: the reader confirms a cluster, or splits it into groups.
 
 const clusterList = {
   noun: "Cluster",
   items: data.checks.map((id) => clusters.get(id)),
   buttons: ["confirm"],
   subjectOf: (cluster) => cluster.id,
+  indexOf: (id) => clusterList.items.indexOf(clusters.get(id)),
   words: { duplicate: "confirmed", distinct: "split" },
 
   verdicts() {
-    const { holding } = ledger;
-    const { out } = new Groups(holding, clusters, clusterOf);
-    const byPeople = new Groups(holding, new Map(), new Map());
-    return this.items.map(({ members }) => {
-      if (members.some(([record]) => out.has(keyOf(record)))) return "distinct";
-      return members.every(([record]) => new Set(byPeople.rootsOf(endsOf(record, members[0][0]))).size === 1) ? "duplicate" : undefined;
+    const forecast = nextRun(), byPeople = new Forecast(ledger.holding.filter(({ ends }) => !ledger.moveOn(ends)), false);
+    return this.items.map((cluster) => {
+      const [group, ...rest] = forecast.groupsOf(cluster.members);
+      if (rest.length) return "distinct";
+      return sizeOf(group) > 1 && byPeople.groupsOf(presentIn(group)).length === 1 ? "duplicate" : undefined;
     });
   },
 
-  // Confirm the members that are not taken out.
+  // Confirm each group that is shown.
   decide(at) {
-    const [first, ...rest] = stayingIn(this.items[at], new Groups(ledger.holding, clusters, clusterOf).out);
-    return { wanted: rest.map((record) => ({ ends: endsOf(first, record), verdict: "duplicate" })), label: `the cluster of ${nameOf(first)}: confirmed` };
+    const groups = groupsAround(this.items[at]).map(presentIn);
+    const wanted = groups.flatMap(([first, ...rest]) => rest.map((member) => ({ ends: endsBetween(first, member), verdict: "duplicate" })));
+    return { wanted, label: `the cluster of ${nameOf(groups[0][0].record)}: confirmed` };
   },
 
   show(at) {
-    const cluster = this.items[at], { weakLink, merged, members } = cluster;
-    const groups = new Groups(ledger.holding, clusters, clusterOf), staying = stayingIn(cluster, groups.out).length;
-    const control = (record) => {
-      const isOut = groups.out.has(keyOf(record));
-      return having({ disabled: !isOut && staying === 1 }, button(isOut ? "Put back" : "Take out", () => commit(moved(cluster, record, groups.out))));
-    };
-    const weak = weakLink && `The weak link, marked with a bar, is between ${nameOf(weakLink.left)} and ${nameOf(weakLink.right)}, which are ` +
-      `${Math.round(100 * weakLink.score)}% likely to be the same. They were joined for ${weakLink.reason}.`;
-    byId("reason").textContent = `${count(cluster.size, "record")} · ${cluster.id}`;
-    byId("view-clusters").replaceChildren(element("p", weak ?? ""), memberTable(cluster, groups, control), merged.length ? mergedTable(merged) : "");
-    byId("confirm").disabled = staying === 1;
-    const several = members.length - staying > 1 ? " Those that are taken out may still be joined with each other." : "";
+    const cluster = this.items[at], { weakLink, merged } = cluster, groups = groupsAround(cluster), sizes = groups.map(sizeOf);
+    const isUnchanged = nextRun().groupsOf(cluster.members).length === 1 && sizeOf(nextRun().groupOf(cluster.members[0])) === cluster.size;
+    const weak = weakLink && isUnchanged ? [weakLink.left, weakLink.right] : [];
+    const about = weak.length ? `The weak link, marked with a bar, is between ${weak.map(nameOf).join(" and ")}, which are ` +
+      `${Math.round(100 * weakLink.score)}% likely to be the same. They were joined for ${weakLink.reason}.` : "";
+    const table = memberTable(groups, { weak: weak.map(keyOf), controls: (member, group) => moveControls(member, group, groups) });
+    byId("reason").textContent = `${count(sizes.reduce((total, size) => total + size), "record")} · ${cluster.id}`;
+    byId("view-clusters").replaceChildren(
+      element("p", groups.length > 1 ? `The next run makes a cluster of each of these ${count(groups.length)} groups.` : about),
+      table,
+      merged?.length && isUnchanged ? mergedTable(merged) : "",
+    );
+    const canConfirm = sizes.some((size) => size > 1);
+    const isRough = groups.flatMap(presentIn).some((member) => member.cluster.isPartial || member.cluster.isRough);
+    const confirmed = groups.length > 1 ? "the records of each group" : `these ${count(presentIn(groups[0]).length)} records`;
+    byId("confirm").disabled = !canConfirm;
     return [
-      effect("duplicate", "Confirm", staying > 1 ? `keeps these ${count(staying)} records together in every later run.` : "needs two records that stay."),
-      effect("distinct", "Take out", `keeps a record apart from each of those that stay.${several}`),
+      effect("duplicate", "Confirm", canConfirm ? `keeps ${confirmed} together in every later run.` : "needs two records in one group."),
+      effect("distinct", "Take out", "gives a record a group of its own, to which you can move others. The rest stay together.",
+        isRough ? "This cluster is linked to more records than the page holds, so the next run may split it otherwise." : ""),
     ];
   },
 };
 
-const stayingIn = ({ members }, out) => members.map(([record]) => record).filter((record) => !out.has(keyOf(record)));
-
-// Take a record out, or put it back. Each record that is out is distinct from each that stays, and from no other.
-function moved(cluster, record, out) {
-  const leaves = !out.has(keyOf(record)), wanted = [];
-  for (const [other] of cluster.members.filter(([other]) => keyOf(other) !== keyOf(record))) {
-    const ends = leaves ? endsOf(record, other) : endsOf(other, record);
-    if (leaves !== out.has(keyOf(other))) wanted.push({ ends, verdict: "distinct" });
-    else if (ledger.verdictOn(ends) !== "duplicate") wanted.push({ ends, verdict: WITHDRAWN });
-  }
-  return { wanted, label: `${nameOf(record)}: ${leaves ? "taken out" : "put back"}` };
+function moveControls(member, group, groups) {
+  const move = (to, word) => commit({ wanted: moved(member, groups, to), label: `${nameOf(member.record)}: ${word}` });
+  const takeOut = () => move(null, "taken out"), hasMates = presentIn(group).length > 1;
+  const main = group === groups[0] ? having({ disabled: !hasMates }, button("Take out", takeOut)) : button("Put back", () => move(groups[0], "put back"));
+  if (groups.length === 1) return [main];
+  const choices = groups.flatMap((to, at) => (to === group ? [] : [[`Group ${at + 1}`, () => move(to, `moved to group ${at + 1}`)]]));
+  const options = [["Move to…"], ...choices, ...(hasMates ? [["A new group", takeOut]] : [])].map(([text, action]) => having({ action }, element("option", text)));
+  return [main, having({ ariaLabel: `Move ${nameOf(member.record)} to another group` }, element("select", ...options))];
 }
 
 function mergedTable(merged) {

@@ -17,6 +17,7 @@ class Ledger {
     this.isLink = isLink;
     this.taken = new Map(taken.map((row) => [this.pairKey(row.ends), row]));
     this.isKept = true;
+    this.version = 0; // of the rows
     // A step is one act of the reader's: its `label`, its `place` on the page, and its `changes`.
     this.state = { rows: {}, steps: [], undone: [], name: "", place: null };
     this.load();
@@ -26,6 +27,7 @@ class Ledger {
   }
 
   load() {
+    this.version++;
     try {
       Object.assign(this.state, JSON.parse(localStorage.getItem(this.key)));
     } catch {
@@ -58,6 +60,12 @@ class Ledger {
     return this.newest(this.pairKey(ends))?.verdict ?? WITHDRAWN;
   }
 
+  // What a move noted on the row of this pair, which only this browser knows. It outlasts the run that takes the row.
+  moveOn(ends) {
+    const key = this.pairKey(ends), own = this.state.rows[key];
+    return this.taken.get(key)?.time > own?.time ? undefined : own?.move;
+  }
+
   get holding() {
     const keys = new Set([...this.taken.keys(), ...Object.keys(this.state.rows)]);
     return [...keys].map((key) => this.newest(key)).filter(({ verdict }) => verdict !== WITHDRAWN);
@@ -69,9 +77,9 @@ class Ledger {
     return Object.entries(this.state.rows).filter(isNews).map(([, row]) => row);
   }
 
-  // `wanted` has each pair's `ends` and `verdict`.
+  // `wanted` has each pair's `ends` and `verdict`, and any `move`.
   decide(wanted, label, place) {
-    const earlier = (ends) => this.newest(this.pairKey(ends)) ?? { ends, verdict: WITHDRAWN };
+    const earlier = (ends) => ({ ends, verdict: WITHDRAWN, ...this.newest(this.pairKey(ends)), move: this.moveOn(ends) });
     const changes = wanted.map((after) => ({ before: earlier(after.ends), after }));
     this.write(wanted);
     this.change({ steps: [...this.state.steps, { label, place, changes }].slice(-MOST_STEPS), undone: [] });
@@ -94,11 +102,12 @@ class Ledger {
   }
 
   write(wanted) {
-    for (const { ends, verdict } of wanted) {
+    this.version++;
+    for (const { ends, verdict, move } of wanted) {
       const key = this.pairKey(ends);
       // Later than the row that it replaces, whatever this machine's clock says.
       const time = Math.max(Date.now(), (this.newest(key)?.time ?? 0) + 1);
-      this.state.rows[key] = { ends, verdict, time, by: this.state.name.trim(), wasSent: this.state.rows[key]?.wasSent };
+      this.state.rows[key] = { ends, verdict, move, time, by: this.state.name.trim(), wasSent: this.state.rows[key]?.wasSent };
     }
   }
 

@@ -2,79 +2,90 @@
 
 const pairList = {
   noun: "Pair",
-  items: data.pairs,
+  get items() {
+    return questions();
+  },
   buttons: ["duplicate", "distinct", "series"],
-  subjectOf: (pair) => (settings.isLink ? ledger.pairKey(pair.ends) : [...pair.clusters].sort().join()),
+  subjectOf: ({ doubts: [{ members: ends }] }) => endsBetween(...ends),
 
-  // The decisions that answer each question. One from an earlier run's page may name other members of the two.
-  answers() {
-    const subjectOf = ({ ends }) => this.subjectOf({ ends, clusters: recordsOf(ends).map((record) => clusterOf.get(keyOf(record))) });
-    const bySubject = new Map(this.items.map((pair) => [this.subjectOf(pair), []]));
-    for (const row of ledger.holding) bySubject.get(subjectOf(row))?.push(row);
-    return this.items.map((pair) => bySubject.get(this.subjectOf(pair)));
+  // If its question is gone, the place where that stood.
+  indexOf(ends) {
+    const doubt = Array.isArray(ends) && doubtOn(ends), { items } = this;
+    if (!doubt) return -1;
+    const places = [items.findIndex((each) => each.doubts.includes(doubt)), items.findIndex((each) => each.doubts[0].order > doubt.order)];
+    return places.find((at) => at >= 0) ?? items.length - 1;
   },
 
   verdicts() {
-    return this.answers().map((rows) => rows[0]?.verdict);
+    return this.items.map(({ answers }) => answers[0]?.verdict);
   },
 
   decide(at, verdict) {
-    const { ends } = this.items[at];
-    const replaced = this.answers()[at].filter((row) => ledger.pairKey(row.ends) !== ledger.pairKey(ends));
-    return { wanted: [...replaced.map((row) => ({ ends: row.ends, verdict: WITHDRAWN })), { ends, verdict }], label: `${pairName(ends)}: ${verdict}` };
+    const question = this.items[at], ends = this.subjectOf(question);
+    const replaced = question.answers.filter((row) => ledger.pairKey(row.ends) !== ledger.pairKey(ends));
+    // Rows that keep the two apart may also hold a split in place, so they stay if the two stay apart.
+    const rows = replaced.map((row) => ({ ends: row.ends, verdict: isApart(row.verdict) && isApart(verdict) ? verdict : WITHDRAWN }));
+    return { wanted: [...rows, { ends, verdict }], label: `${pairName(ends)}: ${verdict}` };
   },
 
   show(at) {
-    const pair = this.items[at], own = this.answers()[at];
-    const groups = new Groups(ledger.holding.filter((row) => !own.includes(row)), clusters, clusterOf);
-    const sides = recordsOf(pair.ends).map((record) => ({ record, cluster: clusters.get(groups.nodeOf(record)) }));
-    byId("reason").textContent = `${Math.round(100 * pair.score)}% likely to be the same · Asked because: ${pair.reason}`;
-    ["left", "right"].forEach((id, side) => {
-      const { record, cluster } = sides[side];
-      const mates = cluster ? element("small", `in a cluster of ${count(cluster.size)}, listed below`) : "";
-      byId(id).replaceChildren("Record ", element("bdi", nameOf(record)), mates);
-    });
-    const rows = settings.columns.map((column, field) => [column, pair.left[field], pair.right[field], pair.likeness[field]]);
-    byId("fields").replaceChildren(...rows.filter(([, left, right]) => left || right).map((row) => fieldRow(...row)));
-    byId("mates").replaceChildren(...sides.filter(({ cluster }) => cluster).flatMap(({ record, cluster }) => [
-      element("h3", `The cluster of ${nameOf(record)}`, button("Confirm or split it", () => openCluster(cluster.id))),
-      memberTable(cluster, groups),
+    const question = this.items[at], [doubt] = question.doubts, forecast = nextRun();
+    const sizes = doubt.members.map((member) => sizeOf(forecast.groupOf(member)));
+    const notes = sizes.map((size) => (size > 1 ? `in a cluster of ${count(size)}, listed below` : ""));
+    showPair({ ...doubt, ends: this.subjectOf(question), left: doubt.members[0].values, right: doubt.members[1].values }, notes);
+    const sides = doubt.members.filter((_, side) => sizes[side] > 1).slice(0, forecast.areJoined(...doubt.members) ? 1 : 2);
+    byId("mates").replaceChildren(...sides.flatMap((member) => [
+      element("h3", `The cluster of ${nameOf(member.record)}`, button("Confirm or split it", () => openCluster(member.cluster.id))),
+      memberTable([forecast.groupOf(member)]),
     ]));
-    return settings.isLink ? linkEffects() : pairEffects(pair, sides, groups);
+    return pairEffects(question);
   },
 };
 
-function fieldRow({ name, isCompared }, left, right, likeness) {
-  const cells = [markedText(left, right), markedText(right, left)].map((nodes) => having({ dir: "auto" }, element("td", ...nodes)));
-  const differs = (left || "") !== (right || "");
-  const row = element("tr", element("th", name, differs && likeness !== undefined ? element("small", `${likeness}% alike`) : ""), ...cells);
-  row.classList.toggle("differs", differs);
-  row.classList.toggle("uncompared", !isCompared);
-  if ([left, right].some((text) => text && [...text].length > settings.mostCharacters)) row.firstChild.append(" (only the start)");
-  return row;
+// A link asks about each feed record once, and its answers form no chains.
+const linkList = {
+  noun: "Pair",
+  items: data.pairs,
+  buttons: pairList.buttons,
+  subjectOf: ({ ends }) => ledger.pairKey(ends),
+  indexOf: (subject) => data.pairs.findIndex((pair) => linkList.subjectOf(pair) === subject),
+  verdicts: () => data.pairs.map(({ ends }) => ledger.verdictOn(ends)).map((verdict) => (verdict === WITHDRAWN ? undefined : verdict)),
+
+  decide(at, verdict) {
+    const { ends } = this.items[at];
+    return { wanted: [{ ends, verdict }], label: `${pairName(ends)}: ${verdict}` };
+  },
+
+  show(at) {
+    showPair(this.items[at], ["", ""]);
+    return [effect("duplicate", "Duplicate", "links the feed's record to this one."), effect("distinct", "Distinct", "rules this one out.")];
+  },
+};
+
+function showPair({ ends, score, reason, left, right, likeness }, notes) {
+  byId("reason").textContent = `${score === null ? "" : `${Math.round(100 * score)}% likely to be the same · `}Asked because: ${reason}`;
+  recordsOf(ends).forEach((record, side) => {
+    byId(side ? "right" : "left").replaceChildren("Record ", element("bdi", nameOf(record)), caption(side ? right : left), element("small", notes[side]));
+  });
+  byId("fields").replaceChildren(...fieldRows(left, right, likeness));
 }
 
-function linkEffects() {
-  return [effect("duplicate", "Duplicate", "links the feed's record to this one."), effect("distinct", "Distinct", "rules this one out.")];
-}
-
-function pairEffects(pair, sides, groups) {
-  const roots = groups.rootsOf(pair.ends), areJoined = roots[0] === roots[1];
-  const [left, right] = sides.map(({ record }) => groups.ownSizeOf(groups.nodeOf(record)));
-  const size = [...new Set(roots)].reduce((total, root) => total + groups.sizeOf(root), 0);
+// What each answer would do in place of any that the question has.
+function pairEffects({ doubts: own, answers }) {
+  const ends = own[0].members, others = ledger.holding.filter((row) => !answers.includes(row));
+  const unanswered = answers.length ? new Forecast(others) : nextRun();
+  const joined = new Forecast([...others, { ends: endsBetween(...ends), verdict: "duplicate" }]);
+  const [left, right] = ends.map((member) => sizeOf(unanswered.groupOf(member))), size = sizeOf(joined.groupOf(ends[0]));
+  const areJoined = unanswered.areJoined(...ends);
   const these = left + right === 2 ? "these two records" : `these ${count(left)} and ${count(right, "record")}`;
-  const joining = `joins ${these} in one cluster of ${count(size)}${size > left + right ? ", with your other answers" : ""}.`;
-  const obstacle = !areJoined && groups.between(...roots);
-  const [mine, theirs] = sides.map(({ record, cluster }) => (cluster ? cluster.members.map(([[source]]) => source) : [record[0]]));
-  const { onePerSource } = settings;
-  const clash = mine.find((source) => source !== null && theirs.includes(source) && (onePerSource === true || (onePerSource || []).includes(source)));
-  const against = obstacle
-    ? `But ${pairName(obstacle.ends)} are decided to be ${obstacle.verdict}, so a cluster would be cut.`
-    : clash && left + right > 2 ? `Both sides have a record of ${clash}, and a cluster may hold only one, so some may be left out.` : "";
-  const settled = pair.count > 1 ? `, and settles all ${count(pair.count)} doubtful pairs between them` : "";
+  const leftOut = areJoined || size >= left + right ? "" : `That leaves out ${count(left + right - size, "record")}, as a cluster may hold only one of a source.`;
+  const pairs = Math.max(own[0].count ?? 0, own.filter(({ isInherited }) => !isInherited).length);
+  const settled = pairs > 1 ? `, and settles all ${count(pairs)} doubtful pairs between them` : "";
+  byId("distinct").disabled = byId("series").disabled = areJoined;
   return [
-    effect("duplicate", "Duplicate", joining, against),
-    effect("distinct", "Distinct", `keeps them apart${settled}. So does Series, which also notes that they are related.`,
-      areJoined ? "But your other answers join them, so a cluster would be cut." : ""),
+    effect("duplicate", "Duplicate", areJoined ? `keeps them in their cluster of ${count(size)}.` : `joins ${these} in one cluster of ${count(size)}.`, leftOut),
+    areJoined
+      ? effect("distinct", "Distinct", "is not open, since more than this answer joins them.", "To part them, split their cluster.")
+      : effect("distinct", "Distinct", `keeps them apart${settled}. So does Series, which also notes that they are related.`),
   ];
 }

@@ -1,10 +1,10 @@
 // Show the current list and its current item, and act on keys and buttons.
 
-const LISTS = { pairs: pairList, clusters: clusterList };
+const LISTS = { pairs: settings.isLink ? linkList : pairList, clusters: clusterList };
 const TABS = ["pairs", "clusters", "decisions"];
 const VERDICTS = ["duplicate", "distinct", "series"];
 const places = { pairs: 0, clusters: 0 };
-let tab = data.pairs.length || !data.checks.length ? "pairs" : "clusters";
+let tab = LISTS.pairs.items.length || !data.checks.length ? "pairs" : "clusters";
 let news = ""; // of the last act
 let shownPlace = null;
 
@@ -13,7 +13,7 @@ const currentItem = () => LISTS[tab]?.items[places[tab]];
 const currentPlace = () => ({ tab, subject: currentItem() && LISTS[tab].subjectOf(currentItem()) });
 
 function goTo(place) {
-  const at = LISTS[place?.tab]?.items.findIndex((item) => LISTS[place.tab].subjectOf(item) === place.subject) ?? -1;
+  const at = LISTS[place?.tab]?.indexOf(place.subject) ?? -1;
   if (at >= 0) [tab, places[place.tab]] = [place.tab, at];
 }
 
@@ -22,17 +22,24 @@ function openCluster(id) {
   goTo({ tab: "clusters", subject: id });
 }
 
+// Decisions regroup the questions, so the list of pairs must find its place again.
+function keepingPlace(change) {
+  const list = LISTS.pairs, item = list.items[places.pairs], result = change();
+  places.pairs = Math.max(item ? list.indexOf(list.subjectOf(item)) : 0, 0);
+  return result;
+}
+
 function commit({ wanted, label }) {
-  ledger.decide(wanted, label, currentPlace());
+  keepingPlace(() => ledger.decide(wanted, label, currentPlace()));
   news = label;
 }
 
 // Then on to the next item that is undecided, going round to those that were skipped.
 function decide(id) {
-  const list = LISTS[tab], at = places[tab];
+  const list = LISTS[tab];
   if (!currentItem() || !list.buttons.includes(id) || byId(id).disabled) return;
-  commit(list.decide(at, id));
-  const open = list.verdicts().flatMap((verdict, other) => (verdict ? [] : [other]));
+  commit(list.decide(places[tab], id));
+  const at = places[tab], open = list.verdicts().flatMap((verdict, other) => (verdict ? [] : [other]));
   places[tab] = open.find((other) => other > at) ?? open[0] ?? at;
 }
 
@@ -57,8 +64,8 @@ function save() {
 const ACTIONS = {
   ...Object.fromEntries([...VERDICTS, "confirm"].map((id) => [id, () => decide(id)])),
   ...Object.fromEntries(TABS.map((name) => [`tab-${name}`, () => (tab = name)])),
-  undo: () => replayed(ledger.undo(), "Undone"),
-  redo: () => replayed(ledger.redo(), "Redone"),
+  undo: () => replayed(keepingPlace(() => ledger.undo()), "Undone"),
+  redo: () => replayed(keepingPlace(() => ledger.redo()), "Redone"),
   back: () => move(-1),
   skip: () => move(1),
   save,
@@ -78,6 +85,8 @@ function showItem() {
   having({ textContent: list?.words?.[verdict] ?? verdict ?? "", className: verdict ?? "", hidden: !verdict }, byId("verdict"));
   byId("position").textContent = currentItem() ? `${list.noun} ${count(at + 1)} of ${count(verdicts.length)}` : "";
   byId("reason").textContent = "";
+  byId("pair").hidden = !currentItem();
+  byId("no-pair").hidden = verdicts.length > 0;
   byId("effects").replaceChildren(...(currentItem() ? list.show(at) : []));
   if (!list) {
     byId("progress").textContent = "";
@@ -102,10 +111,10 @@ function show() {
   const { pending, state } = ledger;
   const waiting = pending.length ? `${count(pending.length, "decision")} not yet in a run` : "";
   byId("last").textContent = [news, waiting].filter(Boolean).join(" · ");
-  const contradiction = !settings.isLink && new Groups(ledger.holding, clusters, clusterOf).contradiction; // links form no chains
+  const contradiction = !settings.isLink && nextRun().contradiction; // links form no chains
   byId("contradiction").hidden = !contradiction;
   byId("contradiction").textContent = contradiction
-    ? `${pairName(contradiction.ends)} are ${contradiction.verdict}, but other decisions join them. A run would refuse that, or cut a cluster: change one of them.`
+    ? `${pairName(contradiction.ends)} are ${contradiction.verdict}, but other decisions join them. A run would refuse that: change one of them.`
     : "";
   byId("no-storage").hidden = ledger.isKept;
   byId("save").classList.toggle("due", pending.length > 0);
@@ -129,6 +138,11 @@ document.addEventListener("click", (event) => {
   if (event.detail || !clicked.isConnected) byId("main").focus({ preventScroll: true });
 });
 
+byId("view-clusters").addEventListener("change", ({ target }) => {
+  act(target.selectedOptions[0].action);
+  byId("main").focus({ preventScroll: true });
+});
+
 function actionOf(event, key) {
   if (event.ctrlKey || event.metaKey) return { z: event.shiftKey ? "redo" : "undo", y: "redo", s: "save" }[key];
   return { y: tab === "clusters" ? "confirm" : "duplicate", n: "distinct", s: "series", u: "undo", arrowleft: "back", arrowright: "skip" }[key];
@@ -138,7 +152,7 @@ document.addEventListener("keydown", (event) => {
   // On a keyboard with another script, a letter goes by its place.
   const key = (/^[^\0-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
   const action = actionOf(event, key);
-  if (event.target.matches("input, textarea") && action !== "save") {
+  if (event.target.matches("input, textarea, select") && action !== "save") {
     if (key === "enter" || key === "escape") byId("main").focus();
   } else if (event.repeat && key === "enter") {
     event.preventDefault(); // or it would press the button again
@@ -163,7 +177,7 @@ addEventListener("hashchange", followLink);
 // The same page in another tab.
 addEventListener("storage", (event) => {
   if (event.key !== settings.key) return;
-  ledger.load();
+  keepingPlace(() => ledger.load());
   show();
 });
 addEventListener("beforeunload", (event) => {

@@ -1,41 +1,67 @@
-// What the lists share: the page's data, and a cluster's members as a table.
+// What the lists share: two records side by side, and groups of them as a table. Columns that differ come first.
 
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("queue").textContent);
-const { settings } = data;
-const clusters = new Map(data.clusters.map((cluster) => [cluster.id, cluster]));
-const clusterOf = new Map([
-  ...data.clusters.flatMap(({ id, members }) => members.map(([record]) => [keyOf(record), id])),
-  ...data.pairs.flatMap((pair) => pair.clusters.map((id, side) => [keyOf(recordsOf(pair.ends)[side]), id])),
-]);
-// Browsers may give all local files one store. Every run in one output folder has the same place in it.
-settings.key += location.pathname.replace(/(\/current|\/runs\/[^/]+)?\/[^/]*$/, "");
-const ledger = new Ledger(settings, data.taken);
-
 const count = (number, noun = "") => `${number.toLocaleString("en")} ${noun}${noun && number !== 1 ? "s" : ""}`.trim();
 const having = (properties, node) => Object.assign(node, properties);
 const nameOf = ([source, id]) => (source === null ? id : `${id} of ${source}`);
 const pairName = (ends) => recordsOf(ends).map(nameOf).join(" and ");
 const button = (text, action) => having({ action }, element("button", text));
+const valueCell = (text, other) => having({ dir: "auto" }, element("td", ...markedText(text, other)));
 
 function effect(tone, name, text, warning = "") {
   return having({ className: tone }, element("div", element("b", name), ` ${text} `, element("em", warning)));
 }
 
-// Words that the first member lacks are marked. `control` gives what stands before a member's name.
-function memberTable(cluster, groups, control = () => "") {
-  const { members, size, weakLink } = cluster;
-  const filled = [...settings.memberColumns.keys()].filter((at) => members.some(([, values]) => values[at]));
-  const weak = weakLink ? [weakLink.left, weakLink.right].map(keyOf) : [];
-  const rows = members.map(([record, values]) => {
-    const cells = filled.map((at) => having({ dir: "auto" }, element("td", ...markedText(values[at], members[0][1][at]))));
-    const row = element("tr", element("th", control(record), element("bdi", nameOf(record))), ...cells);
-    row.classList.toggle("weak", weak.includes(keyOf(record)));
-    row.classList.toggle("out", groups.out.has(keyOf(record)));
+function shortened(text, most = settings.memberCharacters) {
+  const characters = text?.length > most ? [...text] : [];
+  return characters.length > most ? `${characters.slice(0, most).join("")}…` : text;
+}
+
+// A record's first two values, which are those that say most about it.
+function caption(values) {
+  return having({ className: "caption", dir: "auto" }, element("small", (values ?? []).filter(Boolean).slice(0, 2).map((text) => shortened(text, 60)).join(" · ")));
+}
+
+// The filled columns: those with rival values, those that some of the rows lack, and then the rest.
+function differingFirst(rows) {
+  const columns = settings.columns.map((column, at) => {
+    const values = new Set(rows.map((row) => row[at] || "")), differs = values.size > 1;
+    values.delete("");
+    return { ...column, at, differs, kinds: Math.min(values.size, 2) };
+  });
+  return columns.filter(({ kinds }) => kinds).sort((one, other) => other.kinds - one.kinds || other.differs - one.differs);
+}
+
+function fieldRows(left, right, likeness = {}) {
+  const isCut = (text) => text?.endsWith("…") && [settings.memberCharacters, settings.mostCharacters].includes([...text].length - 1);
+  return differingFirst([left, right]).map(({ name, isCompared, at, differs }) => {
+    const alike = differs && at in likeness ? element("small", `${likeness[at]}% alike`) : "";
+    const head = element("th", name, alike, [left[at], right[at]].some(isCut) ? " (only the start)" : "");
+    const row = element("tr", head, valueCell(left[at], right[at]), valueCell(right[at], left[at]));
+    row.classList.toggle("differs", differs);
+    row.classList.toggle("uncompared", !isCompared);
     return row;
   });
-  const heads = element("tr", ...["Record", ...filled.map((at) => settings.memberColumns[at])].map((name) => element("th", name)));
-  const table = having({ className: "members" }, element("table", element("thead", heads), element("tbody", ...rows)));
-  const rest = size > members.length ? `And ${count(size - members.length, "more record")}, not shown.` : "";
-  return having({ className: "scrolls" }, element("div", table, rest));
+}
+
+// Words that the first member lacks are marked. `controls` gives what stands before a member's name.
+function memberTable(groups, { weak = [], controls = () => [] } = {}) {
+  const listed = groups.map(presentIn);
+  const values = new Map(listed.flat().map((member) => [member, member.values.map((text) => shortened(text))]));
+  const columns = differingFirst([...values.values()]), first = values.get(listed[0][0]);
+  const across = (className, text) => having({ className }, element("tr", having({ colSpan: columns.length + 1 }, element("th", element("span", text)))));
+  const bodies = groups.map((group, number) => {
+    const rows = listed[number].map((member) => {
+      const cells = columns.map(({ at }) => valueCell(values.get(member)[at], first[at]));
+      const row = element("tr", element("th", ...controls(member, group), element("bdi", nameOf(member.record))), ...cells);
+      row.classList.toggle("weak", weak.includes(member.key));
+      return row;
+    });
+    const size = sizeOf(group), heading = groups.length > 1 ? [across("group", `Group ${number + 1} · ${count(size, "record")}`)] : [];
+    const rest = size > rows.length ? [across("rest", `And ${count(size - rows.length, "more record")}, not shown.`)] : [];
+    return element("tbody", ...heading, ...rows, ...rest);
+  });
+  const heads = columns.map(({ name, differs }) => having({ className: differs ? "differs" : "" }, element("th", name)));
+  const table = element("table", element("thead", element("tr", element("th", "Record"), ...heads)), ...bodies);
+  return having({ className: "scrolls" }, element("div", having({ className: "members" }, table)));
 }
