@@ -31,8 +31,16 @@ def tangled_records(seed):
     return table.assign(id=[f"r{at}" for at in table.index], shop=[f"s{random.randrange(_SHOPS)}" for _ in rows])
 
 
-def run_tangled(output, seed, settings, *flags):
+def after_edits(table):
+    """Some records are gone, and some match nothing any more."""
+    edited = table.copy()
+    edited.loc[3::12, ["sku", "ean"]] = None
+    edited.loc[3::12, "title"] = "withdrawn " + table.id
+    return edited.drop(table.index[::8])
+
+
+def run_tangled(output, table, settings, *flags):
     records, config = output.parent / "records.parquet", output.parent / "config.yaml"
-    tangled_records(seed).to_parquet(records)
+    table.to_parquet(records)
     config.write_text(json.dumps(CONFIG | settings))
     assert main(list(map(str, ("run", records, "--config", config, "--output", output, *flags)))) == 0

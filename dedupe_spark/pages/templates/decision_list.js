@@ -25,7 +25,7 @@ function decisionRows({ ends, verdict, by }, isPending) {
       return element("div", element("span", name), " ", text ? element("bdi", ...markedText(text, other)) : element("i", "missing"));
     });
     const name = element("b", element("bdi", nameOf(record)));
-    return element("td", name, cluster ? button("Cluster", () => openCluster(cluster.id)) : "", values[side] ? caption(values[side]) : element("small", "not on this page"), ...lines);
+    return element("td", name, cluster ? button("Cluster", () => openCluster(cluster.id)) : "", values[side] ? caption(values[side], differences) : element("small", "not on this page"), ...lines);
   });
   const withdraw = () => commit({ wanted: [{ ends, verdict: WITHDRAWN }], label: `${pairName(ends)}: withdrawn` });
   const notes = [ledger.moveOn(ends)?.holds ? "holds a split in place" : "", by, isPending ? "waits for a run" : "taken by a run"];

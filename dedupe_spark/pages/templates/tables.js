@@ -17,9 +17,10 @@ function shortened(text, most = settings.memberCharacters) {
   return characters.length > most ? `${characters.slice(0, most).join("")}…` : text;
 }
 
-// A record's first two values, which are those that say most about it.
-function caption(values) {
-  return having({ className: "caption", dir: "auto" }, element("small", (values ?? []).filter(Boolean).slice(0, 2).map((text) => shortened(text, 60)).join(" · ")));
+// A record's first two values, which are those that say most about it, but for any in the `columns` shown beside them.
+function caption(values, columns = []) {
+  const places = [...values.keys()].filter((at) => values[at]).slice(0, 2).filter((at) => columns.every((column) => column.at !== at));
+  return having({ className: "caption", dir: "auto" }, element("small", places.map((at) => shortened(values[at], 60)).join(" · ")));
 }
 
 // The filled columns: those with rival values, those that some of the rows lack, and then the rest.
@@ -61,7 +62,9 @@ function memberTable(groups, { weak = [], controls = () => [] } = {}) {
     const rest = size > rows.length ? [across("rest", `And ${count(size - rows.length, "more record")}, not shown.`)] : [];
     return element("tbody", ...heading, ...rows, ...rest);
   });
-  const heads = columns.map(({ name, differs }) => having({ className: differs ? "differs" : "" }, element("th", name)));
+  // A table that scrolls would squeeze each column to its longest word.
+  const widthOf = (at) => Math.min(Math.max(...[...values.values()].map((row) => row[at]?.length ?? 0)) + 4, 36);
+  const heads = columns.map(({ name, at, differs }) => having({ className: differs ? "differs" : "", style: `min-width: ${widthOf(at)}ch` }, element("th", name)));
   const table = element("table", element("thead", element("tr", element("th", "Record"), ...heads)), ...bodies);
   return having({ className: "scrolls" }, element("div", having({ className: "members" }, table)));
 }
