@@ -62,10 +62,11 @@ class _Graph:
         if len(left):
             outcomes = [all_outcomes(config).index(BY_PERSON[verdict]) for verdict in verdicts]
             by_people = pa.table({"left": left, "right": right, "outcome": outcomes})
+            own = len(links)
             links = with_links_of_copies(links, by_people, records.append_column("component", [components]), config)
             left, right = positions_in(self._hashes, left), positions_in(self._hashes, right)
             if (within := (left >= 0) & (right >= 0) & (components[left] == components[right])).any():
-                decided = Decided(left[within], right[within], verdicts[within] == Verdict.DUPLICATE)
+                decided = Decided(left[within], right[within], verdicts[within] == Verdict.DUPLICATE, len(links) - own)
         left, right = np.searchsorted(self._hashes, _ends(links))
         judged = to_numpy(links["outcome"]), to_numpy(links["score"])
         return cluster_labels(records, left, right, *judged, replace(self._run.matcher, config=config), decided)

@@ -15,6 +15,7 @@ STAGES = {
     "decisions": "Reading decisions",
     "embed": "Computing embeddings",
     "normalise": "Tidying values",
+    "frequencies": "Counting words",
     "lookup": "Looking up nearby records",
     "keys": "Grouping by identifiers",
     "candidates": "Finding pairs to compare",
@@ -29,6 +30,7 @@ STAGES = {
     "queue": "Settling the queue",
     "merge": "Merging and writing",
     "trace": "Checking that no row is lost",
+    "forget": "Dropping the traces of deleted records",
     "save": "Writing",
     "publish": "Publishing",
 }
