@@ -12,6 +12,7 @@ import pytest
 
 import dedupe_spark
 from dedupe_spark.cli import main
+from dedupe_spark.datasets.listings import generate
 from dedupe_spark.storage.files import Storage
 from tests.cli.runs import contents
 from tests.erasure.planted import cluster_ids, command, traces
@@ -204,3 +205,30 @@ def test_an_earlier_releases_folder_keeps_all_else(spark, tmp_path, capsys, fold
         assert "Records '6'" in capsys.readouterr().out
     command("update", "--output", output)
     assert Published(output).ids == after.ids
+
+
+def test_a_typed_table_under_a_tuned_model_can_still_be_analysed_and_linked(spark, tmp_path):
+    rows = generate(300)
+    entities, output = rows.pop("entity"), tmp_path / "out"
+    rows = rows.assign(id=range(len(rows)), tags=[["new", "zyx" * (at == 5)] for at in range(len(rows))])
+    rows["seen.at"], rows["maker`s"] = pd.Timestamp("2026-01-02 03:04"), [{"name": "A", "rank": 1.5}] * len(rows)
+    first = dedupe_spark.deduplicate(rows)
+    labels = first.label(60)
+    is_same = entities[labels.left_id.astype(int)].to_numpy() == entities[labels.right_id.astype(int)].to_numpy()
+    model = first.tune(labels.assign(verdict=["duplicate" if each else "distinct" for each in is_same]))
+    before = dedupe_spark.deduplicate(rows, model=model).save(output, export_csv=True)
+    types, ids = before.merged.schema, cluster_ids(LOCAL, str(output))
+    leaders = [row.preferred_id for row in before.clusters.orderBy("cluster_id").limit(3).collect()]
+
+    dedupe_spark.erase(output, 5)
+    pd.DataFrame({"id": list(map(int, leaders))}).to_parquet(tmp_path / "ids.parquet")
+    command("erase", output, "--ids", tmp_path / "ids.parquet")
+    after, left = dedupe_spark.open_run(output), {name: ids[name] for name in ids.keys() - {"5", *leaders}}
+    assert traces(LOCAL, str(output), ["zyx"]) == {}
+    assert (after.merged.schema, cluster_ids(LOCAL, str(output))) == (types, left)
+    assert (output / "current/review.html").exists()
+    assert after.audit(50).records == len(left)
+    assert len(after.label(5)) == 5
+    assert after.at_threshold(0.6).members.count() == len(left)
+    links = dedupe_spark.link(rows[["id", "title"]][:20], output).links
+    assert {row.match_id for row in links.dropna(subset="match_id").collect()} <= left.keys()
