@@ -66,9 +66,7 @@ class Rewriter:
         try:
             write_pages(StoredRun(stand_in), report, kept.folder.manifest.get("trend", [])[:-1])
         except Exception as error:  # the old ones must go all the same
-            self.progress.warn(
-                f"{kept.folder.path} is left without its pages, which could not be written: {describe(error)}"
-            )
+            self.progress.warn(f"A page of {kept.folder.path} could not be written again: {describe(error)}")
 
 
 def _write_state(

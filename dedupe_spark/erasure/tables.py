@@ -7,6 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from dedupe_spark import schemas
+from dedupe_spark.clustering.components_stage import find_components
 from dedupe_spark.clustering.touched_stage import clear_of, united
 from dedupe_spark.decisions.history import without_records
 from dedupe_spark.decisions.review_stage import in_review_order
@@ -23,6 +24,8 @@ from dedupe_spark.publishing.run_folder import (
 from dedupe_spark.publishing.state import decisions_table
 from dedupe_spark.records.key import RecordKey
 from dedupe_spark.records.rejected_stage import rows_of
+from dedupe_spark.scoring.stage import has_verdict
+from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.columns import cluster_number, column_named, ends_of_pairs, record_hash_of, with_hashed_ends
 from dedupe_spark.spark.driver import frame_of
 from dedupe_spark.spark.work_area import WorkArea
@@ -72,9 +75,17 @@ def tables_without(work: WorkArea, kept: KeptRun, erased: Set[RecordKey]) -> Rem
         for name in (FEATURES_TABLE, NEIGHBOURS_TABLE, *[COMPONENTS_TABLE] * bool(run.snapshot)):
             new[name] = _in_order_of(rows := kept.folder.frame(name), rows.join(gone, "record_hash", "anti"))
         new[CANDIDATES_TABLE] = clear_of(kept.folder.frame(CANDIDATES_TABLE), gone)
+        if not run.snapshot:
+            new[COMPONENTS_TABLE] = _components(work, kept, new[CANDIDATES_TABLE])
     departed = None if run.state.departed is None else _without_ends(run.state.departed, gone, salt)
     merged_again = leaders.where(F.col("cluster_size").isNotNull()).count()
     return Remainder(new, departed, _unsettled(work, kept, left, gone), gone, lost.count(), merged_again)
+
+
+def _components(work: WorkArea, kept: KeptRun, candidates: DataFrame) -> DataFrame:
+    """For a run that kept none, since its review page needs them."""
+    links = candidates.where(has_verdict(kept.config, Verdict.DUPLICATE)).select("left", "right")
+    return find_components(work, links, "executors")
 
 
 def _unsettled(work: WorkArea, kept: KeptRun, left: DataFrame, gone: DataFrame) -> DataFrame | None:
