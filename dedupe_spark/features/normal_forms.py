@@ -14,6 +14,7 @@ from dedupe_spark.field_types.words import Category
 from dedupe_spark.values import word_sets
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.normalise import Settings
+from dedupe_spark.values.scripts import romanised
 from dedupe_spark.values.words import drop_phrases
 
 
@@ -48,7 +49,7 @@ def code_as_words(texts: pa.Array, codes: pa.Array, name: str, config: Config) -
 
 
 def in_context(forms: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
-    """The normal forms, less what the other fields show to say nothing, and then stemmed."""
+    """The normal forms, less what the other fields show to say nothing, and then stemmed and romanised."""
     forms = {**forms, **_without_dummy_names(forms, config)}
     for name, field in config.compared.items():
         if field.is_of(Trait.TITLE) and name not in config.within:
@@ -56,6 +57,8 @@ def in_context(forms: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Ar
                 forms[name] = word_sets.without_words_of(forms[name], forms[place])
         if field.language:
             forms[name] = word_sets.stemmed(forms[name], field.language)
+        if field.is_of(Trait.WORDED):
+            forms[name] = romanised(forms[name])
     return forms
 
 
@@ -77,7 +80,7 @@ def stems(texts: pa.Array, forms: pa.Array, field: FieldConfig) -> pa.Array:
 def without_words(forms: pa.Array, words: Sequence[str], name: str, config: Config) -> pa.Array:
     """A field's normal forms less some words, which are as the config spells them."""
     listed, language = normal_form(pa.array(words, pa.string()), name, config), config.fields[name].language
-    return word_sets.without_listed(forms, word_sets.stemmed(listed, language) if language else listed)
+    return word_sets.without_listed(forms, romanised(word_sets.stemmed(listed, language) if language else listed))
 
 
 def has_only_generic_words(forms: pa.Array, name: str, config: Config) -> Array:

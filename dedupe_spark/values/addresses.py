@@ -8,7 +8,6 @@ from dedupe_spark.values.likeness import FIRST_UNSPACED
 
 # Not a point of the compass, nor a letter that is a word.
 _LETTER_AFTER_A_NUMBER = re.compile(r"(?<=\d) ([a-dfghj-mp-r]|bis|ter)(?= |$)")
-_ORDINAL = re.compile(r"(?<=\d)(?:st|nd|rd|th)$")
 
 
 class Address(NamedTuple):
@@ -18,14 +17,14 @@ class Address(NamedTuple):
 
 
 def parts_of(address: str, lexicon: Lexicon) -> Address:
-    """From its normal form. `12 a` is the number `12a`, and `84th` is `84`."""
+    """From its normal form. `12 a` is the number `12a`."""
     parts, previous = Address([], [], []), ""
     for word in _LETTER_AFTER_A_NUMBER.sub(r"\1", address).split():
         is_numbered = any(map(str.isdigit, word))
         if previous in lexicon.unit_words and (is_numbered or len(word) <= 2):
             parts.units.append(word)
         elif is_numbered:
-            parts.numbers.append(_ORDINAL.sub("", word).lstrip("0"))
+            parts.numbers.append(word.lstrip("0"))
         elif word not in lexicon.unit_words and word < FIRST_UNSPACED:
             parts.words.append(word)
         previous = word

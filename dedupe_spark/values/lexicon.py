@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dedupe_spark.config.word_lists import ListChange, WordLists
 from dedupe_spark.errors import ConfigError
+from dedupe_spark.values.scripts import romanised_text
 from dedupe_spark.values.text import fold_text
 from dedupe_spark.values.words import split_words
 
@@ -27,6 +28,10 @@ _FORMS = {
     "legal_forms": (r"[^\s=]+|[^=]+ = [^\s=]+", "a short form, or a spelling, = and its short form"),
     "choices": (r"\S+(?: \S+)+", "two or more words that exclude each other, as in `left right`"),
 }
+_OF_COMPARED_WORDS = """
+    choices colours date_words error_pages generations given_names nicknames numerals part_words qualifiers
+    street_words unit_words variant_marks versions
+""".split()
 
 
 class Lexicon:
@@ -92,7 +97,10 @@ def _entries(name: str, change: ListChange) -> tuple[str, ...]:
     base, removed = shipped_entries(name) if change.replace is None else checked(change.replace), checked(change.remove)
     if absent := [entry for entry in removed if entry not in base]:
         raise ConfigError(f"word_lists.{name}.remove: the list has no entry {absent[0]!r}")
-    return (*(entry for entry in base if entry not in removed), *checked(change.add))
+    entries = (*(entry for entry in base if entry not in removed), *checked(change.add))
+    # These meet values only after they were romanised, or both before and after.
+    in_latin = (romanised_text(entry) for entry in entries if name in _OF_COMPARED_WORDS)
+    return (*entries, *(entry for entry in in_latin if entry not in entries))
 
 
 def _checked(name: str, entry: str) -> str:

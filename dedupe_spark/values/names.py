@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,12 +12,12 @@ from nicknames import name_triplets
 
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.likeness import FIRST_UNSPACED, is_slip
+from dedupe_spark.values.scripts import are_in_two_scripts, sound_of
 from dedupe_spark.values.text import fold
 
 SEXES = {"m": "male", "f": "female"}
 # What makes another person's name of a name: Paul and Paula, Daniel and Danielle.
 _FEMININE = re.compile(r"[ae]|ia|[ln][ae]|in[ae]|ett[ae]")
-_SOUNDS = ((r"ph|v", "f"), (r"(?<=.)h", ""), (r"ck|c", "k"), (r"y|ie$", "i"), (r"z", "s"), (r"(?<=[aou])e(?=.)", ""))
 
 
 class Parts(NamedTuple):
@@ -47,7 +47,7 @@ class GivenNames:
         )
         if is_feminine or (one[:-1] == other[:-1] and {one[-1], other[-1]} == {"a", "o"}):
             return False
-        if other in mine or one in theirs or _sound(one) == _sound(other):
+        if other in mine or one in theirs or sound_of(one) == sound_of(other) or are_in_two_scripts(one, other):
             return True
         known = (one in self.known) + (other in self.known)
         if ending:  # Alex and Alexander, but not Andrea and Andreas, nor Stefan and Stefanie
@@ -100,10 +100,3 @@ def parts_of(full_name: str, lexicon: Lexicon) -> Parts:
     ):
         return Parts(words[1:], words[:1], generation)
     return Parts(words[:-1], words[-1:], generation)
-
-
-@lru_cache(1 << 16)
-def _sound(name: str) -> str:
-    for spelling, sound in _SOUNDS:
-        name = re.sub(spelling, sound, name)
-    return re.sub(r"(.)\1", r"\1", name)

@@ -51,6 +51,7 @@ def normal_words(values: pa.Array, settings: Settings, replacements: Mapping[str
 
 def address_words(values: pa.Array, settings: Settings) -> pa.Array:
     words = normal_words(values, settings, settings.lexicon.in_addresses, measures=False)
+    words = pc.replace_substring_regex(words, r"(\d)(?:st|nd|rd|th)( |$)", r"\1\2")
     return pc.replace_substring_regex(words, r"strasse( |$)", r"str\1")
 
 

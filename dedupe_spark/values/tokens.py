@@ -30,6 +30,7 @@ from dedupe_spark.compiled import kernel
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.names import given_names
 from dedupe_spark.values.quantities import BASE_UNITS, NUMBER
+from dedupe_spark.values.scripts import are_in_two_scripts, sound_of
 from dedupe_spark.values.words import MOST_TOKENS, UNSPACED
 
 _MOST_TRIGRAMS = 64  # of one token
@@ -138,6 +139,15 @@ class Vocabulary:
     def are_nicknames(self, one: Array, other: Array) -> Array:
         """Whether either token of each pair is a nickname of the other."""
         return is_in(self.hashes[one] + self.hashes[other], _nickname_hashes(self._lexicon))
+
+    def sound_alike(self, one: Array, other: Array) -> Array:
+        """Whether the tokens of each pair are one name in two romanisations, or in two scripts."""
+        ids, places = np.unique(np.append(one, other), return_inverse=True)
+        sounds = hash_strings(pa.array(map(sound_of, self.objects[ids]), pa.string()))[places].reshape(2, -1)
+        is_latin, found = to_numpy(pc.string_is_ascii(self.strings)), sounds[0] == sounds[1]
+        at = np.flatnonzero(is_latin[one] != is_latin[other])
+        found[at] = list(map(are_in_two_scripts, self.objects[one[at]], self.objects[other[at]]))
+        return found
 
     @cached_property
     def measures(self) -> tuple[Array, Array, Array]:

@@ -10,6 +10,7 @@ from dedupe_spark.compiled import records_of
 from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.field_types.base import Trait
 from dedupe_spark.scoring.signals import equal_tokens
+from dedupe_spark.scoring.signals.acronyms import match_acronyms
 from dedupe_spark.scoring.signals.token_likeness import Match, are_contractions, likeness_of
 from dedupe_spark.values.tokens import Tokens
 
@@ -74,12 +75,16 @@ class Aligner:
         if traits.is_personal.any():
             at = np.flatnonzero(traits.is_personal[one.fields[mine]] & traits.is_personal[other.fields[theirs]])
             likeness[at[vocabulary.are_nicknames(my_ids[at], their_ids[at])]] = Match.TYPO
+            at = at[(likeness[at] < Match.TYPO) & ~meetings["is_swap"][at]]
+            likeness[at[vocabulary.sound_alike(my_ids[at], their_ids[at])]] = Match.TYPO
         if traits.is_organisation.any():
             at = np.flatnonzero(traits.is_organisation[one.fields[mine]] & (likeness < Match.TYPO))
             likeness[at[are_contractions(vocabulary, my_ids[at], their_ids[at])]] = Match.TYPO
         alike = np.flatnonzero(likeness)
         np.maximum.at(one.match, mine[alike], likeness[alike])
         np.maximum.at(other.match, theirs[alike], likeness[alike])
+        for short, long in ((one, other), (other, one)) if traits.is_title.any() else ():
+            match_acronyms(short.rows, long.rows, traits.is_title, vocabulary, len(left))
         return Alignment(one, other, mine, theirs, likeness)
 
     def _equals(self, left: Array, right: Array) -> tuple[Side, Side, Array]:

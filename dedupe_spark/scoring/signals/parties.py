@@ -16,6 +16,7 @@ from dedupe_spark.values import names
 from dedupe_spark.values.lexicon import load_lexicon
 from dedupe_spark.values.likeness import is_slip_or_abbreviation, is_slip_or_short, unmatched
 from dedupe_spark.values.organisations import ANY_FORM
+from dedupe_spark.values.scripts import are_in_two_scripts, sound_of
 
 SIGNALS = (
     Signal.GIVEN_NAME_CONFLICT,
@@ -97,7 +98,11 @@ class Parties:
 
         def are_alike(mine: str, theirs: str) -> bool:
             are_given = mine in one.given and theirs in other.given
-            return self._may_be_one(mine, theirs) if are_given else is_slip_or_short(mine, theirs)
+            if are_given:
+                return self._may_be_one(mine, theirs)
+            return (
+                is_slip_or_short(mine, theirs) or sound_of(mine) == sound_of(theirs) or are_in_two_scripts(mine, theirs)
+            )
 
         mine, theirs = unmatched(one.words, other.words, are_alike)
         given = not (one.given.isdisjoint(mine) or other.given.isdisjoint(theirs))
