@@ -18,7 +18,7 @@ from dedupe_spark.pipeline.in_memory import candidates_of, features_of, load_tab
 from dedupe_spark.scoring.fact_check import checked_fit
 from dedupe_spark.scoring.matcher import Matcher, with_context
 from dedupe_spark.scoring.model.score import Model
-from dedupe_spark.scoring.sampling import drawn, share_drawn
+from dedupe_spark.scoring.sampling import PLAUSIBLE, drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
@@ -74,18 +74,17 @@ class Case:
         signals = {name: values[pairs] for name, values in (self.signals | {Signal.STRENGTH: strength}).items()}
         return with_context(signals, records, self._stand_ins[self.left[pairs]], self._stand_ins[self.right[pairs]])
 
-    def sample(self) -> tuple[np.ndarray, float]:
-        """The pairs that a run fits the table to, and how many records they are of."""
-        share, record_hashes = share_drawn(len(self.records)), to_numpy(self.records["record_hash"])
-        pairs = pa.table({"left": record_hashes[self.left[: self.candidates]], "at": np.arange(self.candidates)})
-        return to_numpy(drawn(pairs, "left", share)["at"]), share * len(self.records)
+    def sample(self, strength: np.ndarray) -> np.ndarray:
+        """The pairs that a run fits the table to."""
+        at = np.flatnonzero(((strength > PLAUSIBLE) | (self.signals[Signal.SAME_CONTENT] > 0))[: self.candidates])
+        return to_numpy(drawn(pa.table({"left": self.records["record_hash"].take(self.left[at]), "at": at}))["at"])
 
     def evaluate(self, model: Model) -> dict[str, float]:
         """The accuracy of the clusters, the run's own estimate of it, and how many pairs scored near 0.9 are true."""
-        config, strength, (sample, sampled) = self.config, model.strength(self.signals, self.config), self.sample()
-        records = self.with_neighbourhoods(strength)
+        config, strength = self.config, model.strength(self.signals, self.config)
+        records, sample = self.with_neighbourhoods(strength), self.sample(strength)
         signals = self.in_context(np.arange(self.candidates), strength, records)
-        fit = checked_fit({name: values[sample] for name, values in signals.items()}, sampled, config, model)
+        fit = checked_fit({name: values[sample] for name, values in signals.items()}, config, model)
         matcher = Matcher(config, self.frequencies, self.habits, model, fit)
         outcomes, scores = matcher.decide(signals), signals[Signal.SCORE]
         links = np.flatnonzero(has_verdict(outcomes, config, Verdict.DUPLICATE))

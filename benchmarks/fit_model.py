@@ -69,15 +69,15 @@ def _fit_among_rivals(cases: Sequence[Case], drawn: Drawn, alone: Network) -> tu
     inputs, samples = [], []
     for case, (pairs, _) in zip(cases, drawn, strict=True):
         strength = Model(Networks(alone, alone, alone)).strength(case.signals, case.config)
-        records, (sample, sampled) = case.with_neighbourhoods(strength), case.sample()
+        records, sample = case.with_neighbourhoods(strength), case.sample(strength)
         signals = case.in_context(sample, strength, records)
-        fit = fit_fields(signals, sampled, case.config)
+        fit = fit_fields(signals, case.config)
         inputs.append(inputs_among_rivals(case.in_context(pairs, strength, records), fit, case.config))
-        samples.append((signals, fit, sampled))
+        samples.append((signals, fit))
     network = _fit(cases, drawn, inputs, _AMONG_RIVALS)
-    for case, own, (signals, fit, sampled) in zip(cases, inputs, samples, strict=True):
+    for case, own, (signals, fit) in zip(cases, inputs, samples, strict=True):
         odds = network.log_odds(inputs_among_rivals(signals, fit, case.config))
-        own["standing"], traits = network.log_odds(own), traits_of(signals, odds, sampled, case.config)
+        own["standing"], traits = network.log_odds(own), traits_of(signals, odds, case.config)
         own |= {name: np.full(len(own["standing"]), value, np.float32) for name, value in traits.items()}
     return network, inputs
 

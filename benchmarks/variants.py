@@ -11,6 +11,7 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.datasets import listings, siblings
 from dedupe_spark.datasets.labelled_sets import LabelledSet
 from dedupe_spark.datasets.people import businesses, people
+from dedupe_spark.datasets.shops import coded_models
 from dedupe_spark.datasets.typos import with_typo
 from dedupe_spark.field_types.base import Trait
 from dedupe_spark.pipeline.in_memory import load_table
@@ -41,6 +42,8 @@ _INVENTED: dict[str, Callable[[int, int], pd.DataFrame]] = {
     "invented catalogues": lambda rows, seed: siblings.catalogue(rows, 0.5, 500 + seed),
     "invented ranges": lambda rows, seed: siblings.catalogue(rows, 0.6, 700 + seed, is_crowded=True),
     "invented shelves": lambda rows, seed: siblings.catalogue(rows // 3 + 8, 0.3, 600 + seed),
+    "invented shops": lambda rows, seed: coded_models(rows, 800 + seed),
+    "invented dealers": lambda rows, seed: coded_models(rows, 900 + seed),
 }
 _INVENTED_ROWS = (15, 30, 60, 120, 300, 1000, 3000)
 _WORN_ROWS = 2500

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, as_matrix, combine, distinct, from_matrix, positions_in, to_numpy
 from dedupe_spark.arrow_types import with_columns
 from dedupe_spark.candidates import buckets, fingerprints, hyperplanes
-from dedupe_spark.candidates.lsh import confirming_fields, confirming_orders, confirming_sketches
+from dedupe_spark.candidates.lsh import RARE_CODES, confirming_fields, confirming_orders, confirming_sketches, listed_in
 from dedupe_spark.candidates.search import Search
 from dedupe_spark.candidates.sources import (
     IDENTITY,
@@ -48,7 +48,9 @@ def blocking_rules(config: Config, frequencies: Frequencies, search: Search, sha
     plain = {at: each for at, each in sources.items() if at not in texts}
     # The records of a key join through their neighbours.
     windowed = tuple({each.rung for each in plain.values()} - {Rung.IDENTICAL, Rung.EXACT, Rung.NORMALISED})
-    yield BlockingRule(partial(_file, plain, config, frequencies), partial(_pair_buckets, config), windowed=windowed)
+    yield BlockingRule(
+        partial(_file_plain, plain, config, frequencies), partial(_pair_buckets, config), windowed=windowed
+    )
     if texts:
         best = partial(best_pairs, Rung.CONFIRMED, search.keep, _SHARE_OF_BEST_TEXT)
         yield BlockingRule(
@@ -99,6 +101,20 @@ def _file(sources: dict[int, Source], config: Config, frequencies: Frequencies, 
                 with_columns(rows, order=order, bucket=combine(hashes, turn << 32 | position)).filter(hashes != NO_KEY)
             )
     return pa.concat_tables(filed)
+
+
+def _file_plain(sources: dict[int, Source], config: Config, frequencies: Frequencies, records: pa.Table) -> pa.Table:
+    filed = _file(sources, config, frequencies, records)
+    if not config.candidates.codes:
+        return filed
+    owners, codes = listed_in(records, RARE_CODES)
+    by_code = with_columns(
+        records.select(list(IDENTITY)).take(owners),
+        rung=np.full(len(owners), RUNGS.index(Rung.CODE), np.int8),
+        order=buckets.likeness_order(as_matrix(records["sketch"]), 0)[owners],
+        bucket=codes,
+    )
+    return pa.concat_tables((filed, by_code))
 
 
 def _pair_buckets(config: Config, rows: pa.Table) -> pa.Table:

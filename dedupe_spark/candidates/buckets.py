@@ -12,12 +12,11 @@ _SKETCHES_AT_ONCE = 4096  # few enough to stay in the processor's cache
 
 
 def band_buckets(sketches: Array, band: int, rows: int) -> Array:
-    """Each record's bucket in one band, in 32 bits."""
-    buckets = np.zeros(len(sketches), np.uint64)
+    """Each record's bucket in one band, in 32 bits. Once the hashes are used up, bands take them in new groupings."""
+    buckets, (turn, start) = np.zeros(len(sketches), np.uint64), divmod(band * rows, sketches.shape[1])
     for row in range(rows):
-        buckets = (buckets << np.uint64(16) if row < 2 else mix(buckets) >> np.uint64(32)) ^ sketches[
-            :, band * rows + row
-        ]
+        hashes = sketches[:, (start + turn % 2 + row * (1 + turn - turn % 2)) % sketches.shape[1]]
+        buckets = (buckets << np.uint64(16) if row < 2 else mix(buckets) >> np.uint64(32)) ^ hashes
     return buckets
 
 
@@ -79,7 +78,7 @@ def are_near(probes: Array, sketches: Array, bands: int, rows: int, window: int)
 
 
 def band_neighbours(
-    sketches: Array, band: int, rows: int, tiebreak: Array, window: int, least_agreement: int
+    sketches: Array, band: int, rows: int, tiebreak: Array, window: int
 ) -> Iterator[tuple[Array, Array, Array]]:
     """As `neighbours` in one band, with the number of places in which each pair's sketches agree."""
     order = likeness_order(sketches, (band + 1) * rows)
@@ -92,7 +91,7 @@ def band_neighbours(
         at = slice(start, start + _SKETCHES_AT_ONCE + window)
         _count_agreements(in_band[at], sketches.take(positions[at], axis=0), start, agreed=agreed)
     for step in range(1, window + 1):
-        found = np.flatnonzero(agreed[step - 1] >= least_agreement)
+        found = np.flatnonzero(agreed[step - 1] >= 0)
         yield positions[found], positions[found + step], agreed[step - 1, found]
 
 

@@ -15,7 +15,7 @@ from dedupe_spark.arrow_types import HASH
 from dedupe_spark.candidates import fingerprints
 from dedupe_spark.candidates.blocking import fingerprint_rule
 from dedupe_spark.candidates.buckets import band_buckets
-from dedupe_spark.candidates.lsh import as_sketched
+from dedupe_spark.candidates.lsh import RARE_CODES, as_sketched, listed_in
 from dedupe_spark.candidates.search import CONFIRMING_ORDERS, Search
 from dedupe_spark.candidates.sources import Rung, reaches, sources_of
 from dedupe_spark.candidates.stage import filed_by, pairs_by
@@ -87,6 +87,8 @@ def _buckets(config: Config, frequencies: Frequencies, search: Search, records: 
             buckets = source.buckets(records)
         elif source.rung is Rung.MINHASH:  # the first band stands for all
             buckets = band_buckets(as_matrix(records["sketch"]), 0, search.rows)
+        elif source.rung is Rung.CODE:
+            owners, buckets = listed_in(records, RARE_CODES)
         elif source.rung is Rung.FINGERPRINT and (wanted := config.candidates.fingerprint):
             owners, prints = fingerprints.fingerprint_rows(records, wanted, config, frequencies)
             buckets = to_numpy(prints["bucket"])

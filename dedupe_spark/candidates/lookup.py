@@ -11,7 +11,6 @@ from dedupe_spark.arrays import (
     Array,
     as_matrix,
     combine,
-    contiguous,
     distinct,
     is_in,
     order_by,
@@ -20,8 +19,8 @@ from dedupe_spark.arrays import (
     to_numpy,
 )
 from dedupe_spark.arrow_types import HASH, RECORD, restored
-from dedupe_spark.candidates import buckets, fingerprints, hyperplanes, traits
-from dedupe_spark.candidates.lsh import LONE_WORDS, as_sketched, traits_in
+from dedupe_spark.candidates import buckets, fingerprints, hyperplanes
+from dedupe_spark.candidates.lsh import LONE_WORDS, RARE_CODES, Sketched, as_sketched, listed_in
 from dedupe_spark.candidates.search import Search
 from dedupe_spark.candidates.sources import RUNGS, Rung, reaches, sources_of
 from dedupe_spark.config.models import Config
@@ -108,8 +107,9 @@ def filings(records: pa.Table, config: Config, frequencies: Frequencies) -> Iter
     if wanted := config.candidates.fingerprint:
         owners, rows = fingerprints.fingerprint_rows(records, wanted, config, frequencies)
         yield Rung.FINGERPRINT, Filed(owners, to_numpy(rows["bucket"]))
-    words = contiguous(records[LONE_WORDS])
-    yield Rung.BLOCK, Filed(to_numpy(words.value_parent_indices()), to_numpy(words.flatten()).view(np.uint64))
+    if config.candidates.codes:
+        yield Rung.CODE, Filed(*listed_in(records, RARE_CODES))
+    yield Rung.BLOCK, Filed(*listed_in(records, LONE_WORDS))
 
 
 def alike_sketches(probes: pa.Table, stored: pa.Table, search: Search) -> tuple[Array, Array, Array]:
@@ -118,20 +118,17 @@ def alike_sketches(probes: pa.Table, stored: pa.Table, search: Search) -> tuple[
     Both have their sketches. As in a full run, a probe meets only its nearest in a large bucket.
     """
     mine, theirs = as_matrix(probes["sketch"]), as_matrix(stored["sketch"])
-    met = []
+    met, depths = [], [search.bands_of(to_numpy(each["bits"])) for each in (probes, stored)]
     for band in range(search.bands):
         wanted, filed = (
-            Filed(np.arange(len(each)), buckets.band_buckets(each, band, search.rows)) for each in (mine, theirs)
+            Filed(np.flatnonzero(depth > band), buckets.band_buckets(each, band, search.rows)[depth > band])
+            for each, depth in zip((mine, theirs), depths, strict=True)
         )
         met.append(_nearest(wanted, mine, filed, theirs, (band + 1) * search.rows, search.window))
     probe, row = np.divmod(distinct(np.concatenate(met)), 1 << 32)
-    sources = to_numpy(probes["unique_source"])[probe]
-    is_allowed = (sources == 0) | (sources != to_numpy(stored["unique_source"])[row])
-    for own, other in zip(traits_in(probes, search), traits_in(stored, search), strict=True):
-        is_allowed &= ~traits.differ(own[probe], other[row])
-    probe, row = probe[is_allowed], row[is_allowed]
-    is_alike = (agreed := _agreement(mine, theirs, probe, row)) >= search.least_agreement
-    return probe[is_alike], row[is_alike], agreed[is_alike]
+    agreed = _agreement(mine, theirs, probe, row)
+    kept = Sketched.of(probes, search).worth_scoring(probe, Sketched.of(stored, search), row, agreed, search)
+    return probe[kept], row[kept], agreed[kept]
 
 
 def in_one_bucket(

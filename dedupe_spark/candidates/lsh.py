@@ -1,30 +1,34 @@
 """Candidates by MinHash LSH: sketch each record, and pair the records that are near each other in a band."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, from_matrix, mix, offsets_of, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, from_matrix, mix, offsets_of, to_numpy
 from dedupe_spark.arrow_types import restored, with_columns
 from dedupe_spark.candidates import buckets, minhash, traits
 from dedupe_spark.candidates.search import CONFIRMING_ORDERS, FEWEST_HASHES, Search
 from dedupe_spark.candidates.sketches import sketch
 from dedupe_spark.candidates.sources import IDENTITY, partner_rows, without_copies
 from dedupe_spark.config.models import Config, Key
-from dedupe_spark.features.frequencies import Frequencies
+from dedupe_spark.features.codes import rare_codes
+from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.features.keys import as_features
 from dedupe_spark.features.scope import groups_of
 from dedupe_spark.features.table import token_fields, tokens_of
 from dedupe_spark.values.tokens import Tokens
 
 LONE_WORDS = "lone_words"  # a sketch gives no weight to a word that only its record has, so those are listed apart
+RARE_CODES = "rare_codes"
 _MOST_UNSORTED_PARTNERS = 12_000_000
+_MOST_BITS = 10_000
 
 
 def sketch_schema(search: Search) -> pa.Schema:
     """The columns that the search reads of each record."""
-    sketch = {"sketch": pa.list_(pa.uint16(), search.coefficients.shape[1])}
+    sketch = {"sketch": pa.list_(pa.uint16(), search.coefficients.shape[1]), "bits": pa.int16()}
     return pa.schema(IDENTITY | sketch | {f"trait{number}": pa.uint32() for number in range(len(search.traits))})
 
 
@@ -34,19 +38,34 @@ def as_sketched(rows: pa.Table, search: Search) -> pa.Table:
 
 
 def is_of_sketch(column: str) -> bool:
-    return column in ("sketch", LONE_WORDS) or column.startswith("trait")
+    return column in ("sketch", "bits", LONE_WORDS, RARE_CODES) or column.startswith("trait")
 
 
 def with_sketches(records: pa.Table, config: Config, frequencies: Frequencies, search: Search) -> pa.Table:
-    """The features with their sketches, traits and lone words, in place of any that they had."""
+    """The features with their sketches, traits, lone words and rare codes, in place of any that they had."""
     records = as_features(records.drop_columns(list(filter(is_of_sketch, records.column_names))))
-    tokens = tokens_of(records, list(config.candidates.similar or ()), config)
+    tokens = tokens_of(records, similar := list(config.candidates.similar or ()), config)
     words = tokens.vocabulary.hashes
     lone = np.flatnonzero((frequencies.log_count(words) == 0)[tokens.ids] & tokens.is_first)
-    offsets = offsets_of(np.bincount(tokens.records[lone], minlength=len(records))).astype(np.int32)
-    lone_words = pa.ListArray.from_arrays(offsets, words[tokens.ids[lone]].view(np.int64))
+    lists = {LONE_WORDS: _by_record(tokens.records[lone], words[tokens.ids[lone]], len(records))}
+    if holders := config.candidates.codes:
+        fields = list(similar) if set(holders) <= set(similar) else token_fields(config)
+        of_fields = tokens if fields == similar else tokens_of(records, fields, config)
+        owners, codes = rare_codes(of_fields, fields, config, frequencies)
+        lists[RARE_CODES] = _by_record(owners, combine(codes, groups_of(records)[owners]), len(records))
     rows = sketch_rows(records, tokens, config, frequencies, search)
-    return with_columns(records, **dict(zip(rows.column_names, rows.columns, strict=True)), **{LONE_WORDS: lone_words})
+    return with_columns(records, **dict(zip(rows.column_names, rows.columns, strict=True)), **lists)
+
+
+def _by_record(owners: Array, hashes: Array, records: int) -> pa.Array:
+    offsets = offsets_of(np.bincount(owners, minlength=records)).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, hashes.view(np.int64))
+
+
+def listed_in(rows: pa.Table, column: str) -> tuple[Array, Array]:
+    """Each of the lone words or the rare codes, after its row."""
+    lists = contiguous(rows[column])
+    return to_numpy(lists.value_parent_indices()), to_numpy(lists.flatten()).view(np.uint64)
 
 
 def sketch_rows(
@@ -60,13 +79,35 @@ def sketch_rows(
         for place, column in enumerate(sketches.T):
             column ^= (combine(groups, place).astype(np.uint16) << 1) * (column != 0)
     rows = records.select(list(IDENTITY)).append_column("sketch", from_matrix(sketches))
+    idfs = frequencies.idf(words := tokens.vocabulary.hashes) * (frequencies.log_count(words) > 0)
+    bits = np.bincount(tokens.records, idfs[tokens.ids] * tokens.is_first, len(records)) // STEPS_PER_BIT
+    rows = rows.append_column("bits", pa.array(np.minimum(bits, _MOST_BITS).astype(np.int16)))
     for position, trait in enumerate(search.traits):
         rows = rows.append_column(f"trait{position}", pa.array(trait(tokens, fields.index(str(config.main_title)))))
     return rows
 
 
-def traits_in(rows: pa.Table, search: Search) -> list[Array]:
-    return [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
+class Sketched(NamedTuple):
+    """What it takes to tell whether two sketched records are worth scoring, but for the sketches."""
+
+    sources: Array
+    bits: Array
+    traits: list[Array]
+
+    @classmethod
+    def of(cls, rows: pa.Table, search: Search) -> "Sketched":
+        of_title = [to_numpy(rows[f"trait{number}"]) for number in range(len(search.traits))]
+        return cls(to_numpy(rows["unique_source"]), to_numpy(rows["bits"]), of_title)
+
+    def worth_scoring(self, mine: Array, others: "Sketched", theirs: Array, agreed: Array, search: Search) -> Array:
+        """The positions of those pairs, of one of these rows and one of the others, that are."""
+        bits = self.bits[mine] + others.bits[theirs]
+        at = np.flatnonzero(search.are_worth_scoring(agreed, bits, np.False_))
+        mine, theirs, are_siblings = mine[at], theirs[at], np.zeros(len(at), bool)
+        for own, other in zip(self.traits, others.traits, strict=True):
+            are_siblings |= traits.differ(own[mine], other[theirs])
+        is_allowed = (self.sources[mine] == 0) | (self.sources[mine] != others.sources[theirs])
+        return at[is_allowed & search.are_worth_scoring(agreed[at], bits[at], are_siblings)]
 
 
 def confirming_fields(key: Key, config: Config) -> list[str]:
@@ -100,22 +141,17 @@ def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int]) -> pa
 
 def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple[Array, Array, Array]:
     """Each record, its best partners from these bands, and how far their sketches agree."""
-    sketches = as_matrix(rows["sketch"])
-    content, sources = (to_numpy(rows[name]) for name in ("content", "unique_source"))
-    heeded = traits_in(rows, search)
-    best, has_unique_sources = np.zeros(len(sketches), np.int16), sources.any()
+    sketches, content, known = as_matrix(rows["sketch"]), to_numpy(rows["content"]), Sketched.of(rows, search)
+    best, depths, filed = np.zeros(len(sketches), np.int16), search.bands_of(known.bits), np.arange(len(sketches))
     found: list[Array] = []
-    for band in bands:
-        tiebreak = combine(content, band)
-        met = buckets.band_neighbours(sketches, band, search.rows, tiebreak, search.window, search.least_agreement)
-        for left, right, agreed in met:
-            kept = (
-                (sources[left] != sources[right]) | (sources[left] == 0)
-                if has_unique_sources
-                else np.ones(len(left), bool)
-            )
-            for values in heeded:
-                kept &= ~traits.differ(values[left], values[right])
+    for band in sorted(bands):
+        if not (is_filed := depths[filed] > band).all():
+            filed, sketches = filed[is_filed], sketches[is_filed]
+        for *ends, agreed in buckets.band_neighbours(
+            sketches, band, search.rows, combine(content[filed], band), search.window
+        ):
+            left, right = filed[ends[0]], filed[ends[1]]
+            kept = known.worth_scoring(left, known, right, agreed, search)
             left, right, agreed = left[kept], right[kept], agreed[kept]
             for side in (left, right):  # no record is twice on one side of a step
                 best[side] = np.maximum(best[side], agreed)

@@ -1,17 +1,31 @@
-"""Plan how hard MinHash looks for candidates, from the config and the size of the table."""
+"""Plan how hard MinHash looks for candidates. Every table gets one plan, in which each record has the effort it needs.
 
+Records share words by chance the more often, the more of them there are. So a pair is worth scoring if its sketches
+are alike, or else if what it shares is too rare for chance in a table of this size.
+"""
+
+import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
+
+import numpy as np
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.candidates import minhash, traits
 from dedupe_spark.config.models import Bound, Config
 from dedupe_spark.values.tokens import Tokens
 
+E = lambda k, v: type(v)(os.environ.get("X" + k, v))
 CONFIRMING_ORDERS = 8
-SMALL_TABLE = 100_000
 FEWEST_HASHES = 32
+_HASHES, _BANDS, _ROWS, _FEWEST_BANDS = E("H", 128), E("B", 128), 2, E("FB", 16)
+_WINDOW, _KEEP, _SHARE_OF_BEST = E("W", 4), E("K", 10), E("S", 0.3)
+_ALIKE = E("A", 0.4)  # of the hashes
+_MEETINGS = 1.25  # the bands in which a pair that is just worth scoring is expected to meet
+_FREE_BITS, _BITS_A_DOUBLING, _MOST_CHANCE_BITS = 13, E("D", 4.2), E("M", 1.5)  # the last is times the table's own bits
+_OF_SIBLINGS = E("SIB", 3.0)
 _VETOES = {traits.sole_sizes: ("size_conflict",), traits.sole_codes: ("code_conflict", "number_conflict")}
 
 
@@ -22,27 +36,50 @@ class Search:
     window: int
     keep: int
     share_of_best: float
-    least_agreement: int
     coefficients: Array
-    traits: tuple[Callable[[Tokens, int], Array], ...]  # of the title; records that differ in one are not paired
+    traits: tuple[Callable[[Tokens, int], Array], ...] = ()  # of the title, in which siblings differ
+    alike: float = 0  # the share of equal hashes that is enough
+    chance_bits: float = 0  # and the IDF of the shared words that is
+    fewest_bands: int | None = None  # that every record is filed in, if not all
+
+    def are_worth_scoring(self, agreed: Array, bits: Array, are_siblings: Array) -> Array:
+        """`bits` is the IDF of both records' repeated words. Siblings, bound for a veto, must share far more."""
+        similarity = agreed / self.coefficients.shape[1]
+        shared = bits * similarity / (1 + similarity)
+        is_enough = (similarity >= self.alike) | (shared >= self.chance_bits)
+        return np.where(are_siblings, is_enough & (shared >= _OF_SIBLINGS * self.chance_bits), is_enough)
+
+    def bands_of(self, bits: Array) -> Array:
+        """How many bands each record is filed in. A long one may have a copy that shares few of its words."""
+        if self.fewest_bands is None:
+            return np.full(len(bits), self.bands)
+        least_similarity = self.chance_bits / np.maximum(2.0 * bits - self.chance_bits, 1)
+        wanted = _MEETINGS / np.maximum(least_similarity, 1e-3) ** self.rows
+        return np.clip(wanted, self.fewest_bands, self.bands)
 
 
 def plan_search(config: Config, records: int) -> Search:
-    """Settle the search's numbers. A small table can afford to look far down each record's list of partners."""
-    wanted, is_small = config.candidates, records <= SMALL_TABLE
-    bands, rows = (128, 2) if is_small else (20, 2)
-    if wanted.jaccard:
-        bands, rows = minhash.bands_for(wanted.jaccard, bands * rows)
+    wanted = config.candidates
+    bands, rows = minhash.bands_for(wanted.jaccard, _BANDS * _ROWS) if wanted.jaccard else (_BANDS, _ROWS)
     bands, rows = wanted.bands or bands, wanted.rows or rows
-    hashes = max(-(-bands * rows // 8) * 8, FEWEST_HASHES)
-    share_of_best = (0.3 if is_small else 0.5) if wanted.share_of_best is None else wanted.share_of_best
-    window, keep = wanted.window or (4 if is_small else 2), wanted.keep or (10 if is_small else 5)
-    # Chance agreements grow with the number of records, and so must the floor under them.
-    least_agreement = 0 if share_of_best == 0 else round(hashes * (0.02 if is_small else 0.25))
-    # A large table's short lists would fill up with a product's other sizes and models, which a veto then refuses.
+    is_usual = (bands, rows) == (_BANDS, _ROWS)
+    hashes = _HASHES if is_usual else max(-(-bands * rows // 8) * 8, FEWEST_HASHES)
+    share_of_best = _SHARE_OF_BEST if wanted.share_of_best is None else wanted.share_of_best
+    bits = math.log2(max(records, 1))
+    chance_bits = min(max(bits - _FREE_BITS, 0) * _BITS_A_DOUBLING, _MOST_CHANCE_BITS * bits) * (share_of_best > 0)
     vetoes = [rule.distinct for rule in takewhile(lambda rule: rule.distinct, config.rules or ())]
     vetoed = (
         trait for trait, signals in _VETOES.items() if all({name: Bound(at_least=1)} in vetoes for name in signals)
     )
-    heeded = tuple(vetoed) if not is_small and config.main_title in (wanted.similar or ()) else ()
-    return Search(bands, rows, window, keep, share_of_best, least_agreement, minhash.permutations(hashes), heeded)
+    return Search(
+        bands,
+        rows,
+        wanted.window or _WINDOW,
+        wanted.keep or _KEEP,
+        share_of_best,
+        minhash.permutations(hashes),
+        tuple(vetoed) if config.main_title in (wanted.similar or ()) else (),
+        _ALIKE,
+        chance_bits,
+        _FEWEST_BANDS if is_usual else None,
+    )

@@ -31,9 +31,10 @@ class Rung(StrEnum):
     GROUP = "group"
     HYPERPLANE = "hyperplane"
     MINHASH = "minhash"
-    # These two name pairs that did not have to be found.
+    # The next two name pairs that did not have to be found.
     PREVIOUS_RUN = "previous_run"
     DECISION = "decision"
+    CODE = "code"
 
     @property
     def meaning(self) -> str:
@@ -51,13 +52,14 @@ _MEANINGS = {
     Rung.GROUP: "being in one small group",
     Rung.HYPERPLANE: "similar meaning",
     Rung.MINHASH: "similar text",
+    Rung.CODE: "a rare model code",
     Rung.PREVIOUS_RUN: "having been together before an edit",
     Rung.DECISION: "a person's decision",
 }
 
 RUNGS = tuple(Rung)
 # For each rung, how many neighbours a record of a large bucket meets, and the size up to which all pairs meet.
-_REACH = {Rung.EXACT: (2, 6), Rung.NORMALISED: (2, 6), Rung.CONFIRMED: (3, 20), Rung.BLOCK: (5, 20)}
+_REACH = {Rung.EXACT: (2, 6), Rung.NORMALISED: (2, 6), Rung.CONFIRMED: (3, 20), Rung.BLOCK: (5, 20), Rung.CODE: (3, 8)}
 _SMALL_GROUP = 100
 
 
@@ -76,7 +78,7 @@ class Source:
     @property
     def gives_one_bucket(self) -> bool:
         """Whether it files a record in a single bucket, which `buckets` then gives."""
-        return self.rung not in (Rung.MINHASH, Rung.FINGERPRINT, Rung.HYPERPLANE)
+        return self.rung not in (Rung.MINHASH, Rung.FINGERPRINT, Rung.HYPERPLANE, Rung.CODE)
 
     def buckets(self, records: pa.Table) -> Array:
         """Each record's bucket, or NO_KEY."""
@@ -99,6 +101,8 @@ def sources_of(config: Config) -> Iterator[Source]:
         yield Source(Rung.GROUP, config.within)
     if wanted.similar:
         yield Source(Rung.MINHASH, wanted.similar)
+    if wanted.codes:
+        yield Source(Rung.CODE, wanted.codes)
     if wanted.fingerprint:
         yield Source(Rung.FINGERPRINT, wanted.fingerprint.fields)
     for field in wanted.nearest or ():

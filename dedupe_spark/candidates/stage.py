@@ -95,7 +95,7 @@ def lsh_tasks(records: int, partitions: int, config: Config, search: Search) -> 
 def filed_by(rule: BlockingRule, features: DataFrame, config: Config, search: Search) -> tuple[DataFrame, pa.Schema]:
     """A row for each bucket that a record is in, and the schema that the rule knows those rows by."""
     confirming = map(value_name, token_fields(config)) if any(key.confirm for key in config.keys or ()) else ()
-    read = sorted({"sketch", *filing_columns(config), *confirming} & set(features.columns))
+    read = sorted({"sketch", lsh.RARE_CODES, *filing_columns(config), *confirming} & set(features.columns))
     return map_rows(features.select(*read), lambda rows: rule.file(lsh.as_sketched(rows, search)), config.room)
 
 

@@ -37,10 +37,11 @@ class Fingerprint(Section):
 
 
 class Candidates(Section):
-    """The numbers left out follow from the size of the table."""
+    """Where the pairs to score come from."""
 
     similar: OneOrMore | None = None
     blocks: tuple[Annotated[tuple[BlockPart, ...], Field(min_length=1)], ...] | None = None
+    codes: OneOrMore | None = None
     fingerprint: Fingerprint | None = None
     nearest: OneOrMore | None = None
     all_pairs_up_to: int | None = Field(None, ge=0, le=5000)

@@ -27,8 +27,8 @@ def catalogue(rows: int, duplicates: float, seed: int, *, is_crowded: bool = Fal
     In a crowded one, most brands make most kinds in most flavours.
     """
     rng, table = random.Random(seed), list[dict[str, str | None]]()
-    boilerplate, prose = _words(rng, 8), _words(rng, 600)
-    groups, sloppiness = _words(rng, 8), rng.choice((0.05, 0.15, 0.3, 0.5))
+    boilerplate, prose = invented_words(rng, 8), invented_words(rng, 600)
+    groups, sloppiness = invented_words(rng, 8), rng.choice((0.05, 0.15, 0.3, 0.5))
     for entity, item in enumerate((_crowded_items if is_crowded else _items)(rng, rows)):
         price, code = rng.lognormvariate(3, 0.4), f"{item.brand[:2].upper()}-{rng.randrange(10**5)}"
         about = [item.brand, *random.Random(item.kind).choices(prose, k=15), *rng.choices(prose, k=25)]
@@ -54,7 +54,7 @@ def catalogue(rows: int, duplicates: float, seed: int, *, is_crowded: bool = Fal
     return pd.DataFrame(table).drop(columns=unwanted)
 
 
-def _words(rng: random.Random, count: int) -> list[str]:
+def invented_words(rng: random.Random, count: int) -> list[str]:
     def word() -> str:
         return "".join(rng.choice("bdfgklmnprstvz") + rng.choice("aeiou") for _ in range(rng.randint(2, 4)))
 
@@ -63,9 +63,9 @@ def _words(rng: random.Random, count: int) -> list[str]:
 
 def _items(rng: random.Random, rows: int) -> Iterator[_Item]:
     few = 8 + int(rows**0.6)
-    brands, flavours, seen = _words(rng, few), _words(rng, few), set[_Item]()
-    kinds = [" ".join(_words(rng, rng.randint(1, 3))) for _ in range(few)]
-    additions = [*_ENGLISH_ADDITIONS, *(" ".join(_words(rng, 2)) for _ in range(few))]
+    brands, flavours, seen = invented_words(rng, few), invented_words(rng, few), set[_Item]()
+    kinds = [" ".join(invented_words(rng, rng.randint(1, 3))) for _ in range(few)]
+    additions = [*_ENGLISH_ADDITIONS, *(" ".join(invented_words(rng, 2)) for _ in range(few))]
     sizes = ["", "", "", "", "250 g", "500 g", "1 l", "2 l", "64 gb"]
     while True:
         item = _Item(rng.choice(brands), rng.choice(kinds), rng.choice(flavours), rng.choice(sizes))
@@ -80,8 +80,8 @@ def _items(rng: random.Random, rows: int) -> Iterator[_Item]:
 
 def _crowded_items(rng: random.Random, rows: int) -> Iterator[_Item]:
     few, size = 1 + round(rows ** (1 / 3)), rng.choice(("", "400 g"))
-    kinds = [" ".join(_words(rng, rng.randint(1, 3))) for _ in range(few)]
-    items = [_Item(*each, size) for each in product(_words(rng, few), kinds, _words(rng, few))]
+    kinds = [" ".join(invented_words(rng, rng.randint(1, 3))) for _ in range(few)]
+    items = [_Item(*each, size) for each in product(invented_words(rng, few), kinds, invented_words(rng, few))]
     yield from rng.sample(items, len(items))
 
 

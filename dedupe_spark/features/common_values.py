@@ -6,6 +6,7 @@ import pyarrow as pa
 from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, matches, to_numpy
 from dedupe_spark.arrow_types import HASH
 from dedupe_spark.config.models import Config
+from dedupe_spark.features.codes import codes_in
 from dedupe_spark.features.facts import fact_fields, terms_of_values
 from dedupe_spark.features.frequencies import add_up
 from dedupe_spark.features.table import fact_of, origins_of, token_fields, tokens_of, value_name
@@ -19,14 +20,15 @@ _TYPICAL_QUANTILE = 0.95
 
 
 def count_terms(records: pa.Table, config: Config) -> pa.Table:
-    """The hash of each token, trigram and fact, with how many of these records hold it."""
+    """The hash of each token, trigram, fact and code, with how many of these records hold it."""
     tokens = tokens_of(records, token_fields(config), config)
     counts = np.bincount(tokens.ids[tokens.is_first], minlength=len(tokens.vocabulary))
     trigrams, trigram_hashes = tokens.vocabulary.shingles
     origins = origins_of(records, config)
     facts = [each for name in fact_fields(config) for each in terms_of_values(name, fact_of(records, name), origins)]
-    terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes, *facts))
-    counts = np.concatenate((counts, trigrams.T @ counts.astype(float), np.ones(sum(map(len, facts)))))
+    singles = [*facts, codes_in(tokens, token_fields(config), config)[1]] if config.candidates.codes else facts
+    terms = np.concatenate((tokens.vocabulary.hashes, trigram_hashes, *singles))
+    counts = np.concatenate((counts, trigrams.T @ counts.astype(float), np.ones(sum(map(len, singles)))))
     return pa.table(add_up(terms, counts), schema=TERMS)
 
 

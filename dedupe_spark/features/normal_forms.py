@@ -33,6 +33,7 @@ def settings_of(name: str, config: Config) -> Settings:
         field.synonyms,
         field.far_km,
         households=config.people == "households",
+        keeps_script=bool(field.language),
     )
 
 
@@ -49,16 +50,14 @@ def code_as_words(texts: pa.Array, codes: pa.Array, name: str, config: Config) -
 
 
 def in_context(forms: Mapping[str, pa.Array], config: Config) -> dict[str, pa.Array]:
-    """The normal forms, less what the other fields show to say nothing, and then stemmed and romanised."""
+    """The normal forms, less what the other fields show to say nothing, and then stemmed."""
     forms = {**forms, **_without_dummy_names(forms, config)}
     for name, field in config.compared.items():
         if field.is_of(Trait.TITLE) and name not in config.within:
             for place in config.within:  # among the tours of Porto, the word "Porto" says nothing
                 forms[name] = word_sets.without_words_of(forms[name], forms[place])
         if field.language:
-            forms[name] = word_sets.stemmed(forms[name], field.language)
-        if field.is_of(Trait.WORDED):
-            forms[name] = romanised(forms[name])
+            forms[name] = romanised(word_sets.stemmed(forms[name], field.language))
     return forms
 
 
@@ -80,7 +79,7 @@ def stems(texts: pa.Array, forms: pa.Array, field: FieldConfig) -> pa.Array:
 def without_words(forms: pa.Array, words: Sequence[str], name: str, config: Config) -> pa.Array:
     """A field's normal forms less some words, which are as the config spells them."""
     listed, language = normal_form(pa.array(words, pa.string()), name, config), config.fields[name].language
-    return word_sets.without_listed(forms, romanised(word_sets.stemmed(listed, language) if language else listed))
+    return word_sets.without_listed(forms, romanised(word_sets.stemmed(listed, language)) if language else listed)
 
 
 def has_only_generic_words(forms: pa.Array, name: str, config: Config) -> Array:

@@ -11,9 +11,11 @@ from dedupe_spark.field_types.base import Guess, Spelled, Trait
 from dedupe_spark.values.headers import Hint
 from dedupe_spark.values.normalise import Settings
 from dedupe_spark.values.profile import MOST, Profile
+from dedupe_spark.values.quantities import UNITS
 from dedupe_spark.values.text import fold
 
 DOI = r"(?i)^(?:https?://(?:dx\.)?doi\.org/|doi: ?)?10\.\d{4,}/\S+$"
+_MEASURED = rf"(?i)^\d[\d.,]* (?:{'|'.join(UNITS)})\.?$"  # as a code, `1.50 L` would not be `1500 ml`
 _STRAY_DOT = re.compile(r"(?<!\d)\.|\.(?!\d)")
 
 
@@ -34,7 +36,7 @@ class Code(Spelled):
     def recognise_words(self, column: Profile) -> Guess | None:
         is_short = column.mean_words <= 3.5 and column.share_of_words(r"(?:^| )\pL{4,}(?: |$)|[^\x00-\x7f]") <= 0.3
         are_codes = column.share_numbered > MOST and is_short and not column.hints_at(Hint.TITLE)
-        return Guess("code", "codes") if are_codes else None
+        return Guess("code", "codes") if are_codes and column.share(_MEASURED) <= MOST else None
 
 
 class Gtin(Spelled):

@@ -13,6 +13,7 @@ from dedupe_spark.inference.judge import Judge, question_about, shipped_judge
 from dedupe_spark.inference.near_pairs import NearPairs
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import relied_on
+from dedupe_spark.inference.templates import templates_of
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.values.profile import Profile
 
@@ -102,7 +103,7 @@ def _without_unrelated(config: Config, near: NearPairs, varying: set[str], notes
 
 
 def _without_boilerplate(config: Config, near: NearPairs, notes: Notes) -> Config:
-    if not (words := boilerplate_of(near)):
+    if not (words := tuple(sorted({*boilerplate_of(near), *templates_of(near)}))):
         return config
     title = str(config.main_title)
     notes.explain(f"fields.{title}", f"{notes.comments[f'fields.{title}']}; copies add the stop words to many of them")

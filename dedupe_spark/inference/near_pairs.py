@@ -25,6 +25,7 @@ from dedupe_spark.values.profile import Profile
 
 _MOST_PAIRS, _MOST_CELLS = 12_000, 200_000
 _MOST_OF_A_NAME, _WHOLE_NAME = 0.45, 0.95
+_ALIKE_SKETCHES = 0.3
 _ALIKE = 0.7  # the similarity of two names that may be one
 
 
@@ -150,7 +151,9 @@ class NearPairs:
 
     def _partners(self, fields: tuple[str, ...]) -> Array:
         config, records = self.config.model_copy(update={"candidates": Candidates(similar=fields)}), self.sample.records
-        search = Search(16, 2, 3, 3, 0.6, FEWEST_HASHES // 3, minhash.permutations(FEWEST_HASHES), ())
+        search = Search(
+            16, 2, 3, 3, 0.6, minhash.permutations(FEWEST_HASHES), alike=_ALIKE_SKETCHES, chance_bits=np.inf
+        )
         tokens = tokens_of(records, list(fields), config)
         rows = sketch_rows(records, tokens, config, self.sample.frequencies, search)
         kept = np.flatnonzero(tokens.counts)

@@ -97,6 +97,9 @@ def check_resolved(config: Config) -> None:
             )
     for each in config.distinguishing or ():
         _require_type(config, "distinguishing", each.field, Trait.FACT)
+    for name in config.candidates.codes or ():
+        if not config.fields[name].is_of(Trait.WORDED, Trait.SPELLED):
+            raise ConfigError(f"candidates.codes: {name!r} is a {config.fields[name].type}, which holds no codes")
     for name in config.candidates.nearest or ():
         _require_type(config, "candidates.nearest", name, Trait.VECTOR)
     for part in (part for block in config.candidates.blocks or () for part in block if part.cell_km):
@@ -120,6 +123,7 @@ def named_fields(config: Config) -> Iterator[tuple[str, str]]:
         yield from ((f"candidates.blocks.{number}", part.field) for part in block)
     yield from (("distinguishing", each.field) for each in config.distinguishing or ())
     yield from (("within", name) for name in config.within)
+    yield from (("candidates.codes", name) for name in config.candidates.codes or ())
     yield from (("candidates.nearest", name) for name in config.candidates.nearest or ())
     if wanted := config.candidates.fingerprint:
         yield from (("candidates.fingerprint", name) for name in wanted.fields)

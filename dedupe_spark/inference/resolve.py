@@ -147,6 +147,10 @@ def _candidates(config: Config, wanted: Candidates, columns: Mapping[str, Profil
         )
         chosen["blocks"] = blocks
         notes.explain("candidates.blocks", "and so are records that share one of these" if blocks else "")
+    if wanted.codes is None and wanted.similar is None and config.main_title:
+        holders = (name for name in config.of_type("title", "text", "code", "category") if name not in keyed)
+        chosen["codes"] = tuple(name for name in holders if config.fields[name].role is None) or None
+        notes.explain("candidates.codes", "and those that share a rare model code, wherever it stands in these")
     if wanted.nearest is None and (nearest := [n for n, field in config.compared.items() if field.is_of(Trait.VECTOR)]):
         chosen["nearest"] = tuple(nearest)
         notes.explain("candidates.nearest", "and records whose vectors are close")

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from dedupe_spark.candidates.lookup import Lookup
 from dedupe_spark.candidates.lookup_stage import candidates_of_probes
-from dedupe_spark.candidates.search import SMALL_TABLE, Search, plan_search
+from dedupe_spark.candidates.search import Search, plan_search
 from dedupe_spark.candidates.sources import Rung, pair_table
 from dedupe_spark.candidates.stage import sketching, with_sketches
 from dedupe_spark.config.models import Candidates, Config
@@ -22,13 +22,13 @@ from dedupe_spark.pipeline.job import Job
 from dedupe_spark.pipeline.report import warn_of_unreadable
 from dedupe_spark.scoring.matcher import Matcher
 from dedupe_spark.scoring.model.score import Model
-from dedupe_spark.scoring.stage import comparison_of, draw, learn_habits
+from dedupe_spark.scoring.stage import comparison_of, learn_habits
 from dedupe_spark.spark.columns import stacked
 from dedupe_spark.spark.driver import frame_of
 
+SMALL_MASTER = 100_000
 _SMALL_FEED = 20_000  # which can afford a deep search of any master
 _DEEP_BANDS, _DEEP_WINDOW, _DEEP_KEEP, _KEEP = 96, 3, 30, 10
-_PAIRS_AGAINST_A_RUN = 4  # for each record, so that the sample of pairs is as large
 _FEWEST_COPIES = 3
 _TITLE_BANDS, _TITLE_KEEP = 48, 10
 
@@ -78,8 +78,7 @@ def link_to_records(request: Request, master: DataFrame, job: Job) -> DataFrame:
         pairs = _with_decided(found, request, job)
     with job.progress.stage("score") as counts:
         matcher = Matcher.unfitted(config, frequencies, Model())
-        sample = draw(work, feed, _PAIRS_AGAINST_A_RUN * request.feed_records)
-        matcher = replace(matcher, habits=learn_habits(work, features, pairs, sample, matcher))
+        matcher = replace(matcher, habits=learn_habits(work, features, pairs, matcher))
         counts["pairs"] = pairs.count()
         return _link(feed, master, pairs, matcher, request, job)
 
@@ -105,9 +104,9 @@ def link_to_index(request: Request, master: DataFrame, matcher: Matcher, job: Jo
 
 def _search_for(config: Config, records: int, request: Request) -> Search:
     """A run may pass over a weak pair, but a link must name the best that there is."""
-    search = replace(plan_search(config, records), share_of_best=0, least_agreement=0)
-    if is_deep := request.feed_records <= _SMALL_FEED or records <= SMALL_TABLE:
-        bands = min(search.bands * search.rows, _DEEP_BANDS)
+    search = replace(plan_search(config, records), share_of_best=0, chance_bits=0, fewest_bands=None)
+    if is_deep := request.feed_records <= _SMALL_FEED or records <= SMALL_MASTER:
+        bands = min(search.coefficients.shape[1], _DEEP_BANDS)
         search = replace(search, bands=bands, rows=1, window=config.candidates.window or _DEEP_WINDOW)
     return replace(search, keep=max(config.candidates.keep or (_DEEP_KEEP if is_deep else _KEEP), request.top))
 

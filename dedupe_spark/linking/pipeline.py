@@ -7,7 +7,6 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from dedupe_spark import schemas
-from dedupe_spark.candidates.search import SMALL_TABLE
 from dedupe_spark.config.models import Config
 from dedupe_spark.decisions.history import Decision, ResolvedDecision
 from dedupe_spark.decisions.review_stage import in_review_order
@@ -17,7 +16,7 @@ from dedupe_spark.inference.notes import render
 from dedupe_spark.inference.pairing import as_config
 from dedupe_spark.inference.references import find_column
 from dedupe_spark.linking.decisions import load_link_decisions
-from dedupe_spark.linking.matching import Request, as_feed, link_to_index, link_to_records
+from dedupe_spark.linking.matching import SMALL_MASTER, Request, as_feed, link_to_index, link_to_records
 from dedupe_spark.linking.settings import Settled, settle
 from dedupe_spark.linking.sides import Side, membership_of, run_side, table_side
 from dedupe_spark.linking.tables import export_of, review_of
@@ -110,7 +109,7 @@ def _match(
         raw, feed.records.count, settled.paired_fields, top, decisions, membership_of(run.state) if run else None
     )
     row_bytes = max(side.records.row_bytes for side in (feed, master))
-    is_large = settled.is_the_runs and master.records.count > SMALL_TABLE
+    is_large = settled.is_the_runs and master.records.count > SMALL_MASTER
     if run and run.snapshot and is_large and run.recipe.applied.tags == config.tags:
         job = Job(
             context.work.sized(run.snapshot.partitions, row_bytes),

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, hash_strings, is_in, mix, positions_in, to_numpy
+from dedupe_spark.arrays import Array, contiguous, hash_strings, is_in, mix, positions_in, to_numpy
 from dedupe_spark.arrow_types import with_columns
 from dedupe_spark.candidates import lsh
 from dedupe_spark.candidates.blocking import best_pairs, blocking_rules
@@ -29,6 +29,7 @@ from dedupe_spark.inference.judge import Judge
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import resolve_config, sample_size
+from dedupe_spark.records import likeness
 from dedupe_spark.records.sample_stage import SAMPLED_CHARACTERS
 from dedupe_spark.scoring import pairs as scoring
 from dedupe_spark.scoring.key_checks import checked_keys, doubt_name
@@ -38,7 +39,7 @@ from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.scoring.model.score import Model
 from dedupe_spark.scoring.pair_counts import PairCounts, count_verdicts, tally_pairs
 from dedupe_spark.scoring.pair_rows import beside_neighbourhoods, says
-from dedupe_spark.scoring.sampling import drawn, share_drawn
+from dedupe_spark.scoring.sampling import PLAUSIBLE, drawn
 from dedupe_spark.scoring.signals.habits import WordHabits
 from dedupe_spark.scoring.verdicts import Verdict
 
@@ -74,7 +75,7 @@ def load_table(
     table = as_arrow(records)
     bound = bind_to_columns(load_config(config), table.column_names)
     record_hashes = hashes_of_ids(records[bound.id])
-    sample = as_sampled(table.take(np.argsort(record_hashes)[: sample_size(table.num_columns)]))
+    sample = as_sampled(table.take(_sampled_rows(table.drop_columns(bound.id), record_hashes, table.num_columns)))
     resolved, notes = resolve_config(bound, sample, len(table), tuned, judge)
     source = table[resolved.source] if resolved.source else pa.nulls(len(table), pa.string())
     raw = {"record_hash": record_hashes, "id": table[resolved.id], "source": source}
@@ -155,7 +156,7 @@ def candidates_of(features: pa.Table, config: Config, frequencies: Frequencies) 
 
 
 def with_habits(matcher: Matcher, features: pa.Table, candidates: pa.Table) -> Matcher:
-    tallies = scoring.tally_words(matcher, drawn(candidates, "left", share_drawn(len(features))), features)
+    tallies = scoring.tally_words(matcher, drawn(candidates), features)
     return replace(matcher, habits=WordHabits.from_tallies(pa.concat_tables(tallies)))
 
 
@@ -174,11 +175,31 @@ def as_sampled(texts: pa.Table) -> pa.Table:
     )
 
 
+def _sampled_rows(texts: pa.Table, record_hashes: Array, columns: int) -> Array:
+    """As `sample_of` draws them."""
+    order, size = np.argsort(record_hashes), sample_size(columns)
+    if len(texts) <= size:
+        return order
+    counts = likeness.word_counts(list(map(contiguous, texts.take(order[:size]).columns)), size)
+    keyed = likeness.likeness_keys(record_hashes, list(map(contiguous, texts.columns)), counts, len(texts))
+    keys, groups, holders = np.unique(to_numpy(keyed["key"]), return_inverse=True, return_counts=True)
+    shared = keyed.filter(((holders > 1) & (holders <= likeness.MOST_HOLDERS))[groups])
+    firsts = shared.sort_by([("key", "ascending"), ("record_hash", "ascending")])["record_hash"]
+    alike = pd.unique(to_numpy(firsts))[: int(size * float(__import__("os").environ.get("XSH", 0.75)))]
+    alike = np.sort(alike)
+    rest = record_hashes[order[:size]]
+    rest = rest[~is_in(rest, alike)]
+    n = min(size - len(alike), max(int(float(__import__("os").environ.get("XFILL", 99)) * len(alike)), 2000))
+    rows = positions_in(record_hashes, np.append(alike, rest[:n]))
+    if __import__("os").environ.get("XV"):
+        print(len(alike), n, (rows[: len(alike)] < len(texts) // 100000 * 0 + len(texts) % 100000).sum())
+    return rows
+
+
 def _score(
     matcher: Matcher, features: pa.Table, candidates: pa.Table, keep_distinct: bool
 ) -> tuple[Matcher, pa.Table, pa.Table]:
     comparison = scoring.Comparison.of(matcher, features, keep_distinct=keep_distinct)
-    share = share_drawn(len(features))
     compared = pa.concat_tables(scoring.compare(comparison, candidates, features)).combine_chunks()
     rivals = compared.filter(compared["strength"].is_valid())
     sides = (
@@ -188,7 +209,8 @@ def _score(
     neighbours = scoring.neighbourhoods(
         features, pa.concat_tables(each.rename_columns(scoring.STRENGTHS.names) for each in sides)
     )
-    fit = scoring.fit_to_sample(comparison, drawn(compared, "left", share), neighbours, len(features) * share)
+    plausible = compared.filter(to_numpy(compared["strength"], np.inf) > PLAUSIBLE)
+    fit = scoring.fit_to_sample(comparison, drawn(plausible), neighbours)
     doubted = {
         key: compared[key_name(key)].filter(compared[doubt_name(key)].is_valid())
         for key in checked_keys(matcher.config)

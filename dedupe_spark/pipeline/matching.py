@@ -89,9 +89,8 @@ def score(features: DataFrame, candidates: DataFrame, frequencies: Frequencies, 
     """Learn the table's habits, compare the pairs, fit the score to them, and judge them."""
     with job.progress.stage("score") as counts:
         matcher = Matcher.unfitted(job.config, frequencies, job.options.model)
-        sample = scoring.draw(job.work, features, job.records)
-        matcher = replace(matcher, habits=scoring.learn_habits(job.work, features, candidates, sample, matcher))
-        scored = score_with(matcher, features, candidates, job, fitted_to=sample)
+        matcher = replace(matcher, habits=scoring.learn_habits(job.work, features, candidates, matcher))
+        scored = score_with(matcher, features, candidates, job, is_fitted=False)
         counts |= scored.counts.as_reported()
         return scored
 
@@ -102,14 +101,14 @@ def score_with(
     candidates: DataFrame,
     job: Job,
     *,
-    fitted_to: scoring.Drawn | None = None,
+    is_fitted: bool = True,
     earlier: DataFrame | None = None,
 ) -> Scored:
     """`earlier` are STRENGTHS that still count."""
     work, comparison = job.work, scoring.comparison_of(matcher, features, keep_distinct=job.options.keep_distinct)
     compared = scoring.compare(work, features, candidates, comparison)
     neighbours = job.keep(scoring.find_neighbours(work, features, compared, earlier), NEIGHBOURS_TABLE)
-    fit = scoring.fit_to_table(compared, neighbours, fitted_to, comparison) if fitted_to else matcher.fit
+    fit = matcher.fit if is_fitted else scoring.fit_to_table(compared, neighbours, comparison)
     doubts = scoring.doubts_of_keys(compared, job.config)
     matcher = replace(matcher, fit=fit, contradicted=contradicted_values(doubts, matcher.contradicted))
     judged = job.keep(scoring.judge(work, compared, neighbours, comparison, matcher), CANDIDATES_TABLE)

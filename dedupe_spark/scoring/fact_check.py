@@ -16,9 +16,9 @@ _PLAINLY_OTHER = 0.25
 _FEW_PAIRS = 5  # imagined sound ones, so that one odd pair condemns nothing
 
 
-def checked_fit(signals: Signals, records: float, config: Config, model: Model) -> TableFit:
-    """The fit to the candidate pairs of about `records` records, with what their facts say of its verdicts."""
-    fit = model.base.fit(signals, records, config)
+def checked_fit(signals: Signals, config: Config, model: Model) -> TableFit:
+    """The fit to a sample of the plausible pairs, with what their facts say of its verdicts."""
+    fit = model.base.fit(signals, config)
     scores = model.score(signals, fit, config)
     outcomes = judge(signals | {Signal.SCORE: scores}, config)
     is_merged, conflicts = has_verdict(outcomes, config, Verdict.DUPLICATE), _share_in_conflict(signals, config)

@@ -125,13 +125,13 @@ def neighbourhoods(records: pa.Table, strengths: pa.Table) -> pa.Table:
     return pa.table([*as_features(records.select(NEIGHBOURS.names[:2])).columns, *lists], schema=NEIGHBOURS)
 
 
-def fit_to_sample(comparison: Comparison, pairs: pa.Table, neighbours: pa.Table, records: float) -> TableFit:
-    """Fit the score to the compared pairs of about that many records."""
+def fit_to_sample(comparison: Comparison, pairs: pa.Table, neighbours: pa.Table) -> TableFit:
+    """Fit the score to some compared pairs that are plausible."""
     matcher, pairs = comparison.matcher, pairs.sort_by([("left", "ascending"), ("right", "ascending")])
     if not (parts := [signals for _, signals in _in_context(comparison, pairs, neighbours)]):
         return matcher.model.unfitted(matcher.config)
     signals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return checked_fit(signals, records, matcher.config, matcher.model)
+    return checked_fit(signals, matcher.config, matcher.model)
 
 
 def judge_pairs(comparison: Comparison, pairs: pa.Table, records: pa.Table) -> Iterator[pa.Table]:

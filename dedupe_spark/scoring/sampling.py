@@ -1,17 +1,27 @@
-"""The records whose pairs the score is fitted to. They are drawn by hash, and so are the same in every run."""
+"""The pairs that the score learns a table from. They are drawn by hash, and so are the same in every run."""
 
 import numpy as np
 import pyarrow as pa
+from pyspark.sql import Column
+from pyspark.sql import functions as F
 
-from dedupe_spark.arrays import mix, to_numpy
+from dedupe_spark.arrays import to_numpy
 
-_SAMPLED_RECORDS = 20_000
+# A weaker pair says nothing of a table, which has the more of them the more unrelated rows it holds.
+PLAUSIBLE = float(__import__("os").environ.get("XP", -5.0))  # in log odds
+SAMPLED_PAIRS = 100_000
+_LOTS = 1_000_003
 
 
-def share_drawn(records: int) -> float:
-    return min(_SAMPLED_RECORDS / max(records, 1), 1.0)
+def lots_drawn(pairs: int) -> int:
+    """How many of the lots to draw from that many pairs. All the pairs of one `left` record are in one lot."""
+    return -(-_LOTS * SAMPLED_PAIRS // max(pairs, SAMPLED_PAIRS))
 
 
-def drawn(rows: pa.Table, column: str, share: float) -> pa.Table:
-    """The rows whose record hash in this column is drawn."""
-    return rows.filter((mix(to_numpy(rows[column])) >> np.uint64(32)) < share * 2**32)
+def drawn(pairs: pa.Table) -> pa.Table:
+    return pairs.filter(to_numpy(pairs["left"]) % _LOTS < np.int64(lots_drawn(len(pairs))))
+
+
+def is_drawn(pairs: int) -> Column:
+    """As `drawn`, among that many pairs."""
+    return F.pmod("left", F.lit(_LOTS)) < lots_drawn(pairs)

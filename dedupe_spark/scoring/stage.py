@@ -1,17 +1,15 @@
 """Compare the candidate pairs, fit the score to a sample of them, and give each its verdict."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from dedupe_spark.arrays import to_numpy
-from dedupe_spark.arrow_types import RECORD, restored
+from dedupe_spark.arrow_types import restored
 from dedupe_spark.candidates.sources import CANDIDATES
 from dedupe_spark.config.models import Config
 from dedupe_spark.errors import ConfigError
@@ -25,7 +23,7 @@ from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.pair_counts import TALLY, PairCounts, count_verdicts, tally_pairs
 from dedupe_spark.scoring.pair_rows import all_outcomes
 from dedupe_spark.scoring.pairs import JUDGED, NEIGHBOURS, WORD_TALLIES, Comparison
-from dedupe_spark.scoring.sampling import drawn, share_drawn
+from dedupe_spark.scoring.sampling import PLAUSIBLE, SAMPLED_PAIRS, is_drawn
 from dedupe_spark.scoring.signals.habits import COUNTS, WordHabits
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.arrow import PARTITION, Core, Schema, cogroup, map_batches, partitioned
@@ -36,23 +34,6 @@ from dedupe_spark.spark.work_area import WorkArea
 
 MOST_CONTRADICTED = 1_000_000  # values of one key; the driver holds them, and every task is sent them
 _EXAMPLES = 3
-
-
-@dataclass(frozen=True)
-class Drawn:
-    """The records whose pairs the score is fitted to."""
-
-    share: float
-    records: float  # about how many
-    left: DataFrame | None  # their hashes, unless all are drawn
-
-    def pairs_among(self, pairs: DataFrame) -> DataFrame:
-        return pairs if self.left is None else pairs.join(self.left.hint("broadcast"), "left", "semi")
-
-    def ends_among(self, records: DataFrame, pairs: DataFrame) -> DataFrame:
-        """The records of the drawn pairs, or more."""
-        ends = ends_of_pairs(pairs).hint("broadcast")
-        return records if self.left is None else records.join(ends, "record_hash", "semi")
 
 
 def on_pairs(function: Core, gives: Schema, partitions: int, pairs: DataFrame, records: DataFrame) -> DataFrame:
@@ -68,21 +49,11 @@ def compared_part(features: DataFrame, neighbours: DataFrame | None = None) -> D
     return records if neighbours is None else records.join(neighbours.drop("unique_source"), "record_hash")
 
 
-def draw(work: WorkArea, features: DataFrame, records: int) -> Drawn:
-    if (share := share_drawn(records)) == 1:
-        return Drawn(share, records, None)
-    hashes = features.select(F.col("record_hash").alias("left"))
-    left = map_batches(hashes, partial(drawn, column="left", share=share), pa.schema({"left": RECORD}))
-    return Drawn(share, records * share, work.keep(left, "drawn"))
-
-
-def learn_habits(
-    work: WorkArea, features: DataFrame, candidates: DataFrame, sample: Drawn, matcher: Matcher
-) -> WordHabits:
+def learn_habits(work: WorkArea, features: DataFrame, candidates: DataFrame, matcher: Matcher) -> WordHabits:
     """Learn how the table's words behave from a sample of its candidates, before any pair is scored."""
-    pairs = sample.pairs_among(candidates)
-    records = sample.ends_among(compared_part(features), pairs)
-    partitions = min(work.partitions, 2 * math.ceil(work.partitions * sample.share))
+    pairs = candidates.where(is_drawn(count := candidates.count()))
+    records = _ends_among(compared_part(features), pairs)
+    partitions = min(work.partitions, 2 * math.ceil(work.partitions * SAMPLED_PAIRS / max(count, 1)))
     tallies = on_pairs(partial(core.tally_words, matcher), WORD_TALLIES, partitions, pairs, records)
     totals = tallies.groupBy("word", "word_class").agg(*(F.sum(name).alias(name) for name in COUNTS))
     return WordHabits.from_tallies(restored(collect(totals), WORD_TALLIES))
@@ -126,10 +97,14 @@ def strengths_in(neighbours: DataFrame) -> DataFrame:
     return places.toDF(*core.STRENGTHS.names)
 
 
-def fit_to_table(compared: DataFrame, neighbours: DataFrame, sample: Drawn, comparison: Comparison) -> TableFit:
-    pairs = sample.pairs_among(compared.select("left", "right", "signals"))
-    ends = sample.ends_among(neighbours, pairs)
-    return core.fit_to_sample(comparison, collect(pairs), collect(ends), sample.records)
+def fit_to_table(compared: DataFrame, neighbours: DataFrame, comparison: Comparison) -> TableFit:
+    plausible = compared.where(F.isnull("strength") | (F.col("strength") > PLAUSIBLE))
+    pairs = plausible.where(is_drawn(plausible.count())).select("left", "right", "signals")
+    return core.fit_to_sample(comparison, collect(pairs), collect(_ends_among(neighbours, pairs)))
+
+
+def _ends_among(records: DataFrame, sample: DataFrame) -> DataFrame:
+    return records.join(ends_of_pairs(sample).hint("broadcast"), "record_hash", "semi")
 
 
 def doubts_of_keys(compared: DataFrame, config: Config) -> list[Doubt]:

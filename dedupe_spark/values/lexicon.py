@@ -28,9 +28,10 @@ _FORMS = {
     "legal_forms": (r"[^\s=]+|[^=]+ = [^\s=]+", "a short form, or a spelling, = and its short form"),
     "choices": (r"\S+(?: \S+)+", "two or more words that exclude each other, as in `left right`"),
 }
+# The lists that meet values which have been romanised.
 _OF_COMPARED_WORDS = """
-    choices colours date_words error_pages generations given_names nicknames numerals part_words qualifiers
-    street_words unit_words variant_marks versions
+    choices colours date_words dummy_names error_pages generations given_names legal_forms nicknames numerals
+    part_words qualifiers street_words unit_words variant_marks versions
 """.split()
 
 
@@ -98,7 +99,6 @@ def _entries(name: str, change: ListChange) -> tuple[str, ...]:
     if absent := [entry for entry in removed if entry not in base]:
         raise ConfigError(f"word_lists.{name}.remove: the list has no entry {absent[0]!r}")
     entries = (*(entry for entry in base if entry not in removed), *checked(change.add))
-    # These meet values only after they were romanised, or both before and after.
     in_latin = (romanised_text(entry) for entry in entries if name in _OF_COMPARED_WORDS)
     return (*entries, *(entry for entry in in_latin if entry not in entries))
 

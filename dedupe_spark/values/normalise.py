@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dedupe_spark.values.blanks import is_blank
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.openings import by_opening
+from dedupe_spark.values.scripts import romanised
 from dedupe_spark.values.text import fold
 from dedupe_spark.values.words import drop_phrases, split_words, with_synonyms
 
@@ -26,6 +27,7 @@ class Settings(NamedTuple):
     synonyms: Mapping[str, Sequence[str]] | None = None
     far_km: float | None = None
     households: bool = False
+    keeps_script: bool = False  # until it has been stemmed
 
 
 def normalise(values: pa.Array, form: Callable[[pa.Array, Settings], pa.Array], settings: Settings) -> pa.Array:
@@ -39,7 +41,8 @@ def normalise(values: pa.Array, form: Callable[[pa.Array, Settings], pa.Array], 
 
 def normal_words(values: pa.Array, settings: Settings, replacements: Mapping[str, str], *, measures: bool) -> pa.Array:
     def split(text: pa.Array) -> pa.Array:
-        return split_words(fold(text), replacements=replacements, measures=measures)
+        words = split_words(fold(text), replacements=replacements, measures=measures)
+        return words if settings.keeps_script else romanised(words)
 
     def phrases(written: Sequence[str]) -> list[str]:
         return split(pa.array(written, pa.string())).to_pylist() if written else []

@@ -59,7 +59,7 @@ def test_a_feed_is_linked_to_a_table_reviewed_and_exported(spark, tmp_path, tmp_
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_run_as_the_master_gives_its_cluster_ids(run, tmp_path, monkeypatch, is_large):
-    monkeypatch.setattr(pipeline, "SMALL_TABLE", 0 if is_large else 100)
+    monkeypatch.setattr(pipeline, "SMALL_MASTER", 0 if is_large else 100)
     before = Published(run).folder
     assert link(tmp_path, "--top", 2, to=run) == 0
     links = Published(tmp_path)["links"].dropna(subset="match_id")

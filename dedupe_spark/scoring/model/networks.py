@@ -35,10 +35,10 @@ class Networks:
     def strength(self, signals: Signals, config: Config) -> Array:
         return self.alone.log_odds(inputs_alone(signals, config))
 
-    def fit(self, signals: Signals, records: float, config: Config) -> TableFit:
-        fit = fit_fields(signals, records, config)
+    def fit(self, signals: Signals, config: Config) -> TableFit:
+        fit = fit_fields(signals, config)
         odds = self.among_rivals.log_odds(inputs_among_rivals(signals, fit, config))
-        return replace(fit, traits=traits_of(signals, odds, records, config))
+        return replace(fit, traits=traits_of(signals, odds, config))
 
     def inputs(self, signals: Signals, fit: TableFit, config: Config) -> Signals:
         inputs = inputs_among_rivals(signals, fit, config)
@@ -87,11 +87,11 @@ def inputs_alone(signals: Signals, config: Config) -> Signals:
     return inputs | {name.input_name: signals[name] for name in (Signal.GENERIC, Signal.EQUAL_VALUES)}
 
 
-def fit_fields(signals: Signals, records: float, config: Config) -> TableFit:
+def fit_fields(signals: Signals, config: Config) -> TableFit:
     """The fit without its traits. A pair counts as a match if it is strong, and leads the records unlike it."""
     odds = signals[Signal.STRENGTH] - 1 + np.clip(signals[Signal.STRANGER_MARGIN_LEAST], -2, 2) / 2
     against = origin_weight(signals, expit(odds))
-    fit = fit_table(signals, expit(odds - 2 * against * signals[Signal.SAME_ORIGIN]), records, config)
+    fit = fit_table(signals, expit(odds - 2 * against * signals[Signal.SAME_ORIGIN]), config)
     return replace(fit, same_origin=against)
 
 

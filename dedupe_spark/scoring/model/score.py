@@ -43,7 +43,7 @@ class Model:
 
     def unfitted(self, config: Config) -> TableFit:
         """The fit of a table with no pairs."""
-        return self.base.fit(_no_pairs(), 0, config)
+        return self.base.fit(_no_pairs(), config)
 
     def score(self, signals: Signals, fit: TableFit, config: Config) -> Array:
         """The probability that each pair is a match."""

@@ -21,7 +21,7 @@ _UNKNOWN = len(PRIOR_GRADES)
 
 @dataclass(frozen=True)
 class TableFit:
-    match_rate: float  # the share of records that have a duplicate
+    match_rate: float  # of the records with a plausible partner, the share that have a duplicate
     mutual_rate: float  # of the pairs whose records are each other's first choice, the share that match
     typical: dict[str, tuple[float, float]]  # a signal's mean and spread among matches
     # For each field and grade of similarity: Fellegi and Sunter's log m/u, against the candidates that do not match...
@@ -34,12 +34,12 @@ class TableFit:
     doubted_misses: float = 0  # and of the pairs that the scores count as missed
 
 
-def fit_table(signals: Signals, probabilities: Array, records: float, config: Config) -> TableFit:
-    """Estimate the fit from the candidate pairs of about `records` records, and each one's probability of a match."""
+def fit_table(signals: Signals, probabilities: Array, config: Config) -> TableFit:
+    """Estimate the fit from a sample of the plausible pairs, and each one's probability of a match."""
     probabilities = probabilities.astype(float)
     # Squared, so that the many doubtful pairs do not outvote the few sure ones.
     as_match, as_other = probabilities**2, (1 - probabilities) ** 2
-    matched = min(float((probabilities * signals[Signal.FIRSTS]).sum()), records)
+    matched, records = float((probabilities * signals[Signal.FIRSTS]).sum()), float(signals[Signal.FIRSTS].sum())
     typical = {}
     for signal, usual in PRIOR_MEANS.items():
         values, total = _scaled(signals, signal), as_match.sum() + PRIOR_COUNT

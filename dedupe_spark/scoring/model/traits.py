@@ -11,18 +11,22 @@ _LARGE = 3000  # records; from here on the size says nothing more
 _IMAGINED = 10  # pairs with the usual values, which are most of what a tiny table has
 
 
-def traits_of(signals: Signals, odds: Array, records: float, config: Config) -> dict[str, float]:
-    """From the candidate pairs of about `records` records, and their log odds as if the table were a usual one."""
+def traits_of(signals: Signals, odds: Array, config: Config) -> dict[str, float]:
+    """From a sample of the plausible pairs, and their log odds as if the table were a usual one.
+
+    Only records with a plausible partner count, so the traits are the same however many unrelated rows stand by.
+    """
     own = signals[Signal.SAME_CONTENT] == 0
     copies, odds, firsts = int((~own).sum()), odds[own].astype(float), signals[Signal.FIRSTS][own]
     chances, bridges = expit(odds), signals[Signal.BRIDGE_LEAST][own]
+    records = firsts.sum() + copies
     best, doubts = chances * firsts, chances * (1 - chances)
 
     def mean(values: Array, weights: Array, usual: float, imagined: float = _IMAGINED) -> float:
         return ((values * weights).sum() + usual * imagined) / (weights.sum() + imagined)
 
     def log_rate(weights: Array) -> float:
-        return np.log((weights.sum() + 3) / (max(records - copies, 0) + _IMAGINED))
+        return np.log((weights.sum() + 3) / (firsts.sum() + _IMAGINED))
 
     def near(level: float) -> float:
         return (firsts * np.exp(-((odds - level) ** 2))).sum() + 5

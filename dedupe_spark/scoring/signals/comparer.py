@@ -122,6 +122,10 @@ class Comparer:
         for at in self._chunks(left, right):
             _, one, other = self._overlaps(left[at], right[at])
             likeness = np.clip((one.covered + other.covered - 0.8) / 0.8, 0, 1) ** 2
+            # One shop's models read more alike than two shops' titles of one model do.
+            has_code = np.maximum(one["code_shared"], other["code_shared"]) >= _RARE * self._max_idf
+            are_two_models = np.minimum(one["code_missed"], other["code_missed"]) >= _RARE * self._max_idf
+            likeness = np.select([are_two_models & ~has_code, has_code & ~are_two_models], [likeness / 8, 1], likeness)
             tallies.append(self._wording.tally(one, other, likeness))
         return summed(pa.concat_tables(tallies))
 

@@ -192,7 +192,10 @@ class Titles:
         flags[0][mine[is_slip]] = flags[1][theirs[is_slip]] = True
         return flags
 
-    def compare(self, lost: list[Unmatched], pairs: int) -> Array:
+    def compare(self, lost: list[Unmatched], has_code: Array) -> Array:
+        """Titles with one rare code that give unlike facts, as a colour and a size are, only chose other facts."""
+        pairs = len(has_code)
+
         def count(each: Unmatched, flags: Array) -> Array:
             return np.bincount(each.pairs[flags], minlength=pairs)
 
@@ -205,7 +208,13 @@ class Titles:
         # Such a word is no addition, but it can stand in place of another.
         is_swapped = [(np.bincount(lost[at].echoing, minlength=pairs) == 1) & (real[1 - at] == 1) for at in (0, 1)]
         marked = [count(each, self._vocabulary.makes_a_sibling[each.ids]) for each in lost]
-        is_other = ((np.maximum(*real) > 0) & (np.minimum(*sound) > 0)) | np.any([*marked, *is_swapped], axis=0)
+        kinds = np.zeros((2, pairs), np.int64)
+        for own, each in zip(kinds, lost, strict=True):
+            np.bitwise_or.at(
+                own, each.pairs, 1 << np.maximum(self._vocabulary.shapes[each.ids], Shape.GRAM).astype(int)
+            )
+        is_other = (np.maximum(*real) > 0) & (np.minimum(*sound) > 0) & (~has_code | (kinds[0] & kinds[1] > 0))
+        is_other |= np.any([*marked, *is_swapped], axis=0)
         classes = {
             Difference.OTHER: is_other & (np.maximum(*telling) <= _WORDS_OF_A_FACT),
             Difference.REWORDED: np.minimum(*telling) > 0,

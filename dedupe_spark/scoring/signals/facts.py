@@ -19,6 +19,7 @@ from dedupe_spark.scoring.signals.token_likeness import Match
 from dedupe_spark.values.tokens import Tokens
 
 _MOST_OF_A_TEXT, _NEARLY_ALL = 0.6, 0.9
+_RARE_CODE = 0.5  # of the highest IDF
 _SAME_CODE, _ONE_SLIP = 0.85, 0.55  # just under the similarities of such codes
 
 
@@ -45,10 +46,11 @@ class Facts:
         found, config = Signals(), self._config
         titles = [name for name in config.of_type(Trait.TITLE) if name in (*self._fields, config.main_title)]
         lost = self._unmatched(titles, alignment) if self._fields else {}
+        has_code = signals[Signal.SHARED_CODE] >= _RARE_CODE
         for name in self._fields:
             field, similarity = config.fields[name], signals[field_signal(name)]
             if field.is_of(Trait.TITLE):
-                classes = np.where(np.isnan(similarity), np.nan, self._titles.compare(lost[name], len(left)))
+                classes = np.where(np.isnan(similarity), np.nan, self._titles.compare(lost[name], has_code))
             elif name in self._labels:
                 classes = self._labels[name].compare(left, right)
                 if field.type == "code":  # as `RX-410` and `rx 410` are

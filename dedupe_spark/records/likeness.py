@@ -1,0 +1,70 @@
+"""Find, before anything is known of a table's columns, the rows that are likely to have a copy or a sibling.
+
+A random sample of a large table holds hardly any pairs, and inference learns from pairs. So each row gets a few keys,
+each made of enough of its rarer words that no other row should have it by chance.
+"""
+
+import math
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dedupe_spark.arrays import Array, combine, hash_strings, mix, run_starts, to_numpy
+from dedupe_spark.arrow_types import HASH, RECORD
+from dedupe_spark.candidates import minhash
+from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies, add_up, frequencies_of_terms
+
+KEYED = pa.schema({"key": HASH, "record_hash": RECORD})
+READ_CHARACTERS = 150  # of each column
+MOST_HOLDERS = 30  # of one key; more have a dummy in common
+_KEYS, _FEWEST_WORDS, _MOST_WORDS = int(os.environ.get("XKEYS", 6)), 2, 5
+_SPARE_BITS = int(os.environ.get("XSPARE", 6))  # so that one key in 64 is shared by chance
+_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+
+
+def word_counts(columns: Sequence[pa.Array], rows: int) -> Frequencies:
+    """In a random sample of that many rows."""
+    _, ids, words = _words_of(columns)
+    return frequencies_of_terms(pa.table(add_up(words[ids], np.ones(len(ids))), ["term", "count"]), rows)
+
+
+def likeness_keys(record_hashes: Array, columns: Sequence[pa.Array], counts: Frequencies, table_rows: int) -> pa.Table:
+    """The KEYED rows of some records of the table. Words are drawn by weighted MinHash, so alike rows draw alike."""
+    rows, ids, words = _words_of(columns)
+    if not len(rows):
+        return KEYED.empty_table()
+    idfs, enough, found = counts.idf(words), STEPS_PER_BIT * (math.log2(table_rows) + _SPARE_BITS), []
+    starts = np.flatnonzero(is_first := run_starts(rows))
+    owners, bits = np.cumsum(is_first) - 1, len(words).bit_length()
+    for times in minhash.weighted_hashes(minhash.permute(words, minhash.permutations(_KEYS)), idfs**2).T:
+        order = np.lexsort((words, times))
+        ranks = np.sort(owners << bits | np.argsort(order)[ids]) & (1 << bits) - 1  # each row's words, in turn
+        keys, held = np.zeros(len(starts), np.uint64), np.zeros(len(starts))
+        sizes, taken = np.diff(starts, append=len(rows)), np.zeros(len(starts), int)
+        for turn in range(_MOST_WORDS):
+            at = np.flatnonzero((sizes > turn) & ((held < enough) | (turn < _FEWEST_WORDS)))
+            drawn = order[ranks[starts[at] + turn]]
+            keys[at], held[at], taken[at] = combine(keys[at], words[drawn]), held[at] + idfs[drawn], turn + 1
+        is_telling = (held >= enough) | (taken == sizes)
+        found.append(
+            pa.table([combine(keys, len(found)), record_hashes[rows[starts]]], schema=KEYED).filter(is_telling)
+        )
+    return pa.concat_tables(found)
+
+
+def _words_of(columns: Sequence[pa.Array]) -> tuple[Array, Array, Array]:
+    """In order of row, each row's distinct words as their rows and their places in a list of hashes; and that list."""
+    lists = [
+        pc.ascii_split_whitespace(pc.utf8_lower(pc.utf8_slice_codeunits(each, 0, READ_CHARACTERS))) for each in columns
+    ]
+    rows = np.concatenate([np.zeros(0, np.int64), *(to_numpy(pc.list_parent_indices(each)) for each in lists)])
+    chunks = pa.concat_arrays([pa.array([], pa.string()), *(each.flatten() for each in lists)]).dictionary_encode()
+    hashes = hash_strings(pc.ascii_trim(chunks.dictionary, _PUNCTUATION))
+    words, places = np.unique(hashes, return_inverse=True)
+    ids = places[to_numpy(chunks.indices)]
+    entries = np.sort((rows << 32 | ids)[words[ids] != 0])
+    entries = entries[run_starts(entries)]
+    return entries >> 32, entries & 0xFFFFFFFF, mix(words)
