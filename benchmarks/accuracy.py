@@ -1,6 +1,6 @@
 """Print the accuracy of the shipped score, with no config, on a folder of labelled sets.
 
-    python -m benchmarks.accuracy SETS_FOLDER [--in-depth]
+    python -m benchmarks.accuracy SETS_FOLDER [--in-depth] [--padded SET... [--rows N]]
 
 It runs the pipeline's own matching stages in this process. Ties go by a hash that differs from Spark's, so a
 figure can differ from a published run's in the third decimal.
@@ -13,9 +13,14 @@ import pandas as pd
 
 from dedupe_spark.config.fields import FieldConfig
 from dedupe_spark.config.loader import load_config
+from dedupe_spark.datasets.baselines import BASELINES
 from dedupe_spark.datasets.labelled_sets import LabelledSet, read_sets
-from dedupe_spark.pipeline.in_memory import load_table
+from dedupe_spark.datasets.padding import padded
+from dedupe_spark.field_types.base import Trait
+from dedupe_spark.pipeline.in_memory import load_table, match_table
 
+_COLUMNS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_LEEWAY = 0.02
 _TEXTBOOK = Path(__file__).parents[1] / "conf/textbook.yaml"
 
 
@@ -38,18 +43,51 @@ def print_table(rows: dict[str, dict[str, str]]) -> None:
 
 def print_accuracy(sets: list[LabelledSet]) -> None:
     results = pd.DataFrame({each.name + "*" * each.one_per_source: each.measure() for each in sets}).T
+    results = results[list(_COLUMNS)].rename(columns=_COLUMNS)
+    results[list(BASELINES)] = [list(baselines_of(each).values()) for each in sets]
+    beaten = results.index[results[list(BASELINES)].max(axis=1) > results["F1"] + _LEEWAY]
     results.loc["Mean"] = results.mean()
-    columns = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-    print_table(results[list(columns)].rename(columns=columns).map("{:.3f}".format).to_dict("index"))
+    print_table(results.map("{:.3f}".format).to_dict("index"))
+    print(f"\nA plain baseline's F1 is over {_LEEWAY} higher on: {', '.join(beaten) or 'no set'}.")
+
+
+def baselines_of(labelled: LabelledSet) -> dict[str, float]:
+    """The F1 of each, on the columns that the job compares and those by which it names a record."""
+    config = load_table(labelled.records, labelled.config).config
+    naming = [config.main_title] if config.main_title else config.of_type(Trait.NAME) or list(config.compared)
+    columns, values = (
+        [each for name in naming for each in config.columns_of(name)],
+        labelled.rows[list(config.compared_columns)],
+    )
+    return {name: labelled.score(baseline(values, columns))["f1"] for name, baseline in BASELINES.items()}
+
+
+def when_padded(labelled: LabelledSet, rows: int) -> dict[str, str]:
+    """A merge among the added rows counts as wrong, unless only some pairs of the set were labelled."""
+    alone, buried = labelled.measure(), padded(labelled, rows)
+    matched = match_table(load_table(buried.records, buried.config))
+    found = buried.score(matched.clusters)
+    return {
+        "F1 alone": f"{alone['f1']:.3f}",
+        **{heading: f"{found[name]:.3f}" for name, heading in _COLUMNS.items()},
+        "Estimated recall": f"{matched.counts.expected.recall(matched.pair_counts.matches, matched.matcher.fit):.2f}",
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds a folder for each set, with `records` and `truth`")
     parser.add_argument("--in-depth", action="store_true", help="also the textbook recipe, and with no headers")
+    parser.add_argument("--padded", nargs="+", metavar="SET", help="only these, each buried in unrelated rows")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="how many of those")
     arguments = parser.parse_args()
     if not (sets := read_sets(arguments.folder) if arguments.folder.is_dir() else []):
         parser.error(f"{arguments.folder} holds no folder with `records` and `truth` files")
+    if arguments.padded:
+        if unknown := set(arguments.padded).difference(each.name for each in sets):
+            parser.error(f"{arguments.folder} has no set {min(unknown)}")
+        print_table({each.name: when_padded(each, arguments.rows) for each in sets if each.name in arguments.padded})
+        return
     print_accuracy(sets)
     if arguments.in_depth:
         print_table({each.name: in_depth(each) for each in sets})

@@ -111,7 +111,7 @@ def try_settings(
 def _search(trials: Sequence[tuple[Config, Search]], watched: Array, rows: pa.Table) -> pa.Table:
     search = trials[rows["trial"][0].as_py()][1]
     rows = restored(rows.sort_by("record_hash"), sketch_schema(search))
-    one, other, _ = similar_pairs(rows, search, range(search.bands))
+    one, other = np.unique(similar_pairs(rows, search, range(search.bands))[:2], axis=1)
     record_hashes = to_numpy(rows["record_hash"])
     own = is_in(record_hashes, watched)[one]
     is_mutual = is_among(other[own] << 32 | one[own], np.sort(one << 32 | other))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, from_matrix, mix, offsets_of, to_numpy
+from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, distinct, from_matrix, mix, offsets_of, to_numpy
 from dedupe_spark.arrow_types import restored, with_columns
 from dedupe_spark.candidates import buckets, minhash, traits
 from dedupe_spark.candidates.search import CONFIRMING_ORDERS, FEWEST_HASHES, Search
@@ -140,19 +140,24 @@ def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int]) -> pa
 
 
 def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple[Array, Array, Array]:
-    """Each record, its best partners from these bands, and how far their sketches agree."""
+    """Each record, its best partners from these bands, and how far their sketches agree.
+
+    The best partners of thousands of spellings of one thing lie in islands. Chains join those, and agree in -1 places.
+    """
     sketches, content, known = as_matrix(rows["sketch"]), to_numpy(rows["content"]), Sketched.of(rows, search)
     best, depths, filed = np.zeros(len(sketches), np.int16), search.bands_of(known.bits), np.arange(len(sketches))
     found: list[Array] = []
+    chains = [np.zeros((2, 0), np.int64)]
     for band in sorted(bands):
         if not (is_filed := depths[filed] > band).all():
             filed, sketches = filed[is_filed], sketches[is_filed]
-        for *ends, agreed in buckets.band_neighbours(
-            sketches, band, search.rows, combine(content[filed], band), search.window
-        ):
+        met = buckets.band_neighbours(sketches, band, search.rows, combine(content[filed], band), search.window)
+        for step, (*ends, agreed) in enumerate(met):
             left, right = filed[ends[0]], filed[ends[1]]
             kept = known.worth_scoring(left, known, right, agreed, search)
             left, right, agreed = left[kept], right[kept], agreed[kept]
+            if step == 0 and band < search.chained_bands:
+                chains.append(np.stack((left, right))[:, agreed >= search.alike * sketches.shape[1]])
             for side in (left, right):  # no record is twice on one side of a step
                 best[side] = np.maximum(best[side], agreed)
             for one, other in ((left, right), (right, left)):
@@ -161,4 +166,7 @@ def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple
         if sum(map(len, found[1:])) > _MOST_UNSORTED_PARTNERS:
             found = [buckets.best_partners(np.concatenate(found), search.keep, search.share_of_best)]
     packed = np.concatenate([np.zeros(0, np.int64), *found])
-    return buckets.unpack_partners(buckets.best_partners(packed, search.keep, search.share_of_best))
+    record, partner, agreed = buckets.unpack_partners(buckets.best_partners(packed, search.keep, search.share_of_best))
+    chained = distinct(np.concatenate([np.append(a << 32 | b, b << 32 | a) for a, b in chains]))
+    one, other = np.divmod(chained, 1 << 32)
+    return np.append(record, one), np.append(partner, other), np.append(agreed, np.full(len(one), -1, np.int16))

@@ -25,6 +25,7 @@ _WINDOW, _KEEP, _SHARE_OF_BEST = E("W", 4), E("K", 10), E("S", 0.3)
 _ALIKE = E("A", 0.4)  # of the hashes
 _MEETINGS = 1.25  # the bands in which a pair that is just worth scoring is expected to meet
 _FREE_BITS, _BITS_A_DOUBLING, _MOST_CHANCE_BITS = 13, E("D", 4.2), E("M", 1.5)  # the last is times the table's own bits
+_CHAINED_BANDS = E("C", 4)
 _OF_SIBLINGS = E("SIB", 3.0)
 _VETOES = {traits.sole_sizes: ("size_conflict",), traits.sole_codes: ("code_conflict", "number_conflict")}
 
@@ -40,6 +41,7 @@ class Search:
     traits: tuple[Callable[[Tokens, int], Array], ...] = ()  # of the title, in which siblings differ
     alike: float = 0  # the share of equal hashes that is enough
     chance_bits: float = 0  # and the IDF of the shared words that is
+    chained_bands: int = 0  # in which a record keeps its next alike neighbour, however many better partners it has
     fewest_bands: int | None = None  # that every record is filed in, if not all
 
     def are_worth_scoring(self, agreed: Array, bits: Array, are_siblings: Array) -> Array:
@@ -81,5 +83,6 @@ def plan_search(config: Config, records: int) -> Search:
         tuple(vetoed) if config.main_title in (wanted.similar or ()) else (),
         _ALIKE,
         chance_bits,
+        _CHAINED_BANDS,
         _FEWEST_BANDS if is_usual else None,
     )

@@ -148,5 +148,6 @@ def pair_table(one: Array, other: Array, rung: Rung) -> pa.Table:
 
 def partner_rows(rows: pa.Table, record: Array, partner: Array, agreed: Array | None = None) -> pa.Table:
     """PARTNERS, from positions in these rows."""
-    record_hashes, agreements = to_numpy(rows["record_hash"]), pa.nulls(len(record)) if agreed is None else agreed
+    record_hashes = to_numpy(rows["record_hash"])
+    agreements = pa.nulls(len(record)) if agreed is None else pa.array(agreed, mask=agreed < 0)
     return pa.table([record_hashes[record], record_hashes[partner], agreements], schema=PARTNERS)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, contiguous, hash_strings, is_in, mix, positions_in, to_numpy
+from dedupe_spark.arrays import Array, hash_strings, is_in, mix, positions_in, to_numpy
 from dedupe_spark.arrow_types import with_columns
 from dedupe_spark.candidates import lsh
 from dedupe_spark.candidates.blocking import best_pairs, blocking_rules
@@ -25,11 +25,11 @@ from dedupe_spark.features.common_values import count_limit, count_terms
 from dedupe_spark.features.frequencies import Frequencies, frequencies_of_terms
 from dedupe_spark.features.raw import raw_name
 from dedupe_spark.features.table import NO_KEY, key_name, watched_keys
+from dedupe_spark.inference import likeness_keys
 from dedupe_spark.inference.judge import Judge
 from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import resolve_config, sample_size
-from dedupe_spark.records import likeness
 from dedupe_spark.records.sample_stage import SAMPLED_CHARACTERS
 from dedupe_spark.scoring import pairs as scoring
 from dedupe_spark.scoring.key_checks import checked_keys, doubt_name
@@ -176,24 +176,14 @@ def as_sampled(texts: pa.Table) -> pa.Table:
 
 
 def _sampled_rows(texts: pa.Table, record_hashes: Array, columns: int) -> Array:
-    """As `sample_of` draws them."""
+    """As `sample_with_pairs` draws them."""
     order, size = np.argsort(record_hashes), sample_size(columns)
     if len(texts) <= size:
         return order
-    counts = likeness.word_counts(list(map(contiguous, texts.take(order[:size]).columns)), size)
-    keyed = likeness.likeness_keys(record_hashes, list(map(contiguous, texts.columns)), counts, len(texts))
-    keys, groups, holders = np.unique(to_numpy(keyed["key"]), return_inverse=True, return_counts=True)
-    shared = keyed.filter(((holders > 1) & (holders <= likeness.MOST_HOLDERS))[groups])
-    firsts = shared.sort_by([("key", "ascending"), ("record_hash", "ascending")])["record_hash"]
-    alike = pd.unique(to_numpy(firsts))[: int(size * float(__import__("os").environ.get("XSH", 0.75)))]
-    alike = np.sort(alike)
-    rest = record_hashes[order[:size]]
-    rest = rest[~is_in(rest, alike)]
-    n = min(size - len(alike), max(int(float(__import__("os").environ.get("XFILL", 99)) * len(alike)), 2000))
-    rows = positions_in(record_hashes, np.append(alike, rest[:n]))
-    if __import__("os").environ.get("XV"):
-        print(len(alike), n, (rows[: len(alike)] < len(texts) // 100000 * 0 + len(texts) % 100000).sum())
-    return rows
+    counts, hashed = likeness_keys.word_counts(texts.take(order[:size])), texts.add_column(0, "", [record_hashes])
+    keyed = likeness_keys.likeness_keys(counts, len(texts), 1, hashed)
+    alike = likeness_keys.alike_records(keyed, likeness_keys.most_alike(size))
+    return likeness_keys.in_sample_order(record_hashes, alike)[:size]
 
 
 def _score(

@@ -14,6 +14,7 @@ from dedupe_spark.inference.notes import Notes
 from dedupe_spark.inference.pairing import as_config, pair_across_inputs
 from dedupe_spark.inference.references import bind_to_columns
 from dedupe_spark.inference.resolve import resolve_config, sample_size
+from dedupe_spark.inference.stage import sample_with_pairs
 from dedupe_spark.merging.stage import check_rules
 from dedupe_spark.pipeline.job import RECORDS_PER_PARTITION, Options, partitions_for
 from dedupe_spark.progress import Progress
@@ -22,7 +23,6 @@ from dedupe_spark.publishing.state import State
 from dedupe_spark.reading import ORIGIN, Loaded
 from dedupe_spark.records.identify_stage import Identified, has_repeated_hashes, identify, refuse_repeated_ids
 from dedupe_spark.records.records import Records
-from dedupe_spark.records.sample_stage import sample_of
 from dedupe_spark.scoring.model.applying import apply_model
 from dedupe_spark.scoring.model.file import TunedModel
 from dedupe_spark.spark.arrow import map_batches
@@ -75,7 +75,7 @@ def prepare(
         rejected, rejected_count = rejected_of(source, identified)
         counts |= {"records": identified.records.count, "rejected": rejected_count}
     with progress.stage("infer") as counts, ThreadPoolExecutor(1) as meanwhile:
-        sample = sample_of(identified.records, sample_size(len(names)))
+        sample = sample_with_pairs(identified.records, sample_size(len(names)), bound.id)
         if identified.records.count > _FEW_ROWS:  # the workers have nothing to do while the driver infers
             meanwhile.submit(_load_matching, work)
         if isinstance(source, Loaded):

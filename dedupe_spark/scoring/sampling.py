@@ -2,26 +2,19 @@
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column
-from pyspark.sql import functions as F
 
 from dedupe_spark.arrays import to_numpy
 
 # A weaker pair says nothing of a table, which has the more of them the more unrelated rows it holds.
 PLAUSIBLE = float(__import__("os").environ.get("XP", -5.0))  # in log odds
 SAMPLED_PAIRS = 100_000
-_LOTS = 1_000_003
+LOTS = 1_000_003
 
 
 def lots_drawn(pairs: int) -> int:
     """How many of the lots to draw from that many pairs. All the pairs of one `left` record are in one lot."""
-    return -(-_LOTS * SAMPLED_PAIRS // max(pairs, SAMPLED_PAIRS))
+    return -(-LOTS * SAMPLED_PAIRS // max(pairs, SAMPLED_PAIRS))
 
 
 def drawn(pairs: pa.Table) -> pa.Table:
-    return pairs.filter(to_numpy(pairs["left"]) % _LOTS < np.int64(lots_drawn(len(pairs))))
-
-
-def is_drawn(pairs: int) -> Column:
-    """As `drawn`, among that many pairs."""
-    return F.pmod("left", F.lit(_LOTS)) < lots_drawn(pairs)
+    return pairs.filter(to_numpy(pairs["left"]) % LOTS < np.int64(lots_drawn(len(pairs))))

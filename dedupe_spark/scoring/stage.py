@@ -23,7 +23,7 @@ from dedupe_spark.scoring.model.table_fit import TableFit
 from dedupe_spark.scoring.pair_counts import TALLY, PairCounts, count_verdicts, tally_pairs
 from dedupe_spark.scoring.pair_rows import all_outcomes
 from dedupe_spark.scoring.pairs import JUDGED, NEIGHBOURS, WORD_TALLIES, Comparison
-from dedupe_spark.scoring.sampling import PLAUSIBLE, SAMPLED_PAIRS, is_drawn
+from dedupe_spark.scoring.sampling import LOTS, PLAUSIBLE, SAMPLED_PAIRS, lots_drawn
 from dedupe_spark.scoring.signals.habits import COUNTS, WordHabits
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.arrow import PARTITION, Core, Schema, cogroup, map_batches, partitioned
@@ -51,7 +51,7 @@ def compared_part(features: DataFrame, neighbours: DataFrame | None = None) -> D
 
 def learn_habits(work: WorkArea, features: DataFrame, candidates: DataFrame, matcher: Matcher) -> WordHabits:
     """Learn how the table's words behave from a sample of its candidates, before any pair is scored."""
-    pairs = candidates.where(is_drawn(count := candidates.count()))
+    pairs = candidates.where(_is_drawn(count := candidates.count()))
     records = _ends_among(compared_part(features), pairs)
     partitions = min(work.partitions, 2 * math.ceil(work.partitions * SAMPLED_PAIRS / max(count, 1)))
     tallies = on_pairs(partial(core.tally_words, matcher), WORD_TALLIES, partitions, pairs, records)
@@ -99,8 +99,12 @@ def strengths_in(neighbours: DataFrame) -> DataFrame:
 
 def fit_to_table(compared: DataFrame, neighbours: DataFrame, comparison: Comparison) -> TableFit:
     plausible = compared.where(F.isnull("strength") | (F.col("strength") > PLAUSIBLE))
-    pairs = plausible.where(is_drawn(plausible.count())).select("left", "right", "signals")
+    pairs = plausible.where(_is_drawn(plausible.count())).select("left", "right", "signals")
     return core.fit_to_sample(comparison, collect(pairs), collect(_ends_among(neighbours, pairs)))
+
+
+def _is_drawn(pairs: int) -> Column:
+    return F.pmod("left", F.lit(LOTS)) < lots_drawn(pairs)
 
 
 def _ends_among(records: DataFrame, sample: DataFrame) -> DataFrame:

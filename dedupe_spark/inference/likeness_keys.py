@@ -5,35 +5,33 @@ each made of enough of its rarer words that no other row should have it by chanc
 """
 
 import math
-import os
-from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, combine, hash_strings, mix, run_starts, to_numpy
-from dedupe_spark.arrow_types import HASH, RECORD
+from dedupe_spark.arrays import Array, combine, contiguous, hash_strings, is_in, mix, run_starts, to_numpy
+from dedupe_spark.arrow_types import RECORD
 from dedupe_spark.candidates import minhash
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies, add_up, frequencies_of_terms
 
-KEYED = pa.schema({"key": HASH, "record_hash": RECORD})
+KEYED = pa.schema({"key": pa.int64(), "record_hash": RECORD})
 READ_CHARACTERS = 150  # of each column
 MOST_HOLDERS = 30  # of one key; more have a dummy in common
-_KEYS, _FEWEST_WORDS, _MOST_WORDS = int(os.environ.get("XKEYS", 6)), 2, 5
-_SPARE_BITS = int(os.environ.get("XSPARE", 6))  # so that one key in 64 is shared by chance
+_KEYS, _FEWEST_WORDS, _MOST_WORDS = 6, 2, 5
+_SPARE_BITS = 6  # so that one key in 64 is shared by chance
 _PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 
 
-def word_counts(columns: Sequence[pa.Array], rows: int) -> Frequencies:
-    """In a random sample of that many rows."""
-    _, ids, words = _words_of(columns)
-    return frequencies_of_terms(pa.table(add_up(words[ids], np.ones(len(ids))), ["term", "count"]), rows)
+def word_counts(sample: pa.Table) -> Frequencies:
+    _, ids, words = _words_of(sample)
+    return frequencies_of_terms(pa.table(add_up(words[ids], np.ones(len(ids))), ["term", "count"]), len(sample))
 
 
-def likeness_keys(record_hashes: Array, columns: Sequence[pa.Array], counts: Frequencies, table_rows: int) -> pa.Table:
-    """The KEYED rows of some records of the table. Words are drawn by weighted MinHash, so alike rows draw alike."""
-    rows, ids, words = _words_of(columns)
+def likeness_keys(counts: Frequencies, table_rows: int, share: float, texts: pa.Table) -> pa.Table:
+    """As KEYED, that share of the keys of some rows. Words are drawn by weighted MinHash, so alike rows draw alike."""
+    record_hashes, (rows, ids, words) = to_numpy(texts[0]), _words_of(texts.select(range(1, texts.num_columns)))
     if not len(rows):
         return KEYED.empty_table()
     idfs, enough, found = counts.idf(words), STEPS_PER_BIT * (math.log2(table_rows) + _SPARE_BITS), []
@@ -48,18 +46,34 @@ def likeness_keys(record_hashes: Array, columns: Sequence[pa.Array], counts: Fre
             at = np.flatnonzero((sizes > turn) & ((held < enough) | (turn < _FEWEST_WORDS)))
             drawn = order[ranks[starts[at] + turn]]
             keys[at], held[at], taken[at] = combine(keys[at], words[drawn]), held[at] + idfs[drawn], turn + 1
-        is_telling = (held >= enough) | (taken == sizes)
-        found.append(
-            pa.table([combine(keys, len(found)), record_hashes[rows[starts]]], schema=KEYED).filter(is_telling)
-        )
+        keys = (combine(keys, len(found)) >> np.uint64(1)).astype(np.int64)
+        is_wanted = ((held >= enough) | (taken == sizes)) & (keys <= share * 2.0**63)
+        found.append(pa.table([keys, record_hashes[rows[starts]]], schema=KEYED).filter(is_wanted))
     return pa.concat_tables(found)
 
 
-def _words_of(columns: Sequence[pa.Array]) -> tuple[Array, Array, Array]:
+def most_alike(rows: int) -> int:
+    """How many rows of a sample may be chosen for having a like one."""
+    return rows * 3 // 4
+
+
+def alike_records(keyed: pa.Table, most: int) -> Array:
+    """Those under the lowest keys that a few records share."""
+    _, groups, holders = np.unique(to_numpy(keyed["key"]), return_inverse=True, return_counts=True)
+    shared = keyed.filter(((holders > 1) & (holders <= MOST_HOLDERS))[groups])
+    return pd.unique(to_numpy(shared.sort_by([(name, "ascending") for name in KEYED.names])["record_hash"]))[:most]
+
+
+def in_sample_order(record_hashes: Array, alike: Array) -> Array:
+    """The position of each distinct hash: the alike ones first, as inference looks hardest at the first rows."""
+    hashes, firsts = np.unique(record_hashes, return_index=True)
+    return firsts[np.argsort(~is_in(hashes, alike), kind="stable")]
+
+
+def _words_of(texts: pa.Table) -> tuple[Array, Array, Array]:
     """In order of row, each row's distinct words as their rows and their places in a list of hashes; and that list."""
-    lists = [
-        pc.ascii_split_whitespace(pc.utf8_lower(pc.utf8_slice_codeunits(each, 0, READ_CHARACTERS))) for each in columns
-    ]
+    openings = (pc.utf8_slice_codeunits(contiguous(each), 0, READ_CHARACTERS) for each in texts.columns)
+    lists = [pc.ascii_split_whitespace(pc.utf8_lower(each)) for each in openings]
     rows = np.concatenate([np.zeros(0, np.int64), *(to_numpy(pc.list_parent_indices(each)) for each in lists)])
     chunks = pa.concat_arrays([pa.array([], pa.string()), *(each.flatten() for each in lists)]).dictionary_encode()
     hashes = hash_strings(pc.ascii_trim(chunks.dictionary, _PUNCTUATION))
