@@ -17,12 +17,11 @@ def test_a_band_pairs_what_the_general_search_does(records, window):
     tiebreak = mix(np.arange(records)) >> 52 << 52
     in_band, order = buckets.band_buckets(sketches, 1, 2), buckets.likeness_order(sketches, 4)
     expected = {
-        (left, right, agreed)
+        (left, right, (sketches[left] == sketches[right]).sum())
         for pairs in buckets.neighbours(in_band, order, tiebreak | np.arange(records, dtype=np.uint64), window)
         for left, right in pairs.T.tolist()
-        if (agreed := (sketches[left] == sketches[right]).sum()) >= 3
     }
-    found = buckets.band_neighbours(sketches, 1, 2, tiebreak, window, 3)
+    found = buckets.band_neighbours(sketches, 1, 2, tiebreak, window)
     assert {pair for step in found for pair in zip(*step, strict=True)} == expected
 
 

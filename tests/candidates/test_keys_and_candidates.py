@@ -144,7 +144,7 @@ def test_a_large_tables_search_scores_far_fewer_pairs_and_finds_nearly_as_much(m
     table = generated.generate(3000, seed=6).drop(columns="sku")
     records = table.drop(columns="entity")
     thorough, everything = run(records, keep_distinct=True)
-    monkeypatch.setattr("dedupe_spark.candidates.search.SMALL_TABLE", 1000)
+    monkeypatch.setattr("dedupe_spark.candidates.search._FREE_BITS", 0)  # as if the table were large
     quick, some = run(records, keep_distinct=True)
     assert len(pairs_of(some)) < 0.6 * len(pairs_of(everything))
     assert pairwise(quick, table.entity)["f1"] > pairwise(thorough, table.entity)["f1"] - 0.02

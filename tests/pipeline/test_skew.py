@@ -34,11 +34,10 @@ def test_a_large_clique_is_not_cut_and_is_reported(spark, plain, monkeypatch):
     monkeypatch.setattr(large_components, "LARGE", 100)
     rows = skew.one_clique(plain)[:500]
     clusters, found = matched(rows)
-    largest = np.unique(clusters, return_counts=True)[1].max()
-    assert largest > 200  # not always all: each record keeps only its nearest partners
+    assert len(set(clusters)) == 1
     assert found.counts.links_cut == 0
     report = on_spark(rows.drop(columns="entity"), narrow()).report
-    assert report["largest_cluster"] > 200
+    assert report["largest_cluster"] == 500
     assert any(f"the largest with {report['largest_cluster']}" in sentence for sentence in report["capped"])
 
 

@@ -10,7 +10,9 @@ from dedupe_spark.candidates import search
 from dedupe_spark.candidates.stage import lsh_tasks
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.datasets import listings
+from dedupe_spark.inference import resolve
 from dedupe_spark.pipeline import in_memory
+from dedupe_spark.scoring import sampling
 from tests.pipeline.tables import PRODUCTS, ROOT, case, changed, estimate, on_spark, pairs_of, run
 
 
@@ -56,7 +58,9 @@ TABLES = {
 
 @pytest.mark.parametrize("name", TABLES)
 def test_spark_gives_the_clusters_scores_and_estimate_of_the_cores(spark, monkeypatch, name):
-    monkeypatch.setattr(search, "SMALL_TABLE", 2000)  # so that both kinds of search are tried
+    monkeypatch.setattr(search, "_FREE_BITS", 8)  # so that the larger tables are searched and sampled as millions are
+    monkeypatch.setattr(resolve, "_SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(sampling, "SAMPLED_PAIRS", 1000)
     table, config = TABLES[name]()
     result = on_spark(table.sample(frac=1, random_state=0), config)
     hashes = result._run.state.records.frame.toPandas().set_index("id").record_hash
