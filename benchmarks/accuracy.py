@@ -70,7 +70,7 @@ def when_padded(labelled: LabelledSet, rows: int) -> dict[str, str]:
     return {
         "F1 alone": f"{alone['f1']:.3f}",
         **{heading: f"{found[name]:.3f}" for name, heading in _COLUMNS.items()},
-        "Estimated recall": f"{matched.counts.expected.recall(matched.pair_counts.matches, matched.matcher.fit):.2f}",
+        "Estimated recall": f"{matched.counts.expected.recall(matched.pair_counts.expected_matches, matched.matcher.fit):.2f}",
     }
 
 

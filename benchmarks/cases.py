@@ -22,7 +22,7 @@ from dedupe_spark.scoring.sampling import PLAUSIBLE, drawn
 from dedupe_spark.scoring.signals.comparer import Comparer
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 from dedupe_spark.scoring.signals.neighbourhoods import strongest_partners
-from dedupe_spark.scoring.verdicts import Verdict, chances_of, has_verdict
+from dedupe_spark.scoring.verdicts import Verdict, chances_of, has_verdict, judge, support
 
 _ALIKE = 0.45
 _WALKS, _MOST_FURTHER = (2, 3, 6, 12), 20_000
@@ -31,8 +31,8 @@ _WALKS, _MOST_FURTHER = (2, 3, 6, 12), 20_000
 class Case:
     """The first `candidates` pairs are candidates. The rest are some links apart, as clustering meets them."""
 
-    def __init__(self, labelled: LabelledSet, variant: str, judge: Judge) -> None:
-        table = load_table(labelled.records, labelled.config, judge=judge)
+    def __init__(self, labelled: LabelledSet, variant: str, columns_judge: Judge) -> None:
+        table = load_table(labelled.records, labelled.config, judge=columns_judge)
         self.name, self.variant, self.config = labelled.name, variant, table.config
         features, self.frequencies = features_of(table)
         self.records = features.sort_by("record_hash").combine_chunks()
@@ -73,6 +73,11 @@ class Case:
         """The signals of the pairs at these positions."""
         signals = {name: values[pairs] for name, values in (self.signals | {Signal.STRENGTH: strength}).items()}
         return with_context(signals, records, self._stand_ins[self.left[pairs]], self._stand_ins[self.right[pairs]])
+
+    def are_vetoed(self, pairs: np.ndarray) -> np.ndarray:
+        signals = {name: values[pairs] for name, values in self.signals.items()}
+        unknown = dict.fromkeys((Signal.SCORE, Signal.MARGIN), np.ones(len(pairs), np.float32))
+        return support(judge(signals | unknown, self.config), unknown[Signal.SCORE], self.config) < 0
 
     def sample(self, strength: np.ndarray) -> np.ndarray:
         """The pairs that a run fits the table to."""

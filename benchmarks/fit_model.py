@@ -33,6 +33,7 @@ class Weighing(NamedTuple):
     invented: float
     chosen: float  # pairs that were picked for labelling
     most: float  # for one pair of a small table
+    vetoed: float = 1  # a pair whose score decides nothing
 
 
 _FOR_RANKING = Weighing({}, invented=0.5, chosen=1, most=1.5)
@@ -42,6 +43,7 @@ _FOR_THE_SCALE = Weighing(
     invented=0.7,
     chosen=0.4,
     most=20,
+    vetoed=float(__import__("os").environ.get("VETOED", 0.25)),
 )
 
 Drawn = Sequence[tuple[np.ndarray, np.ndarray]]  # of each case, some pairs and their weights
@@ -114,4 +116,6 @@ def _draw(case: Case, weighing: Weighing) -> tuple[np.ndarray, np.ndarray]:
     far_weight = (usable & ~plausible).sum() / max(len(far), 1) * (len(close) / plausible.sum() if len(close) else 1)
     weights = np.repeat([1, far_weight], [len(close), len(far)]) * min(budget / max(len(close), 1), weighing.most)
     weights *= weighing.by_variant.get(_kind_of(case), 1) * (1 if case.labelled.pairs is None else weighing.chosen)
-    return np.concatenate((close, far)), weights * (weighing.invented if case.name.startswith("invented") else 1)
+    pairs = np.concatenate((close, far))
+    weights *= np.where(case.are_vetoed(pairs), weighing.vetoed, 1)
+    return pairs, weights * (weighing.invented if case.name.startswith("invented") else 1)

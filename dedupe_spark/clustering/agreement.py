@@ -8,7 +8,7 @@ from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.verdicts import SOFT_VETO, VETO, least_support
 
 CLOSEST = 10
-_OUTVOTED = 0.2  # the greatest share of the pairs that soft vetoes may have
+OUTVOTED = 0.2  # the greatest share of the pairs that soft vetoes may have
 _LEAST_COHESION = 0.55
 
 
@@ -46,7 +46,7 @@ class Agreement:
 
     def mean_support(self, mine: list[int], theirs: list[int], supports: list[float], cohesion: float) -> float | None:
         """None if the groups may not join. `supports` follows the product of the members' units."""
-        if VETO in supports or supports.count(SOFT_VETO) > _OUTVOTED * len(supports):
+        if VETO in supports or supports.count(SOFT_VETO) > OUTVOTED * len(supports):
             return None
         is_smaller = len(set(mine)) <= len(set(theirs))
         best: dict[int, dict[int, float]] = {}

@@ -10,6 +10,7 @@ from dedupe_spark.arrays import Array, is_in, positions_in, to_numpy
 from dedupe_spark.candidates.sources import Rung
 from dedupe_spark.clustering.agreement import Agreement
 from dedupe_spark.clustering.consistency import Constraints, Links, consistent_clusters
+from dedupe_spark.clustering.second_round import SecondRound
 from dedupe_spark.clustering.torn import links_of_torn_records
 from dedupe_spark.config.models import Config
 from dedupe_spark.scoring.matcher import Matcher, with_context
@@ -97,7 +98,10 @@ def _by_evidence(
         order = order[~is_torn[order] | is_keyed[order]]
     keyed, nobody = int(_are_exact(outcomes, config).sum()), np.zeros(0, np.int64)
     links = Links(left[order], right[order], support(outcomes, scores, config)[order], keyed=keyed)
-    return consistent_clusters(links, Constraints(sources, nobody, nobody), judge, Agreement.of(config))
+    labels = consistent_clusters(links, Constraints(sources, nobody, nobody), judge, Agreement.of(config))
+    if config.consistency != "average" or config.has_duplicate_rules:
+        return labels
+    return SecondRound(records, stand_ins, sources, matcher, judge).join(labels, links)
 
 
 def _as_decided(labels: Array, left: Array, right: Array, decided: Decided, sources: Array) -> Array:

@@ -79,13 +79,16 @@ _PLAIN_DIFFERENCES = (
     "variant_words_missed_both variant_words_missed_either kept_words_missed_either reliable_cover_least "
     "title_words_missed_both title_words_missed_either"
 )
+# And in a table with few duplicates, these still show one.
+_PLAIN_EVIDENCE = "evidence shared_code identifier_agreement"
 IN_TABLE: Inputs = {
     **_about("the pair among its rivals", rising="standing"),
     **{
         name: AMONG_RIVALS[name]
         for name in ("strength", "firsts", "bridge_least", "stranger_margin_least", "rival_margin_least")
     },
-    **{name: ALONE[name] for name in _PLAIN_DIFFERENCES.split()},
+    **{name: ALONE[name] for name in f"{_PLAIN_DIFFERENCES} {_PLAIN_EVIDENCE}".split()},
+    **_about("that the records are people, who have no variants", rising="table_people"),
     **_about("the size and sources of the table", rising="table_unique_sources", falling="table_size"),
     **_about(
         "how common duplicates are in this table",

@@ -5,6 +5,7 @@ from scipy.special import expit, logit
 
 from dedupe_spark.arrays import Array
 from dedupe_spark.config.models import Config
+from dedupe_spark.field_types.base import Trait
 from dedupe_spark.scoring.signals.declared import Signal, Signals
 
 _LARGE = 3000  # records; from here on the size says nothing more
@@ -34,6 +35,7 @@ def traits_of(signals: Signals, odds: Array, config: Config) -> dict[str, float]
     traits = {
         "table_size": np.log(np.clip(records, 1, _LARGE)),
         "table_unique_sources": bool(config.one_per_source),
+        "table_people": bool(config.of_type(Trait.PERSONAL)) and not config.main_title,
         "table_copies": np.sqrt(copies / (records + 2 * _IMAGINED)),
         "table_match_rate": log_rate(best),
         "table_sure_rate": log_rate(firsts * expit(odds - 3)),

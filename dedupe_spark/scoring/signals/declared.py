@@ -138,6 +138,7 @@ class FieldSignal(StrEnum):
     GENERIC = "generic"  # 1 if either value could name any of its neighbours
 
 
+RARE_CODE = 0.5  # the `shared_code` from which two titles are likely to name one model
 CONFLICTS = (
     Signal.SIZE_CONFLICT,
     Signal.NUMBER_CONFLICT,

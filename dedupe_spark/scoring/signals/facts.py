@@ -13,13 +13,12 @@ from dedupe_spark.features.frequencies import Frequencies
 from dedupe_spark.features.table import token_fields
 from dedupe_spark.field_types.base import Trait
 from dedupe_spark.scoring.signals.alignment import Alignment, FieldTraits
-from dedupe_spark.scoring.signals.declared import Signal, Signals, contained_signal, field_signal
+from dedupe_spark.scoring.signals.declared import RARE_CODE, Signal, Signals, contained_signal, field_signal
 from dedupe_spark.scoring.signals.differences import Difference, Labels, Titles, Unmatched
 from dedupe_spark.scoring.signals.token_likeness import Match
 from dedupe_spark.values.tokens import Tokens
 
 _MOST_OF_A_TEXT, _NEARLY_ALL = 0.6, 0.9
-_RARE_CODE = 0.5  # of the highest IDF
 _SAME_CODE, _ONE_SLIP = 0.85, 0.55  # just under the similarities of such codes
 
 
@@ -46,7 +45,7 @@ class Facts:
         found, config = Signals(), self._config
         titles = [name for name in config.of_type(Trait.TITLE) if name in (*self._fields, config.main_title)]
         lost = self._unmatched(titles, alignment) if self._fields else {}
-        has_code = signals[Signal.SHARED_CODE] >= _RARE_CODE
+        has_code = signals[Signal.SHARED_CODE] >= RARE_CODE
         for name in self._fields:
             field, similarity = config.fields[name], signals[field_signal(name)]
             if field.is_of(Trait.TITLE):
