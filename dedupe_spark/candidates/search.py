@@ -5,7 +5,6 @@ are alike, or else if what it shares is too rare for chance in a table of this s
 """
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -17,16 +16,15 @@ from dedupe_spark.candidates import minhash, traits
 from dedupe_spark.config.models import Bound, Config
 from dedupe_spark.values.tokens import Tokens
 
-E = lambda k, v: type(v)(os.environ.get("X" + k, v))
 CONFIRMING_ORDERS = 8
 FEWEST_HASHES = 32
-_HASHES, _BANDS, _ROWS, _FEWEST_BANDS = E("H", 128), E("B", 128), 2, E("FB", 16)
-_WINDOW, _KEEP, _SHARE_OF_BEST = E("W", 4), E("K", 10), E("S", 0.3)
-_ALIKE = E("A", 0.4)  # of the hashes
+_HASHES, _BANDS, _ROWS, _FEWEST_BANDS, _CHAINED_BANDS = 128, 128, 2, 16, 4
+_WINDOW, _KEEP, _SHARE_OF_BEST = 4, 10, 0.3
+_ALIKE = 0.4  # of the hashes
 _MEETINGS = 1.25  # the bands in which a pair that is just worth scoring is expected to meet
-_FREE_BITS, _BITS_A_DOUBLING, _MOST_CHANCE_BITS = 13, E("D", 4.2), E("M", 1.5)  # the last is times the table's own bits
-_CHAINED_BANDS = E("C", 4)
-_OF_SIBLINGS = E("SIB", 3.0)
+# The bits that chance explains: none up to 8,192 records, 24 in a million, and then 1.2 times the table's own.
+_FREE_BITS, _BITS_A_DOUBLING, _MOST_CHANCE_BITS = 13, 3.5, 1.2
+_OF_SIBLINGS = 3.5
 _VETOES = {traits.sole_sizes: ("size_conflict",), traits.sole_codes: ("code_conflict", "number_conflict")}
 
 

@@ -25,7 +25,9 @@ def profiles_of(members: pa.Table, clusters: Array, config: Config) -> pa.Table:
             if column in members.column_names:
                 columns[column] = members[column].take(holders)
         hashes = hash_strings(values)
-        is_held = np.bincount(clusters, hashes == hashes[holders][clusters]) > _AGREED * np.bincount(clusters, hashes != 0)
+        is_held = np.bincount(clusters, hashes == hashes[holders][clusters]) > _AGREED * np.bincount(
+            clusters, hashes != 0
+        )
         columns[value_name(name)] = without(contiguous(columns[value_name(name)]), ~is_held)
         if field.is_of(Trait.TITLE):
             columns[value_name(name)] = _words_of_most(values, clusters, len(firsts))

@@ -87,7 +87,9 @@ class SecondRound:
             sides.append((meeting_of[owners[at]], members[at]))
         held = [(meetings << 32 | self.sources[rows])[self.sources[rows] >= 0] for meetings, rows in sides]
         are_few = [rank_in_run(run_starts(meetings)) < REPRESENTATIVES for meetings, _ in sides]
-        (mine, one), (theirs, other) = ([each[kept] for each in side] for side, kept in zip(sides, are_few, strict=True))
+        (mine, one), (theirs, other) = (
+            [each[kept] for each in side] for side, kept in zip(sides, are_few, strict=True)
+        )
         first, second = cross(mine, theirs, count)
         supports = self.judge(*np.sort((one[first], other[second]), axis=0))
 

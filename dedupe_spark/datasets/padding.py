@@ -15,14 +15,15 @@ _SYLLABLES = ["".join(each) for each in product("bcdfghjklmnprstvwz", "aeiou", (
 _VOCABULARY = 300_000
 _FEW_VALUES = 60
 _PIECE = re.compile(r"([^\W\d_]{3,})|(\d+)|[^\W\d_]{1,2}")
-_DATE = r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}|(?:19|20)\d\d$"
+_MOST_CHARACTERS = 300
+_DATE = re.compile(r"(\d{4})-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}|(?:19|20)\d\d$")
 
 
 def padded(labelled: LabelledSet, rows: int, seed: int = 0) -> LabelledSet:
     """With that many more rows, each an entity of its own.
 
-    A value has the form of one in its column, with invented words and other digits. A column of dates, or of few
-    values, keeps its real ones.
+    A value has the form of one in its column, with invented words and other digits. A column of few values keeps its
+    real ones, and a date its year. No added row equals another.
     """
     rng, real = random.Random(seed), labelled.records.drop(columns="id")
     words = ["".join(rng.choices(_SYLLABLES, k=rng.choice((2, 3, 3)))) for _ in range(_VOCABULARY)]
@@ -34,11 +35,19 @@ def padded(labelled: LabelledSet, rows: int, seed: int = 0) -> LabelledSet:
             return str(rng.randrange(10 ** len(piece[2]))).zfill(len(piece[2]))
         return "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=len(piece[0])))
 
+    def of_another_day(date: re.Match[str]) -> str:
+        day, month = f"{rng.randint(1, 28):02}", f"{rng.randint(1, 12):02}"
+        return f"{date[1]}-{month}-{day}" if date[1] else date[0]
+
     columns, draws = {}, np.random.default_rng(seed)
     for name, values in real.items():
-        drawn = values.iloc[draws.integers(len(values), size=rows)].tolist()
-        is_kept = values.nunique() <= _FEW_VALUES or values.dropna().str.match(_DATE).mean() > 0.8
-        columns[name] = drawn if is_kept else [each and _PIECE.sub(invented, each[:300]) for each in drawn]
-    ids = [f"{PADDING}{number}" for number in range(rows)]
-    added = pd.DataFrame(columns | {"id": ids, "entity": ids})
-    return replace(labelled, rows=pd.concat([labelled.rows, added], ignore_index=True))
+        drawn = values.iloc[draws.integers(len(values), size=rows + rows // 10)].tolist()
+        if values.dropna().str.match(_DATE).mean() > 0.8:
+            drawn = [each and _DATE.sub(of_another_day, each) for each in drawn]
+        elif values.nunique() > _FEW_VALUES:
+            drawn = [each and _PIECE.sub(invented, each[:_MOST_CHARACTERS]) for each in drawn]
+        columns[name] = drawn
+    added = pd.DataFrame(columns)
+    added = added.drop_duplicates(added.columns.difference(["source"])).head(rows)
+    ids = [f"{PADDING}{number}" for number in range(len(added))]
+    return replace(labelled, rows=pd.concat([labelled.rows, added.assign(id=ids, entity=ids)], ignore_index=True))

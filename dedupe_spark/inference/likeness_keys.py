@@ -41,13 +41,13 @@ def likeness_keys(counts: Frequencies, table_rows: int, share: float, texts: pa.
         order = np.lexsort((words, times))
         ranks = np.sort(owners << bits | np.argsort(order)[ids]) & (1 << bits) - 1  # each row's words, in turn
         keys, held = np.zeros(len(starts), np.uint64), np.zeros(len(starts))
-        sizes, taken = np.diff(starts, append=len(rows)), np.zeros(len(starts), int)
+        sizes = np.diff(starts, append=len(rows))
         for turn in range(_MOST_WORDS):
             at = np.flatnonzero((sizes > turn) & ((held < enough) | (turn < _FEWEST_WORDS)))
             drawn = order[ranks[starts[at] + turn]]
-            keys[at], held[at], taken[at] = combine(keys[at], words[drawn]), held[at] + idfs[drawn], turn + 1
+            keys[at], held[at] = combine(keys[at], words[drawn]), held[at] + idfs[drawn]
         keys = (combine(keys, len(found)) >> np.uint64(1)).astype(np.int64)
-        is_wanted = ((held >= enough) | (taken == sizes)) & (keys <= share * 2.0**63)
+        is_wanted = (held >= enough) & (keys <= share * 2.0**63)
         found.append(pa.table([keys, record_hashes[rows[starts]]], schema=KEYED).filter(is_wanted))
     return pa.concat_tables(found)
 
@@ -55,6 +55,11 @@ def likeness_keys(counts: Frequencies, table_rows: int, share: float, texts: pa.
 def most_alike(rows: int) -> int:
     """How many rows of a sample may be chosen for having a like one."""
     return rows * 3 // 4
+
+
+def sample_rows(alike: int, most: int, table_rows: int) -> int:
+    """The larger the table, the less its random rows say of the part that has copies, so the fewer are added."""
+    return min(alike + max(alike // 3, most // 10, most * most // table_rows), most)
 
 
 def alike_records(keyed: pa.Table, most: int) -> Array:

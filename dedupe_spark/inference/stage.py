@@ -33,11 +33,9 @@ def sample_with_pairs(records: Records, rows: int, id_column: str | None) -> pa.
         if share == 1 or len(alike) == core.most_alike(rows):
             break
     found = pa.concat_tables((collect(among(texts_of(records), "record_hash", alike)), random))
-    return (
-        found.take(core.in_sample_order(to_numpy(found["record_hash"]), alike)[:rows])
-        .drop_columns("record_hash")
-        .rename_columns(names)
-    )
+    order = core.in_sample_order(to_numpy(found["record_hash"]), alike)
+    found = found.take(order[: core.sample_rows(len(alike), rows, records.count)])
+    return found.drop_columns("record_hash").rename_columns(names)
 
 
 def _alike(texts: DataFrame, counts: Frequencies, records: int, share: float, most: int) -> Array:

@@ -183,7 +183,9 @@ def _sampled_rows(texts: pa.Table, record_hashes: Array, columns: int) -> Array:
     counts, hashed = likeness_keys.word_counts(texts.take(order[:size])), texts.add_column(0, "", [record_hashes])
     keyed = likeness_keys.likeness_keys(counts, len(texts), 1, hashed)
     alike = likeness_keys.alike_records(keyed, likeness_keys.most_alike(size))
-    return likeness_keys.in_sample_order(record_hashes, alike)[:size]
+    return likeness_keys.in_sample_order(record_hashes, alike)[
+        : likeness_keys.sample_rows(len(alike), size, len(texts))
+    ]
 
 
 def _score(
