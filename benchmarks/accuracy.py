@@ -67,10 +67,11 @@ def when_padded(labelled: LabelledSet, rows: int) -> dict[str, str]:
     alone, buried = labelled.measure(), padded(labelled, rows)
     matched = match_table(load_table(buried.records, buried.config))
     found = buried.score(matched.clusters)
+    estimate = matched.counts.expected.recall(matched.pair_counts.expected_matches, matched.matcher.fit)
     return {
         "F1 alone": f"{alone['f1']:.3f}",
         **{heading: f"{found[name]:.3f}" for name, heading in _COLUMNS.items()},
-        "Estimated recall": f"{matched.counts.expected.recall(matched.pair_counts.expected_matches, matched.matcher.fit):.2f}",
+        "Estimated recall": f"{estimate:.2f}",
     }
 
 

@@ -29,7 +29,7 @@ WEIGHTS = {
     "small": 0.3,
     "tiny": 0.1,
     "worn": 0.6,
-    "padded": 2,
+    "padded": 0.6,
     "invented": 0.3,
     "invented clean": 0.4,
 }
@@ -49,6 +49,7 @@ _INVENTED: dict[str, Callable[[int, int], pd.DataFrame]] = {
 }
 _INVENTED_ROWS = (15, 30, 60, 120, 300, 1000, 3000)
 _WORN_ROWS, _PADDING = 2500, 30_000
+_PADDED_ROW_BYTES = 8000  # longer rows take too long
 _WEARS = ((1, 1), (0.4, 1), (0.15, 1), (1, 4), (1, 15))  # the share that keeps its duplicates; copies of each row
 
 
@@ -63,7 +64,8 @@ def variants_of(labelled: LabelledSet) -> Iterator[tuple[str, LabelledSet]]:
             table = replace(labelled, rows=make(rows, seed)).thinned(share, seed)
             yield "invented" if share else "invented clean", table.renamed() if seed % 2 else table
         return
-    yield "padded", padded(labelled if len(labelled.rows) < _WORN_ROWS else labelled.sampled(_WORN_ROWS), _PADDING)
+    if labelled.rows.memory_usage(deep=True).sum() < _PADDED_ROW_BYTES * len(labelled.rows):
+        yield "padded", padded(labelled if len(labelled.rows) < _WORN_ROWS else labelled.sampled(_WORN_ROWS), _PADDING)
     if labelled.pairs is not None:  # too few of a part's pairs would have a label
         return
     medium = labelled.sampled(6000)

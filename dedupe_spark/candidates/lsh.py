@@ -102,7 +102,7 @@ class Sketched(NamedTuple):
     def worth_scoring(self, mine: Array, others: "Sketched", theirs: Array, agreed: Array, search: Search) -> Array:
         """The positions of those pairs, of one of these rows and one of the others, that are."""
         bits = self.bits[mine] + others.bits[theirs]
-        at = np.flatnonzero(search.are_worth_scoring(agreed, bits, np.False_))
+        at = np.flatnonzero(search.are_worth_scoring(agreed, bits))
         mine, theirs, are_siblings = mine[at], theirs[at], np.zeros(len(at), bool)
         for own, other in zip(self.traits, others.traits, strict=True):
             are_siblings |= traits.differ(own[mine], other[theirs])

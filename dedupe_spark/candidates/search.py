@@ -42,7 +42,7 @@ class Search:
     chained_bands: int = 0  # in which a record keeps its next alike neighbour, however many better partners it has
     fewest_bands: int | None = None  # that every record is filed in, if not all
 
-    def are_worth_scoring(self, agreed: Array, bits: Array, are_siblings: Array) -> Array:
+    def are_worth_scoring(self, agreed: Array, bits: Array, are_siblings: Array | bool = False) -> Array:
         """`bits` is the IDF of both records' repeated words. Siblings, bound for a veto, must share far more."""
         similarity = agreed / self.coefficients.shape[1]
         shared = bits * similarity / (1 + similarity)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from dedupe_spark.arrays import as_matrix, from_matrix
+from dedupe_spark.arrays import as_matrix, offsets_of, to_numpy
 from dedupe_spark.arrow_types import restored, with_columns
 from dedupe_spark.candidates import lsh
 from dedupe_spark.candidates.blocking import BlockingRule, best_pairs, blocking_rules
@@ -24,7 +24,7 @@ from dedupe_spark.spark.columns import chosen, stacked
 from dedupe_spark.spark.work_area import WorkArea
 
 _RECORDS_FOR_A_TASK = 1_000_000  # of all bands
-_MOST_SKETCHES_IN_A_TASK = 12_000_000  # with the usual `worker_memory_gb`
+_MOST_SKETCHES_IN_A_TASK = 5_000_000  # with the usual `worker_memory_gb`
 _CROWDED_BAND = 1000
 
 
@@ -88,8 +88,9 @@ def lsh_tasks(records: int, partitions: int, config: Config, search: Search) -> 
     wanted = config.partitions or max(
         min(partitions, 2), min(partitions // 2, 4), math.ceil(records / _RECORDS_FOR_A_TASK)
     )
-    slices = max(math.ceil(wanted / search.bands), math.ceil(records / (_MOST_SKETCHES_IN_A_TASK * config.room)), 1)
-    return LshTasks(search.bands if slices > 1 else min(wanted, search.bands), slices)
+    full = search.fewest_bands or search.bands  # the bands that have every record
+    slices = max(math.ceil(wanted / full), math.ceil(records / (_MOST_SKETCHES_IN_A_TASK * config.room)), 1)
+    return LshTasks(search.bands if slices > 1 else min(wanted, full), slices)
 
 
 def filed_by(rule: BlockingRule, features: DataFrame, config: Config, search: Search) -> tuple[DataFrame, pa.Schema]:
@@ -120,8 +121,11 @@ def _minhash_pairs(features: DataFrame, search: Search, tasks: LshTasks, partiti
 
 
 def _with_tasks(search: Search, slices: int, rows: pa.Table) -> pa.Table:
-    in_bands = lsh.slices_of_bands(as_matrix(lsh.as_sketched(rows, search)["sketch"]), search, slices)
-    return with_columns(rows, tasks=from_matrix(in_bands + np.arange(search.bands, dtype=np.int32) * slices))
+    sketched, bands = lsh.as_sketched(rows, search), np.arange(search.bands, dtype=np.int32)
+    tasks = lsh.slices_of_bands(as_matrix(sketched["sketch"]), search, slices) + bands * slices
+    is_filed = bands < search.bands_of(to_numpy(sketched["bits"]))[:, None]
+    offsets = offsets_of(is_filed.sum(axis=1)).astype(np.int32)
+    return with_columns(rows, tasks=pa.ListArray.from_arrays(offsets, tasks[is_filed]))
 
 
 def _search_bands(search: Search, tasks: LshTasks, rows: pa.Table) -> pa.Table:

@@ -22,6 +22,7 @@ _FEWEST_MEMBERS = 3  # of the larger cluster, so that it has a majority
 _SURER = 0.4  # the part of the way from the threshold to 1, as one wrong join makes many wrong pairs
 _LEAST_SUPPORT = 0.3  # of the members' pairs, as a share of the threshold
 _OUTVOTED_BY_PROFILES = 0.8
+_MOST_HOLDERS = 2  # of the rarest word that two profiles share, for each member of the clusters
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class SecondRound:
         signals = self._compare(members, owners, ends, left, right)
         agree = has_verdict(self.matcher.decide(signals), config, Verdict.DUPLICATE)
         agree &= signals[Signal.SCORE] >= np.interp(_SURER, (0, 1), (least_support(config), 1))
+        # In a large, mixed table even the everyday words of one part look rare, but many others hold those too.
+        holders = 2 ** ((1 - signals[Signal.RAREST_SHARED]) * self.matcher.frequencies.bits)
+        agree &= holders <= _MOST_HOLDERS * np.bincount(owners)[ends].sum(axis=0)
         hopeful = np.flatnonzero(agree)
         chosen = _mutual_firsts(hopeful[np.argsort(-signals[Signal.STRENGTH][hopeful], kind="stable")], ends)
         is_named_alike = signals[Signal.SHARED_CODE] >= RARE_CODE

@@ -16,6 +16,7 @@ _VOCABULARY = 300_000
 _FEW_VALUES = 60
 _PIECE = re.compile(r"([^\W\d_]{3,})|(\d+)|[^\W\d_]{1,2}")
 _MOST_CHARACTERS = 300
+_DEGREES = r"-?\d{1,3}\.\d{3,}"
 _DATE = re.compile(r"(\d{4})-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4}|(?:19|20)\d\d$")
 
 
@@ -23,7 +24,8 @@ def padded(labelled: LabelledSet, rows: int, seed: int = 0) -> LabelledSet:
     """With that many more rows, each an entity of its own.
 
     A value has the form of one in its column, with invented words and other digits. A column of few values keeps its
-    real ones, and a date its year. No added row equals another.
+    real ones, a date its year and a coordinate its degrees.
+    No added row equals another.
     """
     rng, real = random.Random(seed), labelled.records.drop(columns="id")
     words = ["".join(rng.choices(_SYLLABLES, k=rng.choice((2, 3, 3)))) for _ in range(_VOCABULARY)]
@@ -44,6 +46,8 @@ def padded(labelled: LabelledSet, rows: int, seed: int = 0) -> LabelledSet:
         drawn = values.iloc[draws.integers(len(values), size=rows + rows // 10)].tolist()
         if values.dropna().str.match(_DATE).mean() > 0.8:
             drawn = [each and _DATE.sub(of_another_day, each) for each in drawn]
+        elif values.dropna().str.fullmatch(_DEGREES).mean() > 0.8:
+            drawn = [each and re.sub(r"\.\d+", lambda _: f".{rng.randrange(10**6):06}", each) for each in drawn]
         elif values.nunique() > _FEW_VALUES:
             drawn = [each and _PIECE.sub(invented, each[:_MOST_CHARACTERS]) for each in drawn]
         columns[name] = drawn

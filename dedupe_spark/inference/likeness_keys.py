@@ -34,7 +34,8 @@ def likeness_keys(counts: Frequencies, table_rows: int, share: float, texts: pa.
     record_hashes, (rows, ids, words) = to_numpy(texts[0]), _words_of(texts.select(range(1, texts.num_columns)))
     if not len(rows):
         return KEYED.empty_table()
-    idfs, enough, found = counts.idf(words), STEPS_PER_BIT * (math.log2(table_rows) + _SPARE_BITS), []
+    idfs, enough = counts.idf(words), STEPS_PER_BIT * (math.log2(table_rows) + _SPARE_BITS)
+    found: list[pa.Table] = []
     starts = np.flatnonzero(is_first := run_starts(rows))
     owners, bits = np.cumsum(is_first) - 1, len(words).bit_length()
     for times in minhash.weighted_hashes(minhash.permute(words, minhash.permutations(_KEYS)), idfs**2).T:
@@ -59,7 +60,7 @@ def most_alike(rows: int) -> int:
 
 def sample_rows(alike: int, most: int, table_rows: int) -> int:
     """The larger the table, the less its random rows say of the part that has copies, so the fewer are added."""
-    return min(alike + max(alike // 3, most // 10, most * most // table_rows), most)
+    return min(alike + max(alike // 3, most // 20, most**4 // table_rows**3), most)
 
 
 def alike_records(keyed: pa.Table, most: int) -> Array:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from dedupe_spark.arrays import to_numpy
 
 # A weaker pair says nothing of a table, which has the more of them the more unrelated rows it holds.
-PLAUSIBLE = float(__import__("os").environ.get("XP", -5.0))  # in log odds
+PLAUSIBLE = -3.0  # in log odds
 SAMPLED_PAIRS = 100_000
 LOTS = 1_000_003
 
