@@ -49,7 +49,7 @@ _INVENTED: dict[str, Callable[[int, int], pd.DataFrame]] = {
 }
 _INVENTED_ROWS = (15, 30, 60, 120, 300, 1000, 3000)
 _WORN_ROWS, _PADDING = 2500, 30_000
-_PADDED_ROW_BYTES = 8000  # longer rows take too long
+_PADDED_ROW_BYTES = 2000  # longer rows take too long
 _WEARS = ((1, 1), (0.4, 1), (0.15, 1), (1, 4), (1, 15))  # the share that keeps its duplicates; copies of each row
 
 
