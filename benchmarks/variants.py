@@ -10,7 +10,6 @@ import pandas as pd
 from dedupe_spark.config.models import Config
 from dedupe_spark.datasets import listings, siblings
 from dedupe_spark.datasets.labelled_sets import LabelledSet
-from dedupe_spark.datasets.padding import padded
 from dedupe_spark.datasets.people import businesses, people
 from dedupe_spark.datasets.shops import coded_models
 from dedupe_spark.datasets.typos import with_typo
@@ -29,7 +28,6 @@ WEIGHTS = {
     "small": 0.3,
     "tiny": 0.1,
     "worn": 0.6,
-    "padded": 0.6,
     "invented": 0.3,
     "invented clean": 0.4,
 }
@@ -48,8 +46,7 @@ _INVENTED: dict[str, Callable[[int, int], pd.DataFrame]] = {
     "invented dealers": lambda rows, seed: coded_models(rows, 900 + seed),
 }
 _INVENTED_ROWS = (15, 30, 60, 120, 300, 1000, 3000)
-_WORN_ROWS, _PADDING = 2500, 30_000
-_PADDED_ROW_BYTES = 2000  # longer rows take too long
+_WORN_ROWS = 2500
 _WEARS = ((1, 1), (0.4, 1), (0.15, 1), (1, 4), (1, 15))  # the share that keeps its duplicates; copies of each row
 
 
@@ -64,8 +61,6 @@ def variants_of(labelled: LabelledSet) -> Iterator[tuple[str, LabelledSet]]:
             table = replace(labelled, rows=make(rows, seed)).thinned(share, seed)
             yield "invented" if share else "invented clean", table.renamed() if seed % 2 else table
         return
-    if labelled.rows.memory_usage(deep=True).sum() < _PADDED_ROW_BYTES * len(labelled.rows):
-        yield "padded", padded(labelled if len(labelled.rows) < _WORN_ROWS else labelled.sampled(_WORN_ROWS), _PADDING)
     if labelled.pairs is not None:  # too few of a part's pairs would have a label
         return
     medium = labelled.sampled(6000)

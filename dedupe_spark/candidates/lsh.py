@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, as_matrix, combine, contiguous, distinct, from_matrix, mix, offsets_of, to_numpy
+from dedupe_spark.arrays import (
+    Array,
+    as_matrix,
+    combine,
+    contiguous,
+    distinct,
+    from_matrix,
+    hash_strings,
+    mix,
+    offsets_of,
+    to_numpy,
+)
 from dedupe_spark.arrow_types import restored, with_columns
 from dedupe_spark.candidates import buckets, minhash, traits
 from dedupe_spark.candidates.search import CONFIRMING_ORDERS, FEWEST_HASHES, Search
@@ -17,7 +28,7 @@ from dedupe_spark.features.codes import rare_codes
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.features.keys import as_features
 from dedupe_spark.features.scope import groups_of
-from dedupe_spark.features.table import token_fields, tokens_of
+from dedupe_spark.features.table import token_fields, tokens_of, value_name
 from dedupe_spark.values.tokens import Tokens
 
 LONE_WORDS = "lone_words"  # a sketch gives no weight to a word that only its record has, so those are listed apart
@@ -52,6 +63,11 @@ def with_sketches(records: pa.Table, config: Config, frequencies: Frequencies, s
         fields = list(similar) if set(holders) <= set(similar) else token_fields(config)
         of_fields = tokens if fields == similar else tokens_of(records, fields, config)
         owners, codes = rare_codes(of_fields, fields, config, frequencies)
+        if (title := config.main_title) in holders:  # which the other fields could drown in a sketch
+            titles = hash_strings(contiguous(records[value_name(str(title))]))
+            named = np.flatnonzero((titles != 0) & ~to_numpy(records["generic"]))
+            order = np.argsort(owners := np.append(owners, named), kind="stable")
+            owners, codes = owners[order], np.append(codes, titles[named])[order]
         lists[RARE_CODES] = _by_record(owners, combine(codes, groups_of(records)[owners]), len(records))
     rows = sketch_rows(records, tokens, config, frequencies, search)
     return with_columns(records, **dict(zip(rows.column_names, rows.columns, strict=True)), **lists)

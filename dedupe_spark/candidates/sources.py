@@ -52,7 +52,7 @@ _MEANINGS = {
     Rung.GROUP: "being in one small group",
     Rung.HYPERPLANE: "similar meaning",
     Rung.MINHASH: "similar text",
-    Rung.CODE: "a rare model code",
+    Rung.CODE: "a rare model code, or one title",
     Rung.PREVIOUS_RUN: "having been together before an edit",
     Rung.DECISION: "a person's decision",
 }

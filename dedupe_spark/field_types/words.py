@@ -8,6 +8,7 @@ from dedupe_spark.values.headers import Hint
 from dedupe_spark.values.normalise import Settings, address_words, organisation_words
 from dedupe_spark.values.organisations import split_legal_forms
 from dedupe_spark.values.profile import Profile
+from dedupe_spark.values.scripts import romanised
 
 _LONG_TEXT_WORDS = 25
 
@@ -21,7 +22,9 @@ class Organisation(Title):
     form = staticmethod(organisation_words)
 
     def read(self, texts: pa.Array, settings: Settings) -> Forms:
-        return Forms(*split_legal_forms(self.normalise(texts, settings), settings.lexicon))
+        written = self.normalise(texts, settings._replace(keeps_script=True))  # the script tells a leading form
+        names, forms = split_legal_forms(written, settings.lexicon)
+        return Forms(names if settings.keeps_script else romanised(names), romanised(forms))
 
     def recognise_words(self, column: Profile) -> Guess | None:
         """They are only labels, unless they prove to name the records."""

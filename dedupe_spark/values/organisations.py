@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dedupe_spark.values.lexicon import Lexicon
 from dedupe_spark.values.likeness import FIRST_UNSPACED
+from dedupe_spark.values.scripts import romanised_text
 
 ANY_FORM = "co"  # says that it is a company, and not of which kind
 _MOST_FORMS = 3  # GmbH & Co. KG
@@ -33,5 +34,7 @@ def _patterns(lexicon: Lexicon) -> tuple[str, str]:
     spellings = sorted(lexicon.legal_forms, key=len, reverse=True)
     unspaced = [each for each in spellings if each >= FIRST_UNSPACED]
     last = "|".join(re.escape(each if each in unspaced else f" {each}") for each in spellings)
-    first = "|".join(re.escape(each if each in unspaced else f"{each} ") for each in spellings if not each.isascii())
+    leading = [each for each in spellings if not each.isascii()]
+    leading += [each for each in map(romanised_text, leading) if each.isascii() and len(each) > 2]  # not `AO Smith`
+    first = "|".join(re.escape(each if each in unspaced else f"{each} ") for each in leading)
     return rf"^(?P<name>.*?[^ ]) ?(?P<form>{last})$", rf"^(?P<form>{first or '$'}) ?(?P<name>.+)$"

@@ -57,4 +57,6 @@ def are_in_two_scripts(one: str, other: str) -> bool:
 
 @lru_cache(1 << 16)
 def _consonants(word: str) -> str:
-    return re.sub(r"(.)\1", r"\1", _UNWRITTEN.sub("", anyascii(word).lower().replace("ph", "f")).translate(_CONSONANTS))
+    return re.sub(
+        r"(.)\1+", r"\1", _UNWRITTEN.sub("", anyascii(word).lower().replace("ph", "f")).translate(_CONSONANTS)
+    )

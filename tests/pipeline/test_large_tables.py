@@ -31,8 +31,9 @@ def test_the_sample_holds_the_copies_of_a_small_part(small_sample, monkeypatch):
     monkeypatch.setattr(in_memory, "as_sampled", lambda texts: samples.append(texts) or texts)
     in_memory.load_table(buried.records)
     entities = buried.rows.set_index("id").entity[samples[0]["id"].to_pylist()]
-    assert entities.duplicated().sum() > 0.8 * buried.rows.entity.duplicated().sum()
-    assert entities.str.startswith(PADDING).sum() > 250
+    at_random = buried.rows.entity.sample(1000, random_state=0)
+    assert entities.duplicated().sum() > 10 * max(at_random.duplicated().sum(), 1)
+    assert entities.str.startswith(PADDING).mean() < 0.5 < at_random.str.startswith(PADDING).mean()
 
 
 def test_the_search_has_no_step_at_any_size():

@@ -83,4 +83,4 @@ def test_lsh_runs_on_more_tasks_as_the_table_grows():
         groups, slices = lsh_tasks(records, 16, PRODUCTS, search.plan_search(PRODUCTS, records))
         return groups * slices
 
-    assert [tasks(millions * 10**6) for millions in (1, 10, 100, 1000)] == [4, 10, 180, 1680]
+    assert [tasks(millions * 10**6) for millions in (1, 10, 100, 1000)] == [4, 256, 2560, 25600]

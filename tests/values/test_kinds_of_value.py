@@ -58,7 +58,7 @@ def test_a_phone_keeps_its_country_apart():
         ("Nowak Sp. z o.o.", "nowak", "spzoo"),
         ("Tern Co., Limited", "tern", "ltd"),
         ("株式会社山田", "山田", "株式会社"),
-        ("ООО Ромашка", "ромашка", "ооо"),
+        ("ООО Ромашка", "romashka", "ooo"),
         ("Limited", "limited", None),
         ("Tesco", "tesco", None),
     ],

@@ -26,8 +26,8 @@ def traits_of(signals: Signals, odds: Array, config: Config) -> dict[str, float]
     def mean(values: Array, weights: Array, usual: float, imagined: float = _IMAGINED) -> float:
         return ((values * weights).sum() + usual * imagined) / (weights.sum() + imagined)
 
-    def log_rate(weights: Array) -> float:
-        return np.log((weights.sum() + 3) / (firsts.sum() + _IMAGINED))
+    def log_rate(weights: Array, usual: float) -> float:
+        return np.log((weights.sum() + usual * _IMAGINED) / (firsts.sum() + _IMAGINED))
 
     def near(level: float) -> float:
         return (firsts * np.exp(-((odds - level) ** 2))).sum() + 5
@@ -37,10 +37,10 @@ def traits_of(signals: Signals, odds: Array, config: Config) -> dict[str, float]
         "table_unique_sources": bool(config.one_per_source),
         "table_people": bool(config.of_type(Trait.PERSONAL)) and not config.main_title,
         "table_copies": np.sqrt(copies / (records + 2 * _IMAGINED)),
-        "table_match_rate": log_rate(best),
-        "table_sure_rate": log_rate(firsts * expit(odds - 3)),
+        "table_match_rate": log_rate(best, 0.7),
+        "table_sure_rate": log_rate(firsts * expit(odds - 3), 0.35),
         "table_sureness": logit(mean(chances, best, 0.7, 4)),
-        "table_mutual_rate": logit(mean(chances, firsts == 2, 0.3)),
+        "table_mutual_rate": logit(mean(chances, firsts == 2, 0.6)),
         "table_partners": np.log((2 * chances.sum() + 6) / (best.sum() + 4)),
         "table_triangles": mean(bridges, best, 0.3),
         "table_triangle_odds": mean(np.clip(odds, -6, 6), np.clip(5 * bridges - 3.75, 0, 1), 2),
