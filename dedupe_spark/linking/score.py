@@ -21,7 +21,7 @@ _NOBODY = 2.0  # the affinity at which a feed record is as likely to have no mat
 TWINS = 3.0  # the strength from which two master records are no rivals of each other
 SURE = 0.7  # of a feed record's share
 _RIVALRY, RIVAL_LEAD, _EXCLUSIVENESS = 4.0, 1.5, 4.0
-_BY_AFFINITY, _BY_MARGIN, _BIAS, _MOST_MARGIN = 0.3, 0.6, -3.0, 4.0
+_BY_AFFINITY, _BY_MARGIN, _BIAS, _MOST_MARGIN = 0.3, 0.6, -3.1, 4.0
 _PAIRS_AT_ONCE = 20_000
 
 
