@@ -73,8 +73,8 @@ test-other-crashes: $(INSTALLED) ## The same after every other stage
 test-updates: $(INSTALLED) ## Longer stories of updates: random, killed, typed and remote
 	$(SLOW_TESTS) tests/updating
 
-test-erasure: $(INSTALLED) ## Erasures that are killed, and those in folders with a past
-	$(SLOW_TESTS) tests/erasure
+test-erasure: $(INSTALLED) ## Erasures that are killed, those in folders with a past, and the runs that are kept
+	$(SLOW_TESTS) tests/erasure tests/publishing/test_keep_runs.py
 
 test-cluster: $(PACKED) ## A standalone master and a Spark Connect server must give the command's tables
 	$(DEPLOYMENT_TESTS)

@@ -12,7 +12,6 @@ from dedupe_spark.scoring.signals.acronyms import stands_for
 from dedupe_spark.values.scripts import are_in_two_scripts, romanised_text, sound_of
 from tests.pipeline.tables import case, groups, pairs_of, run, table_of
 
-
 UNNAMED_SHOP = pytest.mark.xfail(reason="docs/benchmarks.md, 'Where it is weak': a column of shops", strict=True)
 
 

@@ -49,7 +49,7 @@ def test_a_case_of_siblings_comes_out_right(name):
 
 
 MISSES = pytest.mark.xfail(reason="docs/benchmarks.md, 'Where it is weak': reordered titles in a grid", strict=True)
-KNOWN = {("product-grid", "joined"): MISSES, ("product-grid", "junk"): MISSES}
+KNOWN = {("product-grid", "joined"): MISSES}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import dedupe_spark
 from dedupe_spark.cli import main
 from tests.publishing.listings import DRILL, KETTLE, listings, run
@@ -9,6 +11,7 @@ from tests.publishing.listings import DRILL, KETTLE, listings, run
 SHOP = listings(a=KETTLE, b=KETTLE, c=DRILL)
 
 
+@pytest.mark.integration
 def test_only_a_config_changes_how_many_runs_are_kept(spark, tmp_path, capsys):
     output = tmp_path / "out"
 
