@@ -45,9 +45,6 @@ def tables_without(work: WorkArea, kept: KeptRun, erased: Set[RecordKey]) -> Rem
     run, old, salt = kept.run, kept.run.tables, kept.run.state.records.salt
     named = work.keep(frame_of_keys(work.spark, erased).withColumn("record_hash", record_hash_of(salt)), "erased")
     gone = named.select("record_hash")
-    # A record that once had no source would otherwise take every source's unreadable rows with it.
-    with_sources = named.dropna(subset="source")
-    with_sources = with_sources.union(named.join(with_sources.select("id"), "id", "anti").select(*named.columns))
     members = old["members"].select("cluster_id", record_hash_of(salt, id="record_id").alias("record_hash"))
     lost = work.keep(members.join(gone, "record_hash", "semi"), "lost")
     shrunk = lost.select("cluster_id").distinct()
@@ -71,7 +68,7 @@ def tables_without(work: WorkArea, kept: KeptRun, erased: Set[RecordKey]) -> Rem
         "changes": _changes(old["changes"], leaders, gone, salt),
         "redirects": _redirects(old["redirects"], leaders),
         "decisions": frame_of(work.spark, decisions_table(without_records(run.state.decisions, erased))),
-        "rejected": rows_of(old["rejected"], with_sources, records.columns, kept.config, "anti"),
+        "rejected": rows_of(old["rejected"], named, records.columns, kept.config, "anti"),
         RECORDS_TABLE: records.frame.join(gone, "record_hash", "anti"),
     }
     if kept.folder.has_candidates:

@@ -14,6 +14,9 @@ def rows_of(rejected: DataFrame, keys: DataFrame, columns: T.StructType, config:
 
     A row that could not be read is a record's if it has the id in its place, and it or its file names the source.
     """
+    # A record that once had no source would otherwise take every source's unreadable rows with it.
+    with_sources = keys.select("id", "source").dropna(subset="source")
+    keys = with_sources.union(keys.select("id", "source").join(with_sources.select("id"), "id", "anti"))
     keys = keys.select(F.col("source").alias("its_source"), F.col("id").alias("its_id"))
     is_unread, source = F.isnull("record_id"), F.col("its_source")
     owner = F.when(is_unread, _cell(columns, config.id)).otherwise(F.col("record_id"))
