@@ -2,7 +2,7 @@
 
 import re
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -15,12 +15,11 @@ def rows_of(rejected: DataFrame, keys: DataFrame, columns: T.StructType, config:
     A row that could not be read is a record's if it has the id in its place, and it or its file names the source.
     """
     # A record that once had no source would otherwise take every source's unreadable rows with it.
-    with_sources = keys.select("id", "source").dropna(subset="source")
-    keys = with_sources.union(keys.select("id", "source").join(with_sources.select("id"), "id", "anti"))
-    keys = keys.select(F.col("source").alias("its_source"), F.col("id").alias("its_id"))
+    has_no_source = F.count("source").over(Window.partitionBy("id")) == 0
+    keys = keys.select(F.col("source").alias("its_source"), F.col("id").alias("its_id"), has_no_source.alias("is_any"))
     is_unread, source = F.isnull("record_id"), F.col("its_source")
     owner = F.when(is_unread, _cell(columns, config.id)).otherwise(F.col("record_id"))
-    names_source = source.isNull() | _words(F.concat_ws(" ", "location", "raw")).contains(_words(source))
+    names_source = F.col("is_any") | _words(F.concat_ws(" ", "location", "raw")).contains(_words(source))
     is_of_source = F.when(is_unread, names_source).otherwise(F.col("source").eqNullSafe(source))
     return rejected.join(keys, (owner == F.col("its_id")) & is_of_source, how)
 
