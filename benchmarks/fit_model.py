@@ -43,7 +43,7 @@ _FOR_THE_SCALE = Weighing(
     invented=0.7,
     chosen=0.4,
     most=20,
-    vetoed=float(__import__("os").environ.get("VETOED", 0.25)),
+    vetoed=0.25,
 )
 
 Drawn = Sequence[tuple[np.ndarray, np.ndarray]]  # of each case, some pairs and their weights
