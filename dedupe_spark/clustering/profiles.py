@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from dedupe_spark.arrays import Array, contiguous, hash_strings, mix, run_starts, to_numpy
+from dedupe_spark.arrays import Array, contiguous, hash_strings, mix, rank_in_run, run_starts, to_numpy
 from dedupe_spark.arrow_types import with_columns
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.facts import fact_name
@@ -20,11 +20,11 @@ def profiles_of(members: pa.Table, clusters: Array, config: Config) -> pa.Table:
     firsts, columns = np.flatnonzero(run_starts(clusters)), {}
     for name, field in config.compared.items():
         values = contiguous(members[value_name(name)])
-        holders = _holders_of_the_usual(hash_strings(values), clusters)
+        hashes = hash_strings(values)
+        holders = _holders_of_the_usual(hashes, clusters)
         for column in (value_name(name), detail_name(name), fact_name(name), vector_name(name)):
             if column in members.column_names:
                 columns[column] = members[column].take(holders)
-        hashes = hash_strings(values)
         is_held = np.bincount(clusters, hashes == hashes[holders][clusters]) > _AGREED * np.bincount(
             clusters, hashes != 0
         )
@@ -47,7 +47,7 @@ def _holders_of_the_usual(hashes: Array, clusters: Array) -> Array:
 def _words_of_most(titles: pa.Array, clusters: Array, count: int) -> pa.Array:
     """In the order in which they usually stand."""
     words, rows = words_of(titles)
-    hashes, places = hash_strings(words), np.arange(len(rows)) - np.searchsorted(rows, rows)
+    hashes, places = hash_strings(words), rank_in_run(run_starts(rows))
     order = np.lexsort((rows, hashes, clusters[rows]))
     order = order[run_starts(hashes[order], rows[order])]
     starts = np.flatnonzero(is_first := run_starts(clusters[rows[order]], hashes[order]))

@@ -5,7 +5,7 @@ from string import ascii_lowercase
 import numpy as np
 import pyarrow.compute as pc
 
-from dedupe_spark.arrays import Array, combine, hash_strings, to_numpy
+from dedupe_spark.arrays import Array, combine, hash_strings, rank_in_run, run_starts, to_numpy
 from dedupe_spark.config.models import Config
 from dedupe_spark.features.frequencies import STEPS_PER_BIT, Frequencies
 from dedupe_spark.values.tokens import Shape, Tokens
@@ -51,5 +51,5 @@ def rare_codes(tokens: Tokens, fields: list[str], config: Config, frequencies: F
     counts = frequencies.log_count(hashes)
     at = np.flatnonzero((counts > 0) & (counts <= STEPS_PER_BIT * np.log2(_MOST_HOLDERS)))
     at = at[np.lexsort((hashes[at], entries[at]))]
-    at = at[np.arange(len(at)) - np.searchsorted(records[at], records[at]) < _MOST_CODES]
+    at = at[rank_in_run(run_starts(records[at])) < _MOST_CODES]
     return records[at], hashes[at]

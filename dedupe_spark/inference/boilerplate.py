@@ -32,12 +32,11 @@ def boilerplate_of(near: NearPairs) -> tuple[str, ...]:
             ).strip()
             own = seen.setdefault(added, {})
             own[shorter] = own.get(shorter, True) and bool(is_by_copy)
-    telling = {*lexicon.qualifiers, *lexicon.variant_marks, *lexicon.versions, *lexicon.choice_groups}
     counts = Counter({words: sum(own.values()) for words, own in sorted(seen.items())})
     found = (
         words
         for words, count in counts.most_common(_MOST_WORDS)
         if count >= max(_FEWEST_TITLES, _NEARLY_ALL * len(seen[words]))
-        if words.replace(" ", "").isalpha() and len(words) > 2 and telling.isdisjoint(words.split())
+        if words.replace(" ", "").isalpha() and len(words) > 2 and lexicon.variant_words.isdisjoint(words.split())
     )
     return tuple(sorted(found))

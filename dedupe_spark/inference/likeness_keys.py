@@ -5,6 +5,7 @@ each made of enough of its rarer words that no other row should have it by chanc
 """
 
 import math
+from string import punctuation
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,6 @@ READ_CHARACTERS = 150  # of each column
 MOST_HOLDERS = 30  # of one key; more have a dummy in common
 _KEYS, _FEWEST_WORDS, _MOST_WORDS = 6, 2, 5
 _SPARE_BITS = 6  # so that one key in 64 is shared by chance
-_PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 
 
 def word_counts(sample: pa.Table) -> Frequencies:
@@ -37,12 +37,12 @@ def likeness_keys(counts: Frequencies, table_rows: int, share: float, texts: pa.
     idfs, enough = counts.idf(words), STEPS_PER_BIT * (math.log2(table_rows) + _SPARE_BITS)
     found: list[pa.Table] = []
     starts = np.flatnonzero(is_first := run_starts(rows))
+    sizes = np.diff(starts, append=len(rows))
     owners, bits = np.cumsum(is_first) - 1, len(words).bit_length()
     for times in minhash.weighted_hashes(minhash.permute(words, minhash.permutations(_KEYS)), idfs**2).T:
         order = np.lexsort((words, times))
         ranks = np.sort(owners << bits | np.argsort(order)[ids]) & (1 << bits) - 1  # each row's words, in turn
         keys, held = np.zeros(len(starts), np.uint64), np.zeros(len(starts))
-        sizes = np.diff(starts, append=len(rows))
         for turn in range(_MOST_WORDS):
             at = np.flatnonzero((sizes > turn) & ((held < enough) | (turn < _FEWEST_WORDS)))
             drawn = order[ranks[starts[at] + turn]]
@@ -82,7 +82,7 @@ def _words_of(texts: pa.Table) -> tuple[Array, Array, Array]:
     lists = [pc.ascii_split_whitespace(pc.utf8_lower(each)) for each in openings]
     rows = np.concatenate([np.zeros(0, np.int64), *(to_numpy(pc.list_parent_indices(each)) for each in lists)])
     chunks = pa.concat_arrays([pa.array([], pa.string()), *(each.flatten() for each in lists)]).dictionary_encode()
-    hashes = hash_strings(pc.ascii_trim(chunks.dictionary, _PUNCTUATION))
+    hashes = hash_strings(pc.ascii_trim(chunks.dictionary, punctuation))
     words, places = np.unique(hashes, return_inverse=True)
     ids = places[to_numpy(chunks.indices)]
     entries = np.sort((rows << 32 | ids)[words[ids] != 0])

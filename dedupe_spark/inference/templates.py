@@ -27,7 +27,6 @@ def templates_of(near: NearPairs) -> Iterator[str]:
         return
     titles = [(each or "").split() for each in near.sample.values(title).to_pylist()]
     own, other = _copies_by_code(near, title)
-    telling = {*lexicon.qualifiers, *lexicon.variant_marks, *lexicon.versions, *lexicon.choice_groups}
     for origin, copies in Counter(np.sort(origins[own]).tolist()).most_common(_MOST_ORIGINS):
         listed = [titles[row] for row in np.flatnonzero(origins == origin)]
         if copies < _FEWEST_COPIES or len(listed) < _FEWEST_TITLES:
@@ -39,7 +38,7 @@ def templates_of(near: NearPairs) -> Iterator[str]:
         common = sorted(phrases, key=lambda phrase: (-phrases[phrase], phrase))[:_MOST_PHRASES]
         for phrase in (phrase for phrase in common if phrases[phrase] >= _SELDOM * len(listed) and len(phrase) > 2):
             # A shop may sell nothing but cases, and name the model that each is for.
-            if 2 * sum(word in telling for word in phrase.split()) < len(phrase.split()):
+            if 2 * sum(word in lexicon.variant_words for word in phrase.split()) < len(phrase.split()):
                 yield phrase
 
 

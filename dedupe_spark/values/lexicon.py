@@ -55,6 +55,7 @@ class Lexicon:
         self.qualifiers = lists["qualifiers"]
         self.variant_marks = lists["variant_marks"]
         self.versions = lists["versions"]
+        self.variant_words = frozenset((*self.qualifiers, *self.variant_marks, *self.versions, *self.choice_groups))
         self.date_words = rf"(?:^| )(?:(?:{_DATE_IN_FIGURES}|{_any_of(lists['date_words'])})(?: |$))+"
         self.tracking_parameter = re.compile(_any_of(lists["tracking_parameters"]), re.I)
         self.given_name = rf"(?:^| )(?:{_any_of(lists['given_names'])})(?: |$)"

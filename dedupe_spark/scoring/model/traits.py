@@ -15,7 +15,7 @@ _IMAGINED = 10  # pairs with the usual values, which are most of what a tiny tab
 def traits_of(signals: Signals, odds: Array, config: Config) -> dict[str, float]:
     """From a sample of the plausible pairs, and their log odds as if the table were a usual one.
 
-    Only records with a plausible partner count, so the traits are the same however many unrelated rows stand by.
+    Only records with a plausible partner count, so rows that are like no other do not move the traits.
     """
     own = signals[Signal.SAME_CONTENT] == 0
     copies, odds, firsts = int((~own).sum()), odds[own].astype(float), signals[Signal.FIRSTS][own]
