@@ -65,7 +65,7 @@ transfer: $(INSTALLED) ## The same with each fold of SETS left out of the fit; W
 bench: $(VENV)/installed-bench $(VENV)/warm comet ## Speed on ROWS listings and people, against Splink; CASES=all adds more
 	$(BIN)/python -m benchmarks.speed $(CASES) --rows $(ROWS)
 
-bench-scale: $(INSTALLED) ## Time, shuffle, disk and driver memory by spark-submit at each of SIZES, and an update
+bench-scale: $(INSTALLED) ## Time, shuffle, disk and driver memory by spark-submit at each of SIZES
 	$(BIN)/python -m benchmarks.scale $(SIZES)
 
 bench-lookup: $(VENV)/warm ## Look-ups among ROWS listings, beside link, and the service under load

@@ -79,7 +79,8 @@ def describe(name: str, run: Timed, output: Path, folder: Path) -> None:
     report = json.loads(path.read_text()) if path.exists() else {}
     shuffled = f", {report['shuffle_bytes'] / 1e9:.2f} GB shuffled" if report.get("shuffle_bytes") else ""
     memory = f"{run.gigabytes:.1f} GB resident, {run.worker_gigabytes:.2f} GB in a worker"
-    print(f"{name}: {run.seconds:.0f} s, F1 {f1:.4f}, {memory}{shuffled}")
+    memory += f", {run.driver_gigabytes:.1f} GB in the driver"
+    print(f"{name}: {run.seconds:.0f} s, F1 {f1:.4f}, {memory}{shuffled}, {run.disk_gigabytes:.1f} GB of disk")
     if stages := report.get("stages"):
         print(" ", ", ".join(f"{stage} {counts['seconds']:.0f}" for stage, counts in stages.items()))
     for hot in report.get("hot_values", ()):

@@ -1,7 +1,7 @@
 """What `update`, `link` and `erase` cost beside a full run, and how near an update comes to one.
 
-python -m benchmarks.updating speed [--rows N]     on listings, net of a run of sixteen rows
-python -m benchmarks.updating drift SETS NAME...   half of each set and then ten updates
+python -m benchmarks.updating speed [--rows N] [--submit]   on listings, net of a run of sixteen rows
+python -m benchmarks.updating drift SETS NAME...            half of each set and then ten updates
 """
 
 import argparse
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.speed import generated, unchanged_clusters
+from benchmarks.submitting import submitting
 from benchmarks.timing import describe, members_of, published, timed
 from dedupe_spark import deduplicate
 from dedupe_spark.datasets.labelled_sets import LabelledSet, read_set, write_set
@@ -24,13 +25,14 @@ _SIXTEEN_ROWS = Path(__file__).parents[1] / "conf/samples/products.csv"
 _FEED_ROWS, _ERASED, _UPDATES = 1000, 100, 10
 
 
-def speed(rows: int, scratch: Path) -> None:
+def speed(rows: int, scratch: Path, *, submits: bool) -> None:
     """A hundredth of the listings change: two fifths of those are inserted, two edited and one deleted."""
     write_inputs(read_set(generated(rows, scratch / "listings")).rows, scratch)
     first, updated, fresh = (scratch / name for name in ("first", "updated", "fresh"))
 
-    def seconds(name: str, output: Path, truth: str | None, *arguments: object) -> float:
-        run = timed([*_COMMAND, *map(str, arguments), "--output", str(output)])
+    def seconds(name: str, output: Path, truth: str | None, command: str, *arguments: object) -> float:
+        launcher = submitting("dedupe" if command == "run" else command) if submits else (*_COMMAND, command)
+        run = timed([*launcher, *map(str, arguments), "--output", str(output)])
         if truth:
             describe(name, run, output, scratch / truth)
         return run.seconds
@@ -40,19 +42,27 @@ def speed(rows: int, scratch: Path) -> None:
     fixed = seconds("sixteen rows", scratch / "tiny", None, "run", _SIXTEEN_ROWS)
     changes = scratch / "changes.parquet", "--deleted", scratch / "deleted.parquet"
     times = {"update": seconds("the update", updated, "after", "update", *changes)}
-    times["link"] = seconds("the link", scratch / "links", None, "link", scratch / "feed.parquet", "--to", first)
-    shutil.copytree(first, erased := scratch / "erased", symlinks=True)
-    times["erase"] = timed([*_COMMAND, "erase", str(erased), "--ids", str(scratch / "erased.csv")]).seconds
+    if not submits:
+        times["link"] = seconds("the link", scratch / "links", None, "link", scratch / "feed.parquet", "--to", first)
+        shutil.copytree(first, erased := scratch / "erased", symlinks=True)
+        times["erase"] = timed([*_COMMAND, "erase", str(erased), "--ids", str(scratch / "erased.csv")]).seconds
     full = seconds("a fresh full run", fresh, "after", "run", scratch / "after/records.parquet")
     print(f"Sixteen rows take {fixed:.0f} s. Net of that, as a share of the fresh full run:")
     for name, taken in times.items():
         print(f"  {name}: {(taken - fixed) / (full - fixed):.2f} ({taken:.0f} s against {full:.0f} s)")
     before, after = members_of(first), members_of(updated)
     print(f"Records with the cluster mates of the fresh run: {_with_same_mates(after, members_of(fresh)):.4%}")
+    both = before.merge(after, on="record_id")
+    print(f"Remaining records that kept their cluster id: {(both.cluster_id_x == both.cluster_id_y).mean():.4%}")
     same = unchanged_clusters(before, after)
     kept = (same.cluster_id_before == same.cluster_id_after).sum()
     print(f"Clusters with the same members that kept their id: {kept:,} of {len(same):,}")
-    left = members_of(erased).merge(before)
+    if not submits:
+        _check_erasure_and_links(before, scratch)
+
+
+def _check_erasure_and_links(before: pd.DataFrame, scratch: Path) -> None:
+    left = members_of(scratch / "erased").merge(before)
     print(f"Records that kept their cluster id after {_ERASED} were erased: {len(left):,} of {len(before) - _ERASED:,}")
     entities = pd.read_parquet(scratch / "listings/truth.parquet").set_index("id").entity
     links = pd.read_parquet(published(scratch / "links") / "links")
@@ -95,7 +105,9 @@ def _with_same_mates(one: pd.DataFrame, other: pd.DataFrame) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("speed").add_argument("--rows", type=int, default=1_000_000)
+    of_speed = commands.add_parser("speed")
+    of_speed.add_argument("--rows", type=int, default=1_000_000)
+    of_speed.add_argument("--submit", action="store_true", help="time the update alone, by spark-submit")
     of_drift = commands.add_parser("drift")
     of_drift.add_argument("sets", type=Path)
     of_drift.add_argument("names", nargs="+")
@@ -105,7 +117,7 @@ def main() -> None:
             drift(read_set(arguments.sets / name))
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            speed(arguments.rows, Path(scratch))
+            speed(arguments.rows, Path(scratch), submits=arguments.submit)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,37 @@
 """From (bucket, record) rows to pairs. Every candidate source ends here."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 
-from dedupe_spark.arrays import Array, distinct, is_in, mix, order_by, rank_in_run, run_starts, spread
+from dedupe_spark.arrays import Array, combine, distinct, is_in, mix, order_by, rank_in_run, run_starts, spread
 from dedupe_spark.compiled import kernel
 
 _ORDER_COLUMNS = 4
 _SKETCHES_AT_ONCE = 4096  # few enough to stay in the processor's cache
 
 
+def band_places(band: int, rows: int, hashes: int) -> list[int]:
+    """Where a band's hashes stand in a sketch. Once they are used up, bands take them in new groupings."""
+    turn, start = divmod(band * rows, hashes)
+    return [(start + turn % 2 + row * (1 + turn - turn % 2)) % hashes for row in range(rows)]
+
+
 def band_buckets(sketches: Array, band: int, rows: int) -> Array:
-    """Each record's bucket in one band, in 32 bits. Once the hashes are used up, bands take them in new groupings."""
-    buckets, (turn, start) = np.zeros(len(sketches), np.uint64), divmod(band * rows, sketches.shape[1])
-    for row in range(rows):
-        hashes = sketches[:, (start + turn % 2 + row * (1 + turn - turn % 2)) % sketches.shape[1]]
-        buckets = (buckets << np.uint64(16) if row < 2 else mix(buckets) >> np.uint64(32)) ^ hashes
+    """Each record's bucket in one band, in 32 bits."""
+    buckets = np.zeros(len(sketches), np.uint64)
+    for row, place in enumerate(band_places(band, rows, sketches.shape[1])):
+        buckets = (buckets << np.uint64(16) if row < 2 else mix(buckets) >> np.uint64(32)) ^ sketches[:, place]
     return buckets
+
+
+def _exact_buckets(sketches: Array, band: int, rows: int) -> Array:
+    """The same, numbered so that no two fall together. A bucket then has the same neighbours in any slice."""
+    if rows <= 2:
+        return band_buckets(sketches, band, rows)
+    hashes = reduce(combine, sketches.T[band_places(band, rows, sketches.shape[1])], np.zeros(len(sketches), np.uint64))
+    return np.unique(hashes, return_inverse=True)[1].astype(np.uint64)
 
 
 def likeness_order(sketches: Array, first_column: int) -> Array:
@@ -70,14 +84,17 @@ def are_near(probes: Array, sketches: Array, depths: tuple[Array, Array], rows: 
     `depths` says in how many bands each probe is filed, and each sketch.
     """
     is_near, low = np.zeros(len(sketches), bool), np.uint64(0xFFFFFFFF)
-    by_column = np.asfortranarray(sketches)  # a band reads a few columns of every row
+    held, by_column = np.arange(len(sketches)), np.asfortranarray(sketches)  # a band reads a few columns of every row
     for band in range(int(np.ceil(depths[0].max(initial=0)))):
         some, following = probes[depths[0] > band], (band + 1) * rows
+        if 2 * (depths[1][held] > band).sum() < len(held):  # few are filed in the later bands
+            held = held[depths[1][held] > band]
+            by_column = np.asfortranarray(sketches[held])
         wanted, filed = (band_buckets(each, band, rows) for each in (some, by_column))
-        at = np.flatnonzero(depths[1] > band)
-        at = at[is_in(filed[at], wanted)]
+        is_met = (depths[1][held] > band) & is_in(filed, wanted)
+        at = held[is_met]
         further = sketches[at[:, None], _order_columns(sketches, following)]
-        keys = filed[at] << np.uint64(32) | likeness_order(further, 0)
+        keys = filed[is_met] << np.uint64(32) | likeness_order(further, 0)
         own = np.sort(wanted << np.uint64(32) | likeness_order(some, following))
         if len(ordered := np.sort(keys)):
             lowest = ordered.take(np.searchsorted(ordered, own) - window, mode="clip")
@@ -93,7 +110,7 @@ def band_neighbours(
 ) -> Iterator[tuple[Array, Array, Array]]:
     """As `neighbours` in one band, with the number of places in which each pair's sketches agree."""
     order = likeness_order(sketches, (band + 1) * rows)
-    positions, in_band = _sorted_by(band_buckets(sketches, band, rows), order, tiebreak)
+    positions, in_band = _sorted_by(_exact_buckets(sketches, band, rows), order, tiebreak)
     starts = run_starts(in_band)
     has_company = ~(starts & np.append(starts[1:], True))
     positions, in_band = positions[has_company], in_band[has_company]

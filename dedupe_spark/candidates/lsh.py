@@ -14,7 +14,6 @@ from dedupe_spark.arrays import (
     distinct,
     from_matrix,
     hash_strings,
-    mix,
     offsets_of,
     to_numpy,
 )
@@ -142,17 +141,19 @@ def confirming_orders(sketches: Array) -> list[Array]:
     return [buckets.likeness_order(sketches, first) for first in range(0, FEWEST_HASHES, step)]
 
 
-def slices_of_bands(sketches: Array, search: Search, slices: int) -> Array:
-    """For each record and band, the slice that has its bucket."""
-    in_bands = [mix(buckets.band_buckets(sketches, band, search.rows)) for band in range(search.bands)]
-    return (np.stack(in_bands, axis=1) % np.uint64(slices)).astype(np.int32)
+def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int], *, each_pair_once: bool = False) -> pa.Table:
+    """The PARTNERS of some sketches, which must hold whole buckets of these bands.
 
-
-def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int]) -> pa.Table:
-    """The PARTNERS of some sketches, which must hold whole buckets of these bands."""
+    Most are mutual, so `each_pair_once` halves them. To offer a record a partner that it passed over does no harm.
+    """
     rows = restored(rows, sketch_schema(search))
     rows = without_copies(rows, to_numpy(rows["content"]), as_matrix(rows["sketch"])[:, 0] != 0)
-    return partner_rows(rows, *similar_pairs(rows, search, bands))
+    record, partner, agreed = similar_pairs(rows, search, bands)
+    if each_pair_once:
+        record, partner = np.minimum(record, partner), np.maximum(record, partner)
+        once = np.unique((record << 31 | partner) << 1 | (agreed < 0), return_index=True)[1]
+        record, partner, agreed = record[once], partner[once], agreed[once]
+    return partner_rows(rows, record, partner, agreed)
 
 
 def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple[Array, Array, Array]:

@@ -85,16 +85,16 @@ def _master_of(spark: SparkSession) -> str:
 
 def cores(spark: SparkSession) -> int:
     """How many tasks can run just now, as far as is known. No result or layout may depend on it."""
+    if sail.is_running():
+        return os.cpu_count() or 1
     return 2 if is_connect(spark) else spark.sparkContext.defaultParallelism
 
 
-def known_cores(spark: SparkSession) -> int | None:
-    """None under Connect, and where Spark may still ask for more executors."""
-    if sail.is_running():
-        return os.cpu_count()
-    if is_connect(spark) or spark.conf.get("spark.dynamicAllocation.enabled", "false") == "true":
-        return None
-    return spark.sparkContext.defaultParallelism
+def may_have_more_cores(spark: SparkSession) -> bool:
+    """A Connect server does not tell its size, and dynamic allocation adds executors."""
+    if is_connect(spark):
+        return not sail.is_running()
+    return spark.conf.get("spark.dynamicAllocation.enabled", "false") == "true"
 
 
 def has_checkpoint_folder(spark: SparkSession) -> bool:

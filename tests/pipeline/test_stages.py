@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dedupe_spark.candidates import search
-from dedupe_spark.candidates.stage import lsh_tasks
+from dedupe_spark.arrow_types import storable
+from dedupe_spark.candidates import lsh, lsh_stage, search
 from dedupe_spark.config.loader import load_config
 from dedupe_spark.datasets import listings
 from dedupe_spark.inference import resolve
 from dedupe_spark.pipeline import in_memory
 from dedupe_spark.scoring import sampling
+from dedupe_spark.spark.driver import frame_of
+from dedupe_spark.spark.work_area import WorkArea
 from tests.pipeline.tables import PRODUCTS, ROOT, case, changed, estimate, on_spark, pairs_of, run
 
 
@@ -78,9 +80,26 @@ def test_spark_gives_the_clusters_scores_and_estimate_of_the_cores(spark, monkey
     assert (result.report["fit"], result.report["estimate"]) == (asdict(matched.matcher.fit), estimate(matched))
 
 
-def test_lsh_runs_on_more_tasks_as_the_table_grows():
-    def tasks(records):
-        groups, slices = lsh_tasks(records, 16, PRODUCTS, search.plan_search(PRODUCTS, records))
-        return groups * slices
+@pytest.mark.parametrize("rows", [2, 3])
+def test_a_table_that_no_task_can_hold_gets_the_same_pairs_in_rounds(spark, monkeypatch, rows):
+    monkeypatch.setattr(search, "_FREE_BITS", 5)  # so that records are filed in more or fewer bands
+    table = in_memory.load_table(listings.generate(1500, seed=4).drop(columns="entity"), {"candidates": {"rows": rows}})
+    features, config = in_memory.features_of(table)[0], table.config
+    plan = search.plan_search(config, len(features))
+    sketches = frame_of(spark, storable(features.select(lsh.sketch_schema(plan).names)))
 
-    assert [tasks(millions * 10**6) for millions in (1, 10, 100, 1000)] == [4, 256, 2560, 25600]
+    def pairs():
+        found = lsh_stage.minhash_pairs(WorkArea(spark, partitions=2), sketches, len(features), config, plan)
+        return set(found.collect())
+
+    whole = pairs()
+    monkeypatch.setattr(lsh_stage, "_MOST_SKETCHES_IN_A_TASK", 1000)
+    monkeypatch.setattr(lsh_stage, "_SKETCHES_IN_A_SLICE", 7500 * rows**2 // 2)
+    monkeypatch.setattr(lsh_stage, "_FEWEST_IN_A_ROUND", 100_000 if rows == 3 else 30_000)
+    assert pairs() == whole != set()
+
+
+def test_a_round_moves_each_sketch_at_most_twice_and_every_band_is_in_one():
+    filed = np.array([10] * 5 + [6, 4, 2, 1, 0, 0]) * 10**8
+    assert list(lsh_stage.rounds_of(filed)) == [range(2), range(2, 4), range(4, 7), range(7, 11)]
+    assert list(lsh_stage.rounds_of(filed // 10**4)) == [range(11)]
