@@ -97,12 +97,13 @@ def _judged(near: NearPairs, judge: Judge) -> tuple[list[Distinction], set[str]]
 
     Among many titles of one thing some are always wrong, so those entries are soft, like the doubtful ones.
     """
-    chosen, unsure = [], set()
+    chosen, unsure, measured = [], set(), FieldTraits(near)
     for kind, question, traits in questions_of(near):
         chance, is_title = judge.chance(question, traits), near.config.fields[kind.field].is_of(Trait.TITLE)
         # In a tidy table the doubt goes against a merge. In a noisy one, the losses of many doubtful vetoes add up.
         noise = min(traits["noisy_table"] / _NOISY, 1) * traits["has_copies"]
-        if chance > np.interp(noise, (0, 1), (0.5 if kind.added else _IF_TIDY, _IF_NOISY)):
+        bar = np.interp(noise, (0, 1), (0.5 if kind.added else _IF_TIDY, _IF_NOISY))
+        if chance > bar and (chance >= _UNSURE[1] or not measured.parts_only_copies(kind)):
             chosen.append(kind.model_copy(update={"soft": is_title or chance < _SURE}))
         if _UNSURE[0] < chance < _UNSURE[1] and not (kind.added or kind.same_origin or kind.field in near.naming):
             unsure.add(kind.field)

@@ -26,7 +26,7 @@ from dedupe_spark.values.profile import Profile
 _MOST_PAIRS, _MOST_CELLS = 12_000, 200_000
 _MOST_OF_A_NAME, _WHOLE_NAME = 0.45, 0.95
 _ALIKE_SKETCHES = 0.3
-_ALIKE = 0.7  # the similarity of two names that may be one
+ALIKE = 0.7  # the similarity of two names that may be one
 
 
 class NearPairs:
@@ -93,7 +93,7 @@ class NearPairs:
     def are_namesakes(self) -> Array:
         title = self.config.main_title
         is_another = self.differences(title) >= Difference.REWORDED.value if title else np.False_
-        return (self.name_likeness >= _ALIKE) & ~(is_another & self.are_by_one_hand)
+        return (self.name_likeness >= ALIKE) & ~(is_another & self.are_by_one_hand)
 
     @cached_property
     def are_by_one_hand(self) -> Array:
