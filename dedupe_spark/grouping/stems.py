@@ -13,15 +13,10 @@ from dedupe_spark.arrays import (
     Array,
     combine,
     contiguous,
-    distinct,
     hash_strings,
-    is_among,
     listed,
     matches,
     mix,
-    offsets_of,
-    positions_in,
-    sum_ranges,
     to_numpy,
 )
 from dedupe_spark.arrow_types import HASH, RECORD
@@ -36,8 +31,8 @@ from dedupe_spark.values.headers import Hint, hints_of
 from dedupe_spark.values.lexicon import Lexicon, load_lexicon
 from dedupe_spark.values.normalise import Settings
 from dedupe_spark.values.quantities import BASE_UNITS, NUMBER
-from dedupe_spark.values.word_sets import without_listed, without_words_of
-from dedupe_spark.values.words import UNSPACED, joined, words_of
+from dedupe_spark.values.word_sets import Words, without_listed, without_words_of
+from dedupe_spark.values.words import UNSPACED
 
 # `facts` has a hash, or 0, for each of `varying_fields`. `bond` is a chain's web site, or the employer of a
 # household's member, and `mark` a chain's phone, or that member's family name.
@@ -62,44 +57,6 @@ class _Stem(NamedTuple):
     words: pa.Array  # null if the record has none
     hashes: Array  # of their set
     variant: Array  # a hash of what was taken out of the title
-
-
-class _Words(NamedTuple):
-    """The words of some values, in order."""
-
-    spellings: pa.Array
-    ids: Array
-    rows: Array
-    values: int
-
-    @classmethod
-    def of(cls, values: pa.Array) -> "_Words":
-        words, rows = words_of(values)
-        encoded = words.dictionary_encode()
-        return cls(encoded.dictionary, to_numpy(encoded.indices), rows, len(values))
-
-    @property
-    def text(self) -> pa.Array:
-        return joined(self.spellings.take(self.ids), self.rows, self.values)
-
-    def only(self, kept: Array) -> "_Words":
-        return self._replace(ids=self.ids[kept], rows=self.rows[kept])
-
-    def are_among(self, others: "_Words") -> Array:
-        """Whether each is a word of the same row of the others."""
-        ids = positions_in(others.spellings, self.spellings)[self.ids]
-        found = ids >= 0
-        found[found] = is_among(self.rows[found].astype(np.int64) << 32 | ids[found], others._entries())
-        return found
-
-    def hashes(self) -> Array:
-        """For each value, the sum of a hash of each distinct word."""
-        entries = self._entries()
-        offsets = offsets_of(np.bincount(entries >> 32, minlength=self.values))
-        return sum_ranges(mix(hash_strings(self.spellings))[entries & 0xFFFFFFFF], offsets)
-
-    def _entries(self) -> Array:
-        return distinct(self.rows.astype(np.int64) << 32 | self.ids)
 
 
 def varying_fields(groups: Groups, config: Config) -> list[str]:
@@ -145,7 +102,7 @@ def stems_of(groups: Groups, config: Config, records: pa.Table) -> pa.Table:
 
 def without_known_variants(titles: pa.Array, lexicon: Lexicon) -> pa.Array:
     """Less quantities, years, colours, sizes and versions. A model code or a bare number is part of the name."""
-    words = _Words.of(titles)
+    words = Words.of(titles)
     return words.only(~_are_known_variants(words.spellings, lexicon)[words.ids]).text
 
 
@@ -156,21 +113,20 @@ def _are_known_variants(spellings: pa.Array, lexicon: Lexicon) -> Array:
 def _of_a_family(records: pa.Table, values: dict[str, pa.Array], groups: Groups, config: Config) -> _Stem:
     """Its words are a set, so a brand counts the same in the title and in its column."""
     title = str(config.main_title)
-    whole = _Words.of(values[title])
-    is_variant = _are_known_variants(whole.spellings, load_lexicon(config.word_lists))
+    whole = Words.of(values[title])
+    is_variant = _are_known_variants(whole.spellings, load_lexicon(config.word_lists))[whole.ids]
     if groups.variant_words:
-        learnt = words_of(normal_form(pa.array(groups.variant_words, pa.string()), title, config))[0]
-        is_variant |= to_numpy(pc.is_in(whole.spellings, learnt))
-    words = whole.only(~is_variant[whole.ids])
+        is_variant |= whole.are_listed(normal_form(pa.array(groups.variant_words, pa.string()), title, config))
+    words = whole.only(~is_variant)
     for name in (name for name in groups.varying or () if name in config.of_type("category")):
-        words = words.only(~words.are_among(_Words.of(values[name])))
+        words = words.only(~words.are_among(Words.of(values[name])))
     hashes, stems = words.hashes(), words.text
     variants = whole.hashes() - hashes
     for name in (name for name in groups.by if name != title):
-        more = _Words.of(values[name])
+        more = Words.of(values[name])
         more = more.only(~more.are_among(words))
         stems, hashes = pc.coalesce(pc.binary_join_element_wise(stems, more.text, " "), stems), hashes + more.hashes()
-        words = words if name == groups.by[-1] else _Words.of(stems)
+        words = words if name == groups.by[-1] else Words.of(stems)
     # One word that is left of several is a brand or a kind of thing, and so is one that many records have.
     is_telling = matches(stems, f" |[{UNSPACED}]{{3}}") | ((variants == 0) & ~to_numpy(records["generic"]))
     return _Stem(pc.if_else(pa.array(is_telling), stems, None), hashes, variants)

@@ -1,6 +1,7 @@
 """Normalised text as a bag of words or of word n-grams, and how far two bags agree."""
 
 import html
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,14 @@ from scipy import sparse
 from dedupe_spark.arrays import (
     Array,
     combine,
+    distinct,
     hash_strings,
-    is_in,
+    is_among,
     map_distinct,
     matches,
+    mix,
     offsets_of,
+    positions_in,
     ratio,
     run_starts,
     slices_by_cost,
@@ -32,6 +36,48 @@ _LONGEST_GRAM = 3
 _MOST_CHARACTERS = 50_000
 _BYTES_AT_ONCE, _GRAM_BITS = 1 << 20, 42
 _GRAMS = 1 << _GRAM_BITS
+
+
+class Words(NamedTuple):
+    """The words of some values, in order. Each spelling is held once, so a test of it is made once."""
+
+    spellings: pa.Array
+    ids: Array
+    rows: Array
+    values: int
+
+    @classmethod
+    def of(cls, values: pa.Array) -> "Words":
+        words, rows = words_of(values)
+        encoded = words.dictionary_encode()
+        return cls(encoded.dictionary, to_numpy(encoded.indices), rows, len(values))
+
+    @property
+    def text(self) -> pa.Array:
+        return joined(self.spellings.take(self.ids), self.rows, self.values)
+
+    def only(self, kept: Array) -> "Words":
+        return self._replace(ids=self.ids[kept], rows=self.rows[kept])
+
+    def are_listed(self, listed: pa.Array) -> Array:
+        """Whether each is a word of any of these texts."""
+        return to_numpy(pc.is_in(self.spellings, words_of(listed)[0]))[self.ids]
+
+    def are_among(self, others: "Words") -> Array:
+        """Whether each is a word of the same row of the others."""
+        ids = positions_in(others.spellings, self.spellings)[self.ids]
+        found = ids >= 0
+        found[found] = is_among(self.rows[found].astype(np.int64) << 32 | ids[found], others._entries())
+        return found
+
+    def hashes(self) -> Array:
+        """For each value, the sum of a hash of each distinct word."""
+        entries = self._entries()
+        offsets = offsets_of(np.bincount(entries >> 32, minlength=self.values))
+        return sum_ranges(mix(hash_strings(self.spellings))[entries & 0xFFFFFFFF], offsets)
+
+    def _entries(self) -> Array:
+        return distinct(self.rows.astype(np.int64) << 32 | self.ids)
 
 
 def stemmed(values: pa.Array, language: str) -> pa.Array:
@@ -53,16 +99,14 @@ def stems_of_prose(texts: pa.Array, language: str | None) -> pa.Array:
 
 def without_words_of(values: pa.Array, others: pa.Array) -> pa.Array:
     """Each value less the words of the same row of `others`."""
-    (words, rows), (known, known_rows) = words_of(values), words_of(others)
-    kept = ~is_in(combine(rows, hash_strings(words)), combine(known_rows, hash_strings(known)))
-    return joined(words.filter(kept), rows[kept], len(values))
+    words = Words.of(values)
+    return words.only(~words.are_among(Words.of(others))).text
 
 
 def without_listed(values: pa.Array, listed: pa.Array) -> pa.Array:
     """Each value less all the words of `listed`."""
-    words, rows = words_of(values)
-    kept = ~to_numpy(pc.is_in(words, words_of(listed)[0]))
-    return joined(words.filter(kept), rows[kept], len(values))
+    words = Words.of(values)
+    return words.only(~words.are_listed(listed)).text
 
 
 def undated(values: pa.Array, lexicon: Lexicon) -> pa.Array:
