@@ -60,6 +60,9 @@ def _held_phrases(phrases: list[str], rows: pa.Table) -> pa.Table:
     """Most are common, and so are found among the first rows."""
     lowered = pc.utf8_lower(pa.array(phrases, pa.string())).to_pylist()
     wanted = dict(zip(phrases, map(_word_patterns, lowered), strict=True))
+    # One quick pass leaves the rows that have any phrase's longest word. Only `İ` is lowered otherwise than matched.
+    longest = {"İ", *(re.escape(max(words, key=len, default="")) for words in wanted.values())}
+    rows = rows.filter(pc.match_substring_regex(rows["text"], "|".join(sorted(longest)), ignore_case=True))
     for batch in rows.to_batches(_ROWS_AT_ONCE):
         texts = pc.utf8_lower(batch["text"])
         wanted = {phrase: words for phrase, words in wanted.items() if not _has_all(texts, words)}
