@@ -26,12 +26,12 @@ def band_buckets(sketches: Array, band: int, rows: int) -> Array:
     return buckets
 
 
-def _exact_buckets(sketches: Array, band: int, rows: int) -> Array:
-    """The same, numbered so that no two fall together. A bucket then has the same neighbours in any slice."""
-    if rows <= 2:
-        return band_buckets(sketches, band, rows)
-    hashes = reduce(combine, sketches.T[band_places(band, rows, sketches.shape[1])], np.zeros(len(sketches), np.uint64))
-    return np.unique(hashes, return_inverse=True)[1].astype(np.uint64)
+def _exact_buckets(hashes: Array) -> Array:
+    """The same from a band's own hashes, but no two fall together: a slice then gives what the whole band would."""
+    if hashes.shape[1] <= 2:
+        return band_buckets(hashes, 0, hashes.shape[1])
+    whole = reduce(combine, hashes.T, np.zeros(len(hashes), np.uint64))
+    return np.unique(whole, return_inverse=True)[1].astype(np.uint64)
 
 
 def likeness_order(sketches: Array, first_column: int) -> Array:
@@ -106,18 +106,23 @@ def are_near(probes: Array, sketches: Array, depths: tuple[Array, Array], rows: 
 
 
 def band_neighbours(
-    sketches: Array, band: int, rows: int, tiebreak: Array, window: int
+    sketches: Array, filed: Array, band: int, rows: int, tiebreak: Array, window: int
 ) -> Iterator[tuple[Array, Array, Array]]:
-    """As `neighbours` in one band, with the number of places in which each pair's sketches agree."""
-    order = likeness_order(sketches, (band + 1) * rows)
-    positions, in_band = _sorted_by(_exact_buckets(sketches, band, rows), order, tiebreak)
+    """As `neighbours` among the sketches that are `filed` in one band, with the places in which each pair agrees.
+
+    The sketches may fill much of a worker's memory, so they are never copied whole.
+    """
+    read = [*band_places(band, rows, sketches.shape[1]), *_order_columns(sketches, (band + 1) * rows)]
+    is_most = 4 * len(filed) > len(sketches)  # then a pass over all is quicker than picking
+    hashes = sketches.take(read, axis=1).take(filed, axis=0) if is_most else sketches[filed[:, None], read]
+    positions, in_band = _sorted_by(_exact_buckets(hashes[:, :rows]), likeness_order(hashes, rows), tiebreak)
     starts = run_starts(in_band)
     has_company = ~(starts & np.append(starts[1:], True))
     positions, in_band = positions[has_company], in_band[has_company]
     agreed = np.full((window, len(positions)), -1, np.int16)
     for start in range(0, len(positions), _SKETCHES_AT_ONCE):
         at = slice(start, start + _SKETCHES_AT_ONCE + window)
-        _count_agreements(in_band[at], sketches.take(positions[at], axis=0), start, agreed=agreed)
+        _count_agreements(in_band[at], sketches.take(filed[positions[at]], axis=0), start, agreed=agreed)
     for step in range(1, window + 1):
         found = np.flatnonzero(agreed[step - 1] >= 0)
         yield positions[found], positions[found + step], agreed[step - 1, found]

@@ -147,8 +147,9 @@ def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int], *, ea
     Most are mutual, so `each_pair_once` halves them. To offer a record a partner that it passed over does no harm.
     """
     rows = restored(rows, sketch_schema(search))
-    rows = without_copies(rows, to_numpy(rows["content"]), as_matrix(rows["sketch"])[:, 0] != 0)
-    record, partner, agreed = similar_pairs(rows, search, bands)
+    sketches, rows = as_matrix(rows["sketch"]), with_columns(rows.drop_columns("sketch"), place=np.arange(len(rows)))
+    rows = without_copies(rows, to_numpy(rows["content"]), sketches[:, 0] != 0)
+    record, partner, agreed = _similar_pairs(rows, sketches, to_numpy(rows["place"]), search, bands)
     if each_pair_once:
         record, partner = np.minimum(record, partner), np.maximum(record, partner)
         once = np.unique((record << 31 | partner) << 1 | (agreed < 0), return_index=True)[1]
@@ -161,14 +162,21 @@ def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple
 
     The best partners of thousands of spellings of one thing lie in islands. Chains join those, and agree in -1 places.
     """
-    sketches, content, known = as_matrix(rows["sketch"]), to_numpy(rows["content"]), Sketched.of(rows, search)
-    best, depths, filed = np.zeros(len(sketches), np.int16), search.bands_of(known.bits), np.arange(len(sketches))
+    return _similar_pairs(rows, as_matrix(rows["sketch"]), np.arange(len(rows)), search, bands)
+
+
+def _similar_pairs(
+    rows: pa.Table, sketches: Array, places: Array, search: Search, bands: Iterable[int]
+) -> tuple[Array, Array, Array]:
+    """`places` says where among the sketches each row's is."""
+    content, known = to_numpy(rows["content"]), Sketched.of(rows, search)
+    best, depths, filed = np.zeros(len(rows), np.int16), search.bands_of(known.bits), np.arange(len(rows))
     found: list[Array] = []
     chains = [np.zeros((2, 0), np.int64)]
     for band in sorted(bands):
-        if not (is_filed := depths[filed] > band).all():
-            filed, sketches = filed[is_filed], sketches[is_filed]
-        met = buckets.band_neighbours(sketches, band, search.rows, combine(content[filed], band), search.window)
+        filed = filed[depths[filed] > band]
+        tiebreak = combine(content[filed], band)
+        met = buckets.band_neighbours(sketches, places[filed], band, search.rows, tiebreak, search.window)
         for step, (*ends, agreed) in enumerate(met):
             left, right = filed[ends[0]], filed[ends[1]]
             kept = known.worth_scoring(left, known, right, agreed, search)

@@ -23,7 +23,7 @@ PARTITION = "partition"
 Core = Callable[..., pa.Table | Iterable[pa.Table]]
 Schema: TypeAlias = pa.Schema | T.StructType
 _Batches = Iterable[pa.RecordBatch]
-_BYTES_IN, _BYTES_OUT = 32 << 20, 8 << 20
+_BYTES_IN, _BYTES_OUT, _BYTES_WORTH_RETURNING = 32 << 20, 8 << 20, 256 << 20
 _TURNS = Semaphore(os.cpu_count() or 1)
 
 
@@ -137,7 +137,13 @@ def _by_partition(batches: _Batches) -> dict[int, dict[str, list[pa.RecordBatch]
 
 
 def _joined(batches: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_batches(batches).cast(schema).combine_chunks() if batches else schema.empty_table()
+    if not batches:
+        return schema.empty_table()
+    rows = pa.Table.from_batches(batches).cast(schema).combine_chunks()
+    batches.clear()
+    if rows.nbytes > _BYTES_WORTH_RETURNING:  # or the process would hold the rows twice
+        pa.default_memory_pool().release_unused()
+    return rows
 
 
 def _placement(spark: SparkSession, partitions: int) -> Column:

@@ -21,7 +21,7 @@ def test_a_band_pairs_what_the_general_search_does(records, window):
         for pairs in buckets.neighbours(in_band, order, tiebreak | np.arange(records, dtype=np.uint64), window)
         for left, right in pairs.T.tolist()
     }
-    found = buckets.band_neighbours(sketches, 1, 2, tiebreak, window)
+    found = buckets.band_neighbours(sketches, np.arange(len(sketches)), 1, 2, tiebreak, window)
     assert {pair for step in found for pair in zip(*step, strict=True)} == expected
 
 
