@@ -16,6 +16,7 @@ from dedupe_spark.spark.arrow import map_batches
 from dedupe_spark.spark.driver import among, collect
 
 _FIRST_LOOK, _LAST_LOOK = 3, 500  # the records' worth of keys that are looked at, for each row of the sample
+_CHEAP_SHARE = 0.05  # of the keys, whose shuffle costs far less than a second pass over the texts
 
 
 def sample_with_pairs(records: Records, rows: int, id_column: str | None) -> pa.Table:
@@ -27,10 +28,10 @@ def sample_with_pairs(records: Records, rows: int, id_column: str | None) -> pa.
     counts = core.word_counts(random.select([at + 1 for at in read]))
     texts = texts_of(records, core.READ_CHARACTERS).select("record_hash", *(f"c{at}" for at in read))
     # The lowest keys are taken, so in a table with many copies a look at few of them settles it.
-    for look in (_FIRST_LOOK, _LAST_LOOK):
-        share = min(look * rows / records.count, 1)
+    first, last = (min(look * rows / records.count, 1) for look in (_FIRST_LOOK, _LAST_LOOK))
+    for share in sorted({min(max(first, _CHEAP_SHARE), last), last}):
         alike = _alike(texts, counts, records.count, share, core.most_alike(rows))
-        if share == 1 or len(alike) == core.most_alike(rows):
+        if len(alike) == core.most_alike(rows):
             break
     found = pa.concat_tables((collect(among(texts_of(records), "record_hash", alike)), random))
     order = core.in_sample_order(to_numpy(found["record_hash"]), alike)

@@ -34,8 +34,8 @@ _FOR_ONE_PARTITION = {  # each query is then one job, which takes less time than
     "spark.sql.autoBroadcastJoinThreshold": "-1",
     "spark.sql.codegen.wholeStage": "false",
 }
+# Shuffled hash joins would save some sorts, but cannot spill, and run out of memory on large tables.
 _FOR_ANY_SIZE = {
-    "spark.sql.adaptive.maxShuffledHashJoinLocalMapThreshold": "64m",  # a join of sides this small needs no sort
     "spark.sql.execution.arrow.localRelationThreshold": "100k",  # larger tables would slow the planning of each query
 }
 _USUAL_BATCH_BYTES, _MOST_BATCH_ROWS = 8 << 20, 10_000
