@@ -111,10 +111,11 @@ def try_settings(
 def _search(trials: Sequence[tuple[Config, Search]], watched: Array, rows: pa.Table) -> pa.Table:
     search = trials[rows["trial"][0].as_py()][1]
     rows = restored(rows.sort_by("record_hash"), sketch_schema(search))
-    one, other, _ = similar_pairs(rows, search, range(search.bands))
-    one, other = np.divmod(pairs := distinct(one << 32 | other), 1 << 32)
     record_hashes = to_numpy(rows["record_hash"])
-    own = is_in(record_hashes, watched)[one]
+    is_watched = is_in(record_hashes, watched)
+    one, other, _ = similar_pairs(rows, search, around=np.flatnonzero(is_watched))
+    one, other = np.divmod(pairs := distinct(one << 32 | other), 1 << 32)
+    own = is_watched[one]
     is_mutual = is_among(other[own] << 32 | one[own], pairs)
     return pa.table(
         [rows["trial"].take(one[own]), record_hashes[one[own]], record_hashes[other[own]], is_mutual], schema=_PARTNERS
@@ -127,13 +128,17 @@ def _nearby(
     """For each trial, the sketches that stand near a watched record's in some band."""
     records = pa.concat_tables((watched.select(own.column_names), as_features(own)))
     tokens = tokens_of(records, list(trials[0][0].candidates.similar or ()), trials[0][0])
-    by_width: dict[int, pa.Table] = {}
-    for number, (config, search) in enumerate(trials):
-        if (width := search.coefficients.shape[1]) not in by_width:
-            by_width[width] = sketch_rows(records, tokens, config, frequencies, search)
-        rows = by_width[width]
+    shapes = [(search.coefficients.shape[1], search.rows) for _, search in trials]
+    for shape in dict.fromkeys(shapes):  # one look serves all the trials whose bands have the same hashes
+        alike = {number: search for number, (_, search) in enumerate(trials) if shapes[number] == shape}
+        config, search = trials[min(alike)]
+        rows = sketch_rows(records, tokens, config, frequencies, search)
         probes, sketches = np.split(as_matrix(rows["sketch"]), [len(watched)])
-        own_depths, depths = np.split(search.bands_of(to_numpy(rows["bits"])), [len(watched)])
-        is_near = buckets.are_near(probes, sketches, (own_depths, depths), search.rows, search.window)
+        deepest = np.max([each.bands_of(to_numpy(rows["bits"])) for each in alike.values()], axis=0)
+        window, is_near = max(each.window for each in alike.values()), np.zeros(len(sketches), bool)
+        depths = deepest[: len(watched)], deepest[len(watched) :]
+        for near in buckets.near_in_bands(probes, sketches, depths, search.rows, window):
+            is_near[near] = True
         rows = rows.slice(len(watched)).filter(is_near & (sketches[:, 0] != 0))
-        yield with_columns(rows, trial=np.full(len(rows), number, np.int32))
+        for number in alike:
+            yield with_columns(rows, trial=np.full(len(rows), number, np.int32))

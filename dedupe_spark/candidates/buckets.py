@@ -78,31 +78,32 @@ def neighbours_of(probes: Array, keys: Array, window: int) -> tuple[Array, Array
     return by_probe[owners], by_key[at]
 
 
-def are_near(probes: Array, sketches: Array, depths: tuple[Array, Array], rows: int, window: int) -> Array:
-    """Which sketches could be among a probe's `band_neighbours`, however ties are broken.
+def near_in_bands(
+    probes: Array, sketches: Array, depths: tuple[Array, Array], rows: int, window: int
+) -> Iterator[Array]:
+    """For each band that has a probe, the sketches that could be among its `band_neighbours`, however ties are broken.
 
     `depths` says in how many bands each probe is filed, and each sketch.
     """
-    is_near, low = np.zeros(len(sketches), bool), np.uint64(0xFFFFFFFF)
+    low = np.uint64(0xFFFFFFFF)
     held, by_column = np.arange(len(sketches)), np.asfortranarray(sketches)  # a band reads a few columns of every row
     for band in range(int(np.ceil(depths[0].max(initial=0)))):
         some, following = probes[depths[0] > band], (band + 1) * rows
-        if 2 * (depths[1][held] > band).sum() < len(held):  # few are filed in the later bands
-            held = held[depths[1][held] > band]
+        if 2 * (is_filed := depths[1][held] > band).sum() < len(held):  # as in the later bands
+            held, is_filed = held[is_filed], is_filed[is_filed]
             by_column = np.asfortranarray(sketches[held])
         wanted, filed = (band_buckets(each, band, rows) for each in (some, by_column))
-        is_met = (depths[1][held] > band) & is_in(filed, wanted)
-        at = held[is_met]
-        further = sketches[at[:, None], _order_columns(sketches, following)]
-        keys = filed[is_met] << np.uint64(32) | likeness_order(further, 0)
+        at = np.flatnonzero(is_filed & is_in(filed, wanted))
+        further = np.stack([by_column[:, place].take(at) for place in _order_columns(sketches, following)], axis=1)
+        keys = filed[at] << np.uint64(32) | likeness_order(further, 0)
         own = np.sort(wanted << np.uint64(32) | likeness_order(some, following))
         if len(ordered := np.sort(keys)):
             lowest = ordered.take(np.searchsorted(ordered, own) - window, mode="clip")
             highest = ordered.take(np.searchsorted(ordered, own, "right") + window - 1, mode="clip")
             starts, ends = np.maximum(lowest, own & ~low), np.minimum(highest, own | low)
             last = np.searchsorted(starts, keys, "right") - 1
-            is_near[at[(last >= 0) & (keys <= ends[last])]] = True
-    return is_near
+            at = at[(last >= 0) & (keys <= ends[last])]
+        yield held[at]
 
 
 def band_neighbours(

@@ -1,6 +1,6 @@
 """Candidates by MinHash LSH: sketch each record, and pair the records that are near each other in a band."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -149,7 +149,8 @@ def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int], *, ea
     rows = restored(rows, sketch_schema(search))
     sketches, rows = as_matrix(rows["sketch"]), with_columns(rows.drop_columns("sketch"), place=np.arange(len(rows)))
     rows = without_copies(rows, to_numpy(rows["content"]), sketches[:, 0] != 0)
-    record, partner, agreed = _similar_pairs(rows, sketches, to_numpy(rows["place"]), search, bands)
+    filings = _filings(search.bands_of(to_numpy(rows["bits"])), bands)
+    record, partner, agreed = _similar_pairs(rows, sketches, to_numpy(rows["place"]), search, filings)
     if each_pair_once:
         record, partner = np.minimum(record, partner), np.maximum(record, partner)
         once = np.unique((record << 31 | partner) << 1 | (agreed < 0), return_index=True)[1]
@@ -157,24 +158,36 @@ def minhash_partners(rows: pa.Table, search: Search, bands: Iterable[int], *, ea
     return partner_rows(rows, record, partner, agreed)
 
 
-def similar_pairs(rows: pa.Table, search: Search, bands: Iterable[int]) -> tuple[Array, Array, Array]:
-    """Each record, its best partners from these bands, and how far their sketches agree.
+def similar_pairs(rows: pa.Table, search: Search, around: Array | None = None) -> tuple[Array, Array, Array]:
+    """Each record, its best partners, and how far their sketches agree.
 
     The best partners of thousands of spellings of one thing lie in islands. Chains join those, and agree in -1 places.
+    Given some rows to search `around`, those get the same partners, and the others meet only what stands near those.
     """
-    return _similar_pairs(rows, as_matrix(rows["sketch"]), np.arange(len(rows)), search, bands)
+    sketches, depths = as_matrix(rows["sketch"]), search.bands_of(to_numpy(rows["bits"]))
+    filings = _filings(depths, range(search.bands))
+    if around is not None:
+        near = buckets.near_in_bands(sketches[around], sketches, (depths[around], depths), search.rows, search.window)
+        filings = enumerate(near)
+    return _similar_pairs(rows, sketches, np.arange(len(rows)), search, filings)
+
+
+def _filings(depths: Array, bands: Iterable[int]) -> Iterator[tuple[int, Array]]:
+    """Each band, and the rows that are filed in it."""
+    filed = np.arange(len(depths))
+    for band in sorted(bands):
+        yield band, (filed := filed[depths[filed] > band])
 
 
 def _similar_pairs(
-    rows: pa.Table, sketches: Array, places: Array, search: Search, bands: Iterable[int]
+    rows: pa.Table, sketches: Array, places: Array, search: Search, filings: Iterable[tuple[int, Array]]
 ) -> tuple[Array, Array, Array]:
     """`places` says where among the sketches each row's is."""
     content, known = to_numpy(rows["content"]), Sketched.of(rows, search)
-    best, depths, filed = np.zeros(len(rows), np.int16), search.bands_of(known.bits), np.arange(len(rows))
+    best = np.zeros(len(rows), np.int16)
     found: list[Array] = []
     chains = [np.zeros((2, 0), np.int64)]
-    for band in sorted(bands):
-        filed = filed[depths[filed] > band]
+    for band, filed in filings:
         tiebreak = combine(content[filed], band)
         met = buckets.band_neighbours(sketches, places[filed], band, search.rows, tiebreak, search.window)
         for step, (*ends, agreed) in enumerate(met):

@@ -162,4 +162,4 @@ class NearPairs:
         rows = rows.set_column(rows.column_names.index("content"), "content", scattered).take(kept)
         if len(kept) < 2:
             return np.zeros((2, 0), np.int64)
-        return kept[np.array(similar_pairs(rows, search, range(search.bands))[:2])]
+        return kept[np.array(similar_pairs(rows, search)[:2])]
