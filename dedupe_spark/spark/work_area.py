@@ -29,6 +29,7 @@ _PARQUET_OPTIONS = {
 }
 _SHUFFLE_PARTITIONS, _BATCH_ROWS = "spark.sql.shuffle.partitions", "spark.sql.execution.arrow.maxRecordsPerBatch"
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_SCANNED_ROWS = ("spark.sql.parquet.columnarReaderBatchSize", "spark.sql.orc.columnarReaderBatchSize")
 _FOR_ONE_PARTITION = {  # each query is then one job, which takes less time than it would to compile
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.autoBroadcastJoinThreshold": "-1",
@@ -37,8 +38,9 @@ _FOR_ONE_PARTITION = {  # each query is then one job, which takes less time than
 # Shuffled hash joins would save some sorts, but cannot spill, and run out of memory on large tables.
 _FOR_ANY_SIZE = {
     "spark.sql.execution.arrow.localRelationThreshold": "100k",  # larger tables would slow the planning of each query
+    **dict.fromkeys(_SCANNED_ROWS, "128"),  # until the rows' size is known: a scan's batch has no limit in bytes
 }
-_USUAL_BATCH_BYTES, _MOST_BATCH_ROWS = 8 << 20, 10_000
+_USUAL_BATCH_BYTES, _MOST_BATCH_ROWS, _MOST_SCANNED_ROWS = 8 << 20, 10_000, 4096
 _TURNS: "WeakKeyDictionary[SparkSession, RLock]" = WeakKeyDictionary()
 
 
@@ -64,7 +66,7 @@ class WorkArea:
         The settings are the whole session's, so the threads that share one take turns.
         """
         with _TURNS.setdefault(self.spark, RLock()):
-            for key in (_SHUFFLE_PARTITIONS, _BATCH_ROWS, _BATCH_BYTES, *_FOR_ONE_PARTITION):
+            for key in (_SHUFFLE_PARTITIONS, _BATCH_ROWS, _BATCH_BYTES, *_SCANNED_ROWS, *_FOR_ONE_PARTITION):
                 with suppress(*jvm.SPARK_ERRORS):
                     self._usual[key] = str(self.spark.conf.get(key))
             with with_settings(self.spark, self._usual | _FOR_ANY_SIZE | READ_EVERYTHING):
@@ -81,6 +83,7 @@ class WorkArea:
         if row_bytes:
             rows = min(math.ceil(_USUAL_BATCH_BYTES / row_bytes), _MOST_BATCH_ROWS)
             settings |= {_BATCH_ROWS: str(rows), _BATCH_BYTES: str(2**31 - 1)}
+            settings |= dict.fromkeys(_SCANNED_ROWS, str(min(rows, _MOST_SCANNED_ROWS)))
         for key in settings.keys() & self._usual:
             with suppress(PySparkException):
                 self.spark.conf.set(key, settings[key])
