@@ -76,7 +76,8 @@ def read_columns(groups: Groups, config: Config) -> tuple[list[str], list[str]]:
 def stems_of(groups: Groups, config: Config, records: pa.Table) -> pa.Table:
     """STEMS, for those of these records that have one."""
     lexicon, title = load_lexicon(config.word_lists), config.main_title
-    values = {name: _values(records, name, config) for name in dict.fromkeys([*groups.by, *(groups.varying or ())])}
+    named = dict.fromkeys([*groups.by, *varying_fields(groups, config)])
+    values = {name: _values(records, name, config) for name in named}
     shared, stem = [values[name] for name in groups.by], None
     if groups.kind == "family" and title in groups.by:
         stem = _of_a_family(records, values, groups, config)
@@ -118,7 +119,7 @@ def _of_a_family(records: pa.Table, values: dict[str, pa.Array], groups: Groups,
     if groups.variant_words:
         is_variant |= whole.are_listed(normal_form(pa.array(groups.variant_words, pa.string()), title, config))
     words = whole.only(~is_variant)
-    for name in (name for name in groups.varying or () if name in config.of_type("category")):
+    for name in (name for name in varying_fields(groups, config) if name in config.of_type("category")):
         words = words.only(~words.are_among(Words.of(values[name])))
     hashes, stems = words.hashes(), words.text
     variants = whole.hashes() - hashes
