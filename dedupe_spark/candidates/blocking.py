@@ -58,6 +58,7 @@ def blocking_rules(config: Config, frequencies: Frequencies, search: Search, sha
         )
     if config.candidates.fingerprint:
         yield fingerprint_rule(config, frequencies)
+    shares = min(shares, hyperplanes.BANDS)  # a further share would get every signature, and no band
     for field in config.candidates.nearest or ():
         best = partial(best_pairs, Rung.HYPERPLANE, search.keep, 0)
         yield BlockingRule(

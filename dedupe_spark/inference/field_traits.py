@@ -61,10 +61,10 @@ class FieldTraits:
 
         Variants may share their parent's identifier. But one hand writes those, so they are no witnesses.
         """
-        near, differ = self._near, self._agree_and_differ(kind)[1]
+        near = self._near
         if kind.field != near.config.main_title:
             return False
-        differ = differ & (near.name_likeness >= ALIKE)
+        differ = self._agree_and_differ(kind)[1] & (near.name_likeness >= ALIKE)
         differ &= ~np.any([near.signals[each] >= 1 for each in _VETOED_ANYWAY], axis=0)
         likeness = [near.signals[field_signal(name)] for name in near.config.with_role("identifies")]
         copies = sum(int((differ & ~near.are_by_one_hand & (each == 1)).sum()) for each in likeness)
