@@ -67,7 +67,7 @@ def varying_fields(groups: Groups, config: Config) -> list[str]:
 
 def read_columns(groups: Groups, config: Config) -> tuple[list[str], list[str]]:
     """The features, and the input's columns, that `stems_of` reads."""
-    named = dict.fromkeys([*groups.by, *varying_fields(groups, config), *filter(None, _witnesses(groups, config))])
+    named = dict.fromkeys([*_stem_fields(groups, config), *filter(None, _witnesses(groups, config))])
     places = config.of_type("category") if groups.kind == "chain" else []
     features = (value_name(name) for name in dict.fromkeys([*named, *places]) if name in config.compared)
     return ["record_hash", "generic", *features], [name for name in named if name not in config.compared]
@@ -76,8 +76,7 @@ def read_columns(groups: Groups, config: Config) -> tuple[list[str], list[str]]:
 def stems_of(groups: Groups, config: Config, records: pa.Table) -> pa.Table:
     """STEMS, for those of these records that have one."""
     lexicon, title = load_lexicon(config.word_lists), config.main_title
-    named = dict.fromkeys([*groups.by, *varying_fields(groups, config)])
-    values = {name: _values(records, name, config) for name in named}
+    values = {name: _values(records, name, config) for name in _stem_fields(groups, config)}
     shared, stem = [values[name] for name in groups.by], None
     if groups.kind == "family" and title in groups.by:
         stem = _of_a_family(records, values, groups, config)
@@ -105,6 +104,10 @@ def without_known_variants(titles: pa.Array, lexicon: Lexicon) -> pa.Array:
     """Less quantities, years, colours, sizes and versions. A model code or a bare number is part of the name."""
     words = Words.of(titles)
     return words.only(~_are_known_variants(words.spellings, lexicon)[words.ids]).text
+
+
+def _stem_fields(groups: Groups, config: Config) -> list[str]:
+    return list(dict.fromkeys([*groups.by, *varying_fields(groups, config)]))
 
 
 def _are_known_variants(spellings: pa.Array, lexicon: Lexicon) -> Array:

@@ -11,6 +11,7 @@ from dedupe_spark.config.models import Distinction
 from dedupe_spark.field_types.base import Trait
 from dedupe_spark.inference.likely_copies import LikelyCopies, Sighting
 from dedupe_spark.inference.near_pairs import ALIKE, NearPairs
+from dedupe_spark.inference.rules import TITLE_VETOES
 from dedupe_spark.scoring.signals.declared import Signal, field_signal
 from dedupe_spark.scoring.signals.differences import Difference
 from dedupe_spark.values.amounts import parse_amounts
@@ -23,7 +24,6 @@ SIGNS_OF_VARYING = ("copies_often_vary", "most_are_reworded", "origins_vary", "h
 _RELATED = 0.4  # the likeness of two titles that may be of one family
 _CLOSE_AMOUNT, _VERY_CLOSE_AMOUNT = 0.8, 0.96
 _SHAPED_VALUES, _ENOUGH_PAIRS = 500, 8
-_VETOED_ANYWAY = (Signal.SIZE_CONFLICT, Signal.NUMBER_CONFLICT, Signal.CODE_CONFLICT, Signal.VARIANT_CONFLICT)
 _COPIES_TO_A_WRONG_MERGE = 20
 
 
@@ -65,7 +65,7 @@ class FieldTraits:
         if kind.field != near.config.main_title:
             return False
         differ = self._agree_and_differ(kind)[1] & (near.name_likeness >= ALIKE)
-        differ &= ~np.any([near.signals[each] >= 1 for each in _VETOED_ANYWAY], axis=0)
+        differ &= ~np.any([near.signals[each] >= 1 for each in TITLE_VETOES], axis=0)
         likeness = [near.signals[field_signal(name)] for name in near.config.with_role("identifies")]
         copies = sum(int((differ & ~near.are_by_one_hand & (each == 1)).sum()) for each in likeness)
         others = sum(int((differ & (each < 1)).sum()) for each in likeness)

@@ -30,16 +30,14 @@ def _review(bounds: Mapping[Signal, Bound | float], reason: str) -> Rule:
     return Rule.model_validate({"review": tested, "reason": reason})
 
 
+TITLE_VETOES = {
+    Signal.SIZE_CONFLICT: "the titles give different sizes",
+    Signal.NUMBER_CONFLICT: "the titles give different numbers",
+    Signal.CODE_CONFLICT: "the titles give different model codes",
+    Signal.VARIANT_CONFLICT: "the titles name different variants",
+}
 # Soft, as among many titles of one thing some are wrong.
-_OF_TITLES = tuple(
-    _veto(signal, reason).model_copy(update={"soft": True})
-    for signal, reason in (
-        (Signal.SIZE_CONFLICT, "the titles give different sizes"),
-        (Signal.NUMBER_CONFLICT, "the titles give different numbers"),
-        (Signal.CODE_CONFLICT, "the titles give different model codes"),
-        (Signal.VARIANT_CONFLICT, "the titles name different variants"),
-    )
-)
+_OF_TITLES = tuple(_veto(*each).model_copy(update={"soft": True}) for each in TITLE_VETOES.items())
 _IDENTIFIERS = _veto(Signal.IDENTIFIER_CONFLICT, "they differ in a field that identifies them", 0.5)
 _GENERATIONS = _veto(Signal.GENERATION_CONFLICT, "the names are of different generations")
 _GIVEN_NAMES = _veto(Signal.GIVEN_NAME_CONFLICT, "the given names differ")
