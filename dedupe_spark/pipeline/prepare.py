@@ -74,7 +74,7 @@ def prepare(
     bound = bind_to_columns(config, names)
     with progress.stage("identify") as counts:
         identified = identify(work, rows, origin, bound, salt, previous.records.hashed_columns if previous else ())
-        work = work.sized(partitions_for(identified.records.count))
+        work = work.sized(partitions_for(identified.records.count), identified.records.row_bytes)
         if has_repeated_hashes(identified.records.frame):  # two ids are the same, or else only their hashes are
             refuse_repeated_ids(identified, bound)
             return prepare(work, source, config, progress, tuned, previous, decisions, salt + 1)
