@@ -16,8 +16,8 @@ from dedupe_spark.candidates.search import Search
 from dedupe_spark.candidates.sources import CANDIDATES, PARTNERS, Rung
 from dedupe_spark.config.models import Config
 from dedupe_spark.spark import jvm
-from dedupe_spark.spark.arrow import PARTITION, cogroup, partitioned
-from dedupe_spark.spark.columns import chosen, stacked
+from dedupe_spark.spark.arrow import PARTITION, Core, cogroup, partitioned
+from dedupe_spark.spark.columns import chosen, from_both_ends, stacked
 from dedupe_spark.spark.driver import collect
 from dedupe_spark.spark.work_area import WorkArea
 
@@ -42,8 +42,12 @@ def minhash_pairs(work: WorkArea, features: DataFrame, records: int, config: Con
         partners = cogroup(partial(_search_whole_bands, search, tasks), PARTNERS, tasks, rows=rows)
     else:
         partners = _partners_in_rounds(work, sketches, config, search)
-    best = partial(best_pairs, Rung.MINHASH, search.keep, search.share_of_best)
-    return cogroup(best, CANDIDATES, work.partitions, rows=partitioned(partners, "record", work.partitions))
+    return best_of(partners, partial(best_pairs, Rung.MINHASH, search.keep, search.share_of_best), work.partitions)
+
+
+def best_of(partners: DataFrame, choose: Core, partitions: int) -> DataFrame:
+    """The CANDIDATES that the core chooses, given all the PARTNERS of each record."""
+    return cogroup(choose, CANDIDATES, partitions, rows=partitioned(partners, "record", partitions))
 
 
 def rounds_of(filed: Array) -> Iterator[range]:
@@ -66,11 +70,7 @@ def _partners_in_rounds(work: WorkArea, sketches: DataFrame, config: Config, sea
         rows = partitioned(_in_bands(sketches, bands, depths, search), "bucket", slices).drop("bucket")
         found.append(work.keep(cogroup(partial(_search_slice, search), PARTNERS, slices, rows=rows), "met"))
     met = stacked(found).repartition("record").distinct()
-    sides = (
-        F.struct(F.col(own).alias("record"), F.col(other).alias("partner"), "agreed")
-        for own, other in (("record", "partner"), ("partner", "record"))
-    )
-    return met.select(F.inline(F.array(*sides)))
+    return from_both_ends(met.toDF("left", "right", "agreed"), "agreed")
 
 
 def _in_bands(sketches: DataFrame, bands: range, depths: Array, search: Search) -> DataFrame:

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from dedupe_spark.arrow_types import restored
 from dedupe_spark.candidates import lsh
 from dedupe_spark.candidates.blocking import BlockingRule, blocking_rules
-from dedupe_spark.candidates.lsh_stage import minhash_pairs, tasks_for_bands
+from dedupe_spark.candidates.lsh_stage import best_of, minhash_pairs, tasks_for_bands
 from dedupe_spark.candidates.search import Search
 from dedupe_spark.candidates.sources import CANDIDATES, PARTNERS, RUNGS, Rung, filing_columns, reaches
 from dedupe_spark.config.models import Config
@@ -50,6 +50,14 @@ def find_candidates(
     work: WorkArea, features: DataFrame, records: int, config: Config, frequencies: Frequencies, search: Search
 ) -> Proposed:
     """Among that many features, with their sketches. A pair that several rules find keeps the first of their rungs."""
+    with work.interim() as interim:
+        pairs, crowded = _propose(interim, features, records, config, frequencies, search)
+        return Proposed(work.keep(pairs, "proposed"), crowded)
+
+
+def _propose(
+    work: WorkArea, features: DataFrame, records: int, config: Config, frequencies: Frequencies, search: Search
+) -> Proposed:
     found, sizes = [], []
     for rule in blocking_rules(config, frequencies, search, tasks_for_bands(work, records, config)):
         rows, schema = filed_by(rule, features, config, search)
@@ -70,7 +78,7 @@ def find_candidates(
                 F.lit(RUNGS.index(Rung.MINHASH)).alias("rung"), F.xxhash64(band).alias("bucket"), "content"
             )
         )
-    return Proposed(work.keep(pairs, "proposed"), _crowded(stacked(sizes), config) if sizes else [])
+    return Proposed(pairs, _crowded(stacked(sizes), config) if sizes else [])
 
 
 def filed_by(rule: BlockingRule, features: DataFrame, config: Config, search: Search) -> tuple[DataFrame, pa.Schema]:
@@ -86,9 +94,7 @@ def pairs_by(rule: BlockingRule, filed: DataFrame, schema: pa.Schema, partitions
 
     rows = partitioned(filed, "bucket", partitions)
     found = cogroup(pair_buckets, PARTNERS if rule.best else CANDIDATES, partitions, rows=rows)
-    if rule.best is None:
-        return found
-    return cogroup(rule.best, CANDIDATES, partitions, rows=partitioned(found, "record", partitions))
+    return best_of(found, rule.best, partitions) if rule.best else found
 
 
 def _crowded(filed: DataFrame, config: Config) -> list[Crowded]:

@@ -28,7 +28,7 @@ from dedupe_spark.scoring.signals.habits import COUNTS, WordHabits
 from dedupe_spark.scoring.verdicts import Verdict
 from dedupe_spark.spark.arrow import PARTITION, Core, Schema, cogroup, map_batches, partitioned
 from dedupe_spark.spark.carried_types import arrow_schema_of
-from dedupe_spark.spark.columns import ends_of_pairs
+from dedupe_spark.spark.columns import ends_of_pairs, from_both_ends
 from dedupe_spark.spark.driver import collect
 from dedupe_spark.spark.work_area import WorkArea
 
@@ -74,16 +74,7 @@ def find_neighbours(
     work: WorkArea, features: DataFrame, compared: DataFrame, earlier: DataFrame | None = None
 ) -> DataFrame:
     """Each record's NEIGHBOURS. `earlier` STRENGTHS count too, where their pair has not been compared again."""
-    sides = (
-        F.struct(
-            F.col(own).alias("record"),
-            F.col(other).alias("partner"),
-            "strength",
-            F.col(f"{other}_source").alias("source"),
-        )
-        for own, other in (("left", "right"), ("right", "left"))
-    )
-    strengths = compared.dropna(subset="strength").select(F.inline(F.array(*sides)))
+    strengths = from_both_ends(compared.dropna(subset="strength"), "strength", of_partner=["source"])
     if earlier is not None:
         strengths = strengths.unionByName(earlier.join(strengths, ["record", "partner"], "anti"))
     records = partitioned(features.select("record_hash", "unique_source"), "record_hash", work.partitions)

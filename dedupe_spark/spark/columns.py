@@ -1,6 +1,6 @@
 """Column expressions that reading, the stages and writing share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -113,6 +113,20 @@ def cluster_id_of(number: str) -> Column:
 def ends_of_pairs(pairs: DataFrame, *others: str) -> DataFrame:
     """A row with the `record_hash` of each end."""
     return pairs.select(F.explode(F.array("left", "right")).alias("record_hash"), *others)
+
+
+def from_both_ends(pairs: DataFrame, *others: str, of_partner: Sequence[str] = ()) -> DataFrame:
+    """A row with each end as the `record` and the other as its `partner`. `of_partner` are as `beside_ends` gives."""
+    sides = (
+        F.struct(
+            F.col(own).alias("record"),
+            F.col(other).alias("partner"),
+            *others,
+            *(F.col(f"{other}_{name}").alias(name) for name in of_partner),
+        )
+        for own, other in (("left", "right"), ("right", "left"))
+    )
+    return pairs.select(F.inline(F.array(*sides)))
 
 
 def beside_ends(pairs: DataFrame, records: DataFrame, how: str = "inner") -> DataFrame:

@@ -102,6 +102,14 @@ class WorkArea:
         for path in filter(None, (self._places.pop(id(frame), None) for frame in kept)):
             self.discard(path)
 
+    @contextmanager
+    def interim(self) -> Iterator[Self]:
+        """An area for the steps towards something that this one keeps. All in it is freed at the end."""
+        area = replace(self, folder=self.folder and f"{self.folder}/{next(self._numbers):03}-interim", _places={})
+        yield area
+        if area.folder and area._places:
+            self.discard(area.folder)
+
     def discard(self, path: str) -> None:
         if self.delete:
             with suppress(OSError, jvm.JvmError):  # it costs only space, and goes with the folder
