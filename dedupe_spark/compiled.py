@@ -18,14 +18,17 @@ _kernels: list["Kernel"] = []
 
 
 class Kernel:
-    """Runs as plain Python until its first arguments add up to some length, so a tiny table waits for no compiler."""
+    """Runs as plain Python until its work adds up to some length, so a tiny table waits for no compiler.
 
-    def __init__(self, compiled_from: int, function: Callable[..., Any]) -> None:
-        self.compiled_from, self._function, self._done = compiled_from, function, 0
+    The work of a call is the length of the keyword argument that `counting` names, or else of its first argument.
+    """
+
+    def __init__(self, compiled_from: int, counting: str | None, function: Callable[..., Any]) -> None:
+        self.compiled_from, self._counting, self._function, self._done = compiled_from, counting, function, 0
         _kernels.append(self)
 
     def __call__(self, *read: Any, **written: Any) -> Any:
-        self._done += len(read[0])
+        self._done += len(written[self._counting] if self._counting else read[0])
         if self.is_compiled:
             return self._compiled(*map(_read_only, read), **written)
         with np.errstate(over="ignore"):
@@ -47,8 +50,8 @@ class Kernel:
             return numba.njit(**_OPTIONS)(self._function)
 
 
-def kernel(compiled_from: int) -> Callable[[Callable[..., Any]], Kernel]:
-    return partial(Kernel, compiled_from)
+def kernel(compiled_from: int, counting: str | None = None) -> Callable[[Callable[..., Any]], Kernel]:
+    return partial(Kernel, compiled_from, counting)
 
 
 def compile_from_now() -> None:

@@ -15,6 +15,7 @@ from dedupe_spark.datasets.listings import generate
 from dedupe_spark.datasets.people import people
 from dedupe_spark.pipeline.in_memory import load_table, match_table
 from dedupe_spark.scoring.pairs import SCORED
+from dedupe_spark.scoring.signals import equal_tokens, overlap, wording
 
 TITLES = ["drill rx 410 rx410", "drill rx 410", "saw", "ガラスの花瓶 大", "ガラス 花瓶 大", "", "Rocky II", "rocky 2"]
 TABLES = {
@@ -41,6 +42,17 @@ def test_compiled_and_plain_kernels_agree(table, monkeypatch):
     assert found[0] == found[1]
     # numba's cache can confuse two signatures that two workers compile at once.
     assert all(len(kernel._compiled.signatures) <= 1 for kernel in kernels)
+
+
+def test_a_few_pairs_of_many_words_are_compared_by_compiled_code(monkeypatch):
+    kernels = equal_tokens.lay_out, equal_tokens.match_equals, overlap._add_up, wording._add_up
+    cells = {f"column_{at}": [f"red{at} oak{at} desk{at}", f"red{at} oak{at} lamp{at}"] for at in range(100)}
+    config = {"fields": {name: {"type": "title"} for name in cells}}
+    matched = match_table(load_table(pd.DataFrame({"id": ["a", "b"], **cells}), config))
+    for kernel in kernels:
+        monkeypatch.setattr(kernel, "_done", 0)
+    matched.matcher.comparer(matched.records).compare(np.zeros(20, int), np.ones(20, int))
+    assert [kernel.is_compiled for kernel in kernels] == [True] * 4
 
 
 def test_a_pair_has_the_same_signals_whichever_pair_follows_it():

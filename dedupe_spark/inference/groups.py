@@ -93,10 +93,10 @@ def _shared(kind: Kind, config: Config, columns: Mapping[str, Profile], sample: 
     labels = [
         name for name in config.of_type("category", "name", "organisation") if name != title and filled(name) > 0.5
     ]
-    makers = [name for name in labels if name in hinting(*_SHARED_HINTS) or config.fields[name].type != "category"]
-    if others := [
-        name for name in labels if name in config.parting_fields and name not in (*makers, *hinting(Hint.VARIANT))
-    ]:
+    hinted = hinting(*_SHARED_HINTS)
+    makers = [name for name in labels if name in hinted or config.fields[name].type != "category"]
+    unsettled = set(config.parting_fields) - {*makers, *hinting(Hint.VARIANT)}
+    if others := [name for name in labels if name in unsettled]:
         left, right = neighbours_in_groups(sample.hashes([title]), np.inf, np.arange(len(sample.records)))
         makers += (name for name in others if _never_varies(sample.hashes([name]), left, right, sample.values(name)))
     return title, *(name for name in config.compared if name in makers)

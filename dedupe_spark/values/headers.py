@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import lru_cache
 
 from dedupe_spark.values.text import fold_text
 
@@ -115,6 +116,7 @@ class Hint(Enum):
     LONGITUDE = r"lon|lng|long|longitude|x"
 
 
-def hints_of(header: str) -> set[Hint]:
+@lru_cache(maxsize=4096)
+def hints_of(header: str) -> frozenset[Hint]:
     words = re.sub(r"[\W_]+", " ", fold_text(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))).strip()
-    return {hint for hint in Hint if re.search(rf"\b(?:{hint.value})\b", words)}
+    return frozenset(hint for hint in Hint if re.search(rf"\b(?:{hint.value})\b", words))

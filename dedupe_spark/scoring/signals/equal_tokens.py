@@ -44,7 +44,7 @@ def words_of(vocabulary: Vocabulary) -> Array:
     )
 
 
-@kernel(compiled_from=200)
+@kernel(compiled_from=3000, counting="side")
 def lay_out(records: Array, offsets: Array, ids: Array, fields: Array, side: Array) -> None:
     """Fill a side with the tokens of these records, one for each pair."""
     at = 0
@@ -56,7 +56,7 @@ def lay_out(records: Array, offsets: Array, ids: Array, fields: Array, side: Arr
             at += 1
 
 
-@kernel(compiled_from=200)
+@kernel(compiled_from=3000, counting="left")
 def match_equals(
     left_offsets: Array,
     right_offsets: Array,

@@ -65,7 +65,7 @@ class Overlap:
         return np.bincount(self.side.pairs, tokens, len(self._sums))
 
 
-@kernel(compiled_from=200)
+@kernel(compiled_from=3000, counting="is_compared")
 def _add_up(
     other_has_field: Array,
     side: Array,

@@ -76,9 +76,7 @@ class Wording:
     def _view(self, overlap: Overlap) -> tuple[Array, ...]:
         sums = np.zeros((2, len(overlap.covered)), _SUMS)
         lost, found = sums
-        _add_up(
-            overlap.covered, overlap.side.rows, overlap.is_compared, self._words, self._is_naming, _EARLINESS, sums=sums
-        )
+        _add_up(overlap.side.rows, overlap.is_compared, self._words, self._is_naming, _EARLINESS, sums=sums)
         return (
             *(ratio(found[name], lost[name] + found[name], 0) for name in ("opening", "reliable")),
             lost["repeated"] / self._max_idf,
@@ -89,10 +87,8 @@ class Wording:
         )
 
 
-@kernel(compiled_from=200)
-def _add_up(
-    _pairs: Array, side: Array, is_compared: Array, words: Array, is_naming: Array, earliness: Array, sums: Array
-) -> None:
+@kernel(compiled_from=3000)
+def _add_up(side: Array, is_compared: Array, words: Array, is_naming: Array, earliness: Array, sums: Array) -> None:
     """The sums of each pair's lost words, and then of those that were found."""
     place = 0
     for at in range(len(side)):
