@@ -49,6 +49,10 @@ class Bench:
         return read_set(self.folder).rows
 
     @cached_property
+    def tiny_folder(self) -> Path:
+        return generated(_TINY_ROWS, self.scratch / "tiny")
+
+    @cached_property
     def plain(self) -> Timed:
         return self.job("plain", self.folder)
 
@@ -115,7 +119,7 @@ class Bench:
         self.compare(self.job("one core", self.folder, launcher=(*pin, *_COMMAND)))
 
     def tiny(self) -> None:
-        records = str(generated(_TINY_ROWS, self.scratch / "tiny") / "records.parquet")
+        records = str(self.tiny_folder / "records.parquet")
         runs = [
             (
                 timed([*_COMMAND, records, "--output", str(self.scratch / f"tiny {turn}")]),
@@ -137,11 +141,11 @@ class Bench:
 
     def on_two_executors(self) -> None:
         """Each has one core. Spark's fixed cost is the time of sixteen rows."""
-        tiny, net = generated(_TINY_ROWS, self.scratch / "tiny"), []
+        net = []
         for count in (1, 2):
             fixed, whole = (
                 self.job(f"{name} on {count} executors", folder, launcher=submitting(executors=count, cores=1))
-                for name, folder in (("sixteen rows", tiny), ("the listings", self.folder))
+                for name, folder in (("sixteen rows", self.tiny_folder), ("the listings", self.folder))
             )
             net.append(whole.seconds - fixed.seconds)
         print(f"  two take {net[1] / net[0]:.2f} of the time of one, net of the fixed cost")
