@@ -1,9 +1,9 @@
 """Print the accuracy of the shipped score, with no config, on a folder of labelled sets.
 
-    python -m benchmarks.accuracy SETS_FOLDER [--in-depth] [--padded SET... [--rows N]]
+    python -m benchmarks.accuracy SETS_FOLDER [--in-depth] [--other-ids N] [--padded SET... [--rows N]]
 
-It runs the pipeline's own matching stages in this process. Ties go by a hash that differs from Spark's, so a
-figure can differ from a published run's in the third decimal.
+It runs the pipeline's own matching stages in this process. Samples and ties go by a hash of the ids that differs from
+Spark's, so a figure can differ from a published run's by as much as --other-ids shows.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from dedupe_spark.datasets.baselines import BASELINES
 from dedupe_spark.datasets.labelled_sets import LabelledSet, read_sets
 from dedupe_spark.datasets.padding import padded
 from dedupe_spark.field_types.base import Trait
-from dedupe_spark.pipeline.in_memory import load_table, match_table
+from dedupe_spark.pipeline.in_memory import clusters_of, load_table, match_table
 
 _COLUMNS = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 _LEEWAY = 0.02
@@ -75,10 +75,26 @@ def when_padded(labelled: LabelledSet, rows: int) -> dict[str, str]:
     }
 
 
+def print_with_other_ids(sets: list[LabelledSet], draws: int) -> None:
+    """How far the F1 rests on the luck of the samples, which the ids' hashes draw."""
+
+    def f1_of(labelled: LabelledSet, draw: int) -> float:
+        records = labelled.records.assign(id=f"{draw}/" + labelled.records.id)
+        return labelled.score(clusters_of(records, labelled.config))["f1"]
+
+    results = pd.DataFrame(
+        {each.name: [each.measure()["f1"], *(f1_of(each, draw) for draw in range(draws))] for each in sets}
+    )
+    results["Mean"] = results.mean(axis=1)
+    spread = pd.DataFrame({"F1": results.iloc[0], "Lowest": results.min(), "Highest": results.max()})
+    print_table(spread.map("{:.3f}".format).to_dict("index"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="holds a folder for each set, with `records` and `truth`")
     parser.add_argument("--in-depth", action="store_true", help="also the textbook recipe, and with no headers")
+    parser.add_argument("--other-ids", type=int, metavar="N", help="only the range of F1 over N more sets of ids")
     parser.add_argument("--padded", nargs="+", metavar="SET", help="only these, each buried in unrelated rows")
     parser.add_argument("--rows", type=int, default=1_000_000, help="how many of those")
     arguments = parser.parse_args()
@@ -88,6 +104,9 @@ def main() -> None:
         if unknown := set(arguments.padded).difference(each.name for each in sets):
             parser.error(f"{arguments.folder} has no set {min(unknown)}")
         print_table({each.name: when_padded(each, arguments.rows) for each in sets if each.name in arguments.padded})
+        return
+    if arguments.other_ids:
+        print_with_other_ids(sets, arguments.other_ids)
         return
     print_accuracy(sets)
     if arguments.in_depth:
