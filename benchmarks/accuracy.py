@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy SETS_FOLDER [--in-depth] [--other-ids N] [--padded SET... [--rows N]]
 
 It runs the pipeline's own matching stages in this process. Samples and ties go by a hash of the ids that differs from
-Spark's, so a figure can differ from a published run's by as much as --other-ids shows.
+Spark's, so a figure can differ from a published run's. --other-ids samples that spread, and does not bound it.
 """
 
 import argparse
